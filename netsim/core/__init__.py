@@ -1,0 +1,1 @@
+"""Time, random streams and the classes that a protocol is written with."""

@@ -1,0 +1,1 @@
+"""Engines add scheduling to the kernel, and nothing else."""

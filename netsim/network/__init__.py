@@ -1,0 +1,1 @@
+"""Topologies, link models, faults and the message ledger."""

@@ -1,0 +1,162 @@
+"""Who is connected to whom.
+
+An *edge* joins two nodes. It carries two *links*, one in each direction. Links are numbered by
+(source, target), so those that leave node n are `offsets[n]` up to `offsets[n + 1]`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netsim.core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+NodeRef = int | str
+
+MAX_NODES = 2_000_000
+MAX_EDGES = 10_000_000
+
+
+def check_size(nodes: int, edges: int) -> None:
+    if nodes < 1:
+        raise InputError("the network has no nodes")
+    if nodes > MAX_NODES or edges > MAX_EDGES:
+        raise InputError(
+            f"a network of {nodes:,} nodes and {edges:,} links is beyond netsim's limits "
+            f"({MAX_NODES:,} nodes, {MAX_EDGES:,} links)"
+        )
+
+
+class Topology:
+    """A simple undirected graph on the nodes 0…N−1, with what its source said about them.
+
+    `edges` has shape (E, 2), with no self-loop and no edge twice. `edge_data` maps "delay" (seconds, one
+    way), "failure", "loss" or "length" (km) to an (E, 2) array: the value along the edge, then against it.
+    `coordinates` is (N, 2), latitude then longitude. NaN stands for a value that was not given.
+    """
+
+    def __init__(
+        self,
+        nodes: int,
+        edges: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        edge_data: Mapping[str, Floats] | None = None,
+        coordinates: Floats | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        pairs = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
+        check_size(nodes, len(pairs))
+        sources, targets = pairs.ravel(), pairs[:, ::-1].ravel()
+        codes = sources * nodes + targets
+        order = np.argsort(codes, kind="stable")
+        if ((pairs < 0) | (pairs >= nodes)).any() or (np.diff(codes[order]) == 0).any():
+            raise InputError("each edge must join two different nodes of the network, and be given once")
+        position = np.empty_like(order)
+        position[order] = np.arange(len(order))
+        self.nodes = nodes
+        self.sources: Ints = sources[order]
+        self.targets: Ints = targets[order]
+        self.reverse: Ints = position[order ^ 1]
+        self.degrees: Ints = np.bincount(sources, minlength=nodes)
+        self.offsets: Ints = np.concatenate([[0], np.cumsum(self.degrees)])
+        self.link_data = {key: values.ravel()[order] for key, values in (edge_data or {}).items()}
+        self.coordinates = coordinates
+        self.notes = tuple(notes)
+        self._names = names
+
+    def __repr__(self) -> str:
+        return f"Topology({self.nodes} nodes, {self.links // 2} edges)"
+
+    @property
+    def links(self) -> int:
+        """The number of directed links: twice the number of edges."""
+        return len(self.targets)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self._names or map(str, range(self.nodes)))
+
+    @cached_property
+    def forward(self) -> Ints:
+        """One link of each edge: the one that leaves the lower-numbered node."""
+        return np.flatnonzero(self.sources < self.targets)
+
+    @cached_property
+    def edges(self) -> Ints:
+        return np.column_stack([self.sources[self.forward], self.targets[self.forward]])
+
+    @cached_property
+    def _named(self) -> dict[str, list[int]]:
+        named: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            named.setdefault(name, []).append(index)
+        return named
+
+    def index(self, node: NodeRef) -> int:
+        """The number of a node. A number is an index and a string is a name."""
+        if isinstance(node, str):
+            found = self._named.get(node)
+            if found is None:
+                raise InputError(f"no node is named {node!r}. {suggest(node, self.names[:10_000])}")
+            if len(found) > 1:
+                raise InputError(f"nodes {found} are all named {node!r}; give the number of the one you mean")
+            return found[0]
+        if isinstance(node, bool) or not hasattr(node, "__index__") or not 0 <= node < self.nodes:
+            raise InputError(f"there is no node {node!r}: give a name, or a number from 0 to {self.nodes - 1}")
+        return operator.index(node)
+
+    def link(self, source: NodeRef, target: NodeRef) -> int:
+        """The number of the link from `source` to `target`."""
+        start, end = self.index(source), self.index(target)
+        first, last = self.offsets[start : start + 2]
+        link = int(first + np.searchsorted(self.targets[first:last], end))
+        if link == last or self.targets[link] != end:
+            raise InputError(f"there is no link between {source!r} and {target!r}")
+        return link
+
+    def adjacency(self, weights: ArrayLike = 1.0) -> csr_array:
+        """The sparse matrix with each link's weight at [source, target]; zero weights are left out."""
+        from scipy.sparse import csr_array
+
+        values = np.broadcast_to(np.asarray(weights, dtype=float), self.links)
+        matrix = csr_array((values, self.targets, self.offsets), shape=(self.nodes, self.nodes), copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def components(self, usable: ArrayLike = True) -> Ints:
+        """A label per node, equal where nodes can reach one another both ways over the usable links."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.adjacency(usable), connection="strong")[1].astype(np.int64)
+
+    @cached_property
+    def component_labels(self) -> Ints:
+        return self.components()
+
+    def largest_component(self) -> Topology:
+        labels = self.component_labels
+        sizes = np.bincount(labels)[labels]
+        keep = labels == labels[sizes.argmax()]
+        if keep.all():
+            return self
+        links = self.forward[keep[self.sources[self.forward]]]
+        both_ways = np.column_stack([links, self.reverse[links]])
+        return Topology(
+            int(keep.sum()),
+            (np.cumsum(keep) - 1)[self.sources[both_ways]],
+            names=[self.names[node] for node in np.flatnonzero(keep)],
+            edge_data={key: values[both_ways] for key, values in self.link_data.items()},
+            coordinates=None if self.coordinates is None else self.coordinates[keep],
+            notes=[*self.notes, f"Only the largest component is used: {keep.sum()} of {self.nodes} nodes."],
+        )

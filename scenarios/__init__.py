@@ -1,0 +1,1 @@
+"""Ready scenarios and studies: TOML files and Python scripts."""
