@@ -1,0 +1,21 @@
+"""Files and graphs in; topologies, delays and traces out. What is ambiguous is refused, never guessed."""
+
+from netsim.network.readers.arrays import read_arrays
+from netsim.network.readers.graphs import from_networkx, from_topohub
+from netsim.network.readers.matrix import read_matrix
+from netsim.network.readers.ping import PingLog, read_ping
+from netsim.network.readers.topology_file import read_topology
+from netsim.network.readers.traces import read_flags, read_outages, read_samples
+
+__all__ = [
+    "PingLog",
+    "from_networkx",
+    "from_topohub",
+    "read_arrays",
+    "read_flags",
+    "read_matrix",
+    "read_outages",
+    "read_ping",
+    "read_samples",
+    "read_topology",
+]

@@ -1,0 +1,114 @@
+"""From edges as a source lists them (repeated, looped, one way or both) to a simple graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netsim.core.errors import InputError
+from netsim.network.readers.quantities import PROBABILITIES
+from netsim.network.topology import Floats, Ints, Topology
+
+# A table does not say whether it is directed: a row `b,a` after `a,b` is the way back, if there is one.
+Direction = Literal["undirected", "directed", "unstated"]
+
+_PREFERENCE = ("delay", "length", "loss", "failure")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def merge_edges(
+    names: Sequence[str],
+    ends: ArrayLike,
+    values: Mapping[str, Floats],
+    *,
+    direction: Direction,
+    where: Callable[[int], str],
+    coordinates: Floats | None = None,
+    notes: Sequence[str] = (),
+) -> Topology:
+    """`values` has a number or NaN per listed edge; `where` names a listed edge in an error."""
+    _check_ranges(values, where)
+    listed = np.asarray(ends, dtype=np.int64).reshape(-1, 2)
+    kept = np.flatnonzero(listed[:, 0] != listed[:, 1])
+    pairs, nodes = listed[kept], len(names)
+    codes, edge = np.unique(pairs.min(axis=1) * nodes + pairs.max(axis=1), return_inverse=True)
+    edges = np.column_stack(np.divmod(codes, max(nodes, 1)))
+    slots = 2 * edge + (pairs[:, 0] > pairs[:, 1])
+    listings = np.bincount(slots, minlength=2 * len(edges)).reshape(-1, 2)
+    notes = [*notes, *_shape_notes(len(listed) - len(kept), listings, direction)]
+
+    given = {name: column[kept] for name, column in values.items() if not np.isnan(column[kept]).all()}
+    absent = np.full(len(kept), np.nan)
+    best_first = np.lexsort([kept, *(given[name] for name in reversed(_PREFERENCE) if name in given)])
+    edge_data = {}
+    for name in _PREFERENCE:
+        along = given.get(name, absent)
+        back = given.get("loss_back", absent) if name == "loss" else absent
+        if along is absent and back is absent:
+            continue
+        if direction == "undirected":
+            back = np.where(np.isnan(back), along, back)
+        merged, disagreed = _choose(slots[best_first], along[best_first], back[best_first], len(edges))
+        if name == "failure":
+            _check_symmetric(merged, edges, names)
+        if disagreed:
+            notes.append(
+                f"Parallel edges disagree on the {name} of {counted(disagreed, 'link')}; the best edge "
+                "is kept (lowest delay, then length, loss and failure)."
+            )
+        if lacking := int(np.isnan(merged).any(axis=1).sum()):
+            notes.append(f"No {name} is given for {lacking:,} of {counted(len(edges), 'link')}.")
+        edge_data[name] = merged
+    return Topology(nodes, edges, names=names, edge_data=edge_data, coordinates=coordinates, notes=notes)
+
+
+def _choose(slots: Ints, along: Floats, back: Floats, edges: int) -> tuple[Floats, int]:
+    """Each direction's first stated value, else that of the way back; and how many edges had rivals."""
+    places, stated = np.column_stack([slots, slots ^ 1]).ravel(), np.column_stack([along, back]).ravel()
+    places, stated = places[~np.isnan(stated)], stated[~np.isnan(stated)]
+    merged = np.full(2 * edges, np.nan)
+    filled, first = np.unique(places, return_index=True)
+    merged[filled] = stated[first]
+    disagreed = len(np.unique(places[merged[places] != stated] // 2))
+    unstated = np.isnan(merged[slots ^ 1]) & ~np.isnan(along)
+    merged[slots[unstated] ^ 1] = merged[slots[unstated]]
+    return merged.reshape(-1, 2), disagreed
+
+
+def _check_ranges(values: Mapping[str, Floats], where: Callable[[int], str]) -> None:
+    for name, column in values.items():
+        is_probability = name in PROBABILITIES
+        wrong = (column < 0) | np.isinf(column) | (is_probability & (column > 1))
+        if wrong.any():
+            first = int(wrong.argmax())
+            if is_probability:
+                raise InputError(f"{where(first)}: {name} is {column[first]:g}, but a probability is 0 to 1")
+            raise InputError(f"{where(first)}: the {name} must be finite and not negative")
+
+
+def _check_symmetric(failure: Floats, edges: Ints, names: Sequence[str]) -> None:
+    differs = np.flatnonzero(abs(failure[:, 0] - failure[:, 1]) > 0)
+    if len(differs):
+        (one, other), (there, back) = edges[differs[0]], failure[differs[0]]
+        raise InputError(
+            f"failure is {there:g} from {names[one]!r} to {names[other]!r} but {back:g} back. A failure "
+            "takes a link down in both directions: give one value, or use loss"
+        )
+
+
+def _shape_notes(loops: int, listings: Ints, direction: Direction) -> list[str]:
+    notes = []
+    both_ways = 0 if direction == "undirected" else int((listings > 0).all(axis=1).sum())
+    if loops:
+        notes.append(f"Dropped {counted(loops, 'self-loop')}.")
+    if parallel := int(listings.sum()) - len(listings) - both_ways:
+        notes.append(f"Merged {counted(parallel, 'parallel edge')}.")
+    if both_ways and direction == "unstated":
+        notes.append(f"Merged the two directions of {counted(both_ways, 'link')} listed both ways.")
+    if (one_way := len(listings) - both_ways) and (direction == "directed" or both_ways):
+        notes.append(f"Made {counted(one_way, 'one-way edge')} two-way: every link has both directions.")
+    return notes

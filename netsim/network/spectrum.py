@@ -1,0 +1,177 @@
+"""How well a topology holds together: its algebraic connectivity and its bridges."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netsim.core.errors import InputError
+from netsim.network.topology import Floats, Ints, Topology
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Each limit is a count, never a clock, so that a network has the same answer on every machine.
+_DENSE_NODES = 1_200
+_MAX_NODES = 250_000
+_MAX_LINKS = 4_000_000
+_FACTOR_WORK = 4e9
+_MESH_FACTOR_WORK = 3e10
+_SMALL_CORE = 2_000
+_ITERATION_WORK = 1.2e9
+_RESIDUAL = 1e-6
+
+
+def lambda2(topology: Topology, weights: ArrayLike = 1.0) -> float | None:
+    """The second-smallest eigenvalue of the Laplacian, or None if it would take more than a few seconds.
+
+    `weights` is a number, or one per link and the same both ways. A disconnected network, like a
+    single node, gives exactly 0.
+    """
+    weights = np.broadcast_to(np.asarray(weights, dtype=float), topology.links)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("the weights of a Laplacian must be finite and not negative")
+    if not np.allclose(weights, weights[topology.reverse], rtol=1e-12, atol=0):
+        raise InputError("the weights of a Laplacian must be the same in both directions of a link")
+    if topology.nodes == 1 or topology.components(weights).any():
+        return 0.0
+    if topology.nodes > _MAX_NODES or topology.links > _MAX_LINKS:
+        return None
+    vector = _fiedler_vector(topology.adjacency(weights / weights.max()))
+    if vector is None:
+        return None
+    # This form of the Rayleigh quotient has no cancellation, so a tiny eigenvalue keeps its digits.
+    vector = vector - vector.mean()
+    stretch = vector[topology.sources] - vector[topology.targets]
+    return float((weights * stretch**2).sum() / 2 / (vector**2).sum())
+
+
+def _fiedler_vector(adjacency: csr_array) -> Floats | None:
+    from scipy.linalg import eigh
+    from scipy.sparse import diags_array
+
+    nodes = adjacency.shape[0]
+    laplacian = (diags_array(adjacency.sum(axis=1)) - adjacency).tocsr()
+    if nodes <= _DENSE_NODES:
+        # Adding a constant lifts the zero eigenvalue above all the others.
+        lifted = laplacian.toarray() + 3 * laplacian.diagonal().max() / nodes
+        return eigh(lifted, subset_by_index=(0, 0))[1][:, 0]
+    start = np.random.default_rng(0).standard_normal(nodes)
+    start -= start.mean()
+    return _by_factoring(laplacian, start) if _factors_cheaply(laplacian) else _by_iterating(laplacian, start)
+
+
+def _factors_cheaply(laplacian: csr_array) -> bool:
+    """Rings, trees and meshes do. Expanders do not, but iteration is quick on those."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    nodes, degrees = laplacian.shape[0], np.diff(laplacian.indptr) - 1
+    cycles = degrees.sum() // 2 - nodes + 1
+    # Eliminating leaves and chains fills nothing in; at most this many nodes are left.
+    if min((degrees > 2).sum(), 2 * cycles) <= _SMALL_CORE:
+        return True
+    position = np.argsort(reverse_cuthill_mckee(laplacian, symmetric_mode=True))
+    widths = position - np.minimum.reduceat(position[laplacian.indices], laplacian.indptr[:-1])
+    work = np.square(widths, dtype=float).sum()
+    # On a mesh the band is about √N wide, and a good ordering does far better than the band.
+    is_mesh = work <= 20.0 * nodes**2
+    return work <= (_MESH_FACTOR_WORK if is_mesh else _FACTOR_WORK)
+
+
+def _by_factoring(laplacian: csr_array, start: Floats) -> Floats | None:
+    """Lanczos on the pseudo-inverse, whose largest eigenvalue is 1/λ₂."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
+
+    nodes, degrees = laplacian.shape[0], np.diff(laplacian.indptr)
+    free = np.delete(np.arange(nodes), degrees.argmax())
+    # Minimum degree fills in least, but takes quadratic time on hubs, which COLAMD sets aside.
+    ordering = "COLAMD" if np.square(degrees[free], dtype=float).sum() > 1e9 else "MMD_AT_PLUS_A"
+    grounded = laplacian[free][:, free].tocsc()
+    try:
+        factors = splu(grounded, ordering, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:  # The weights span more orders of magnitude than a float has digits.
+        return None
+
+    def solve(currents: Floats) -> Floats:
+        potentials = np.zeros(nodes)
+        potentials[free] = factors.solve(currents[free] - currents.mean())
+        return potentials - potentials.mean()
+
+    restarts = max(3, int(_ITERATION_WORK / 20 / (factors.nnz + 40 * nodes)))
+    inverse = LinearOperator(laplacian.shape, matvec=solve, dtype=float)
+    try:
+        return eigsh(inverse, k=1, which="LA", v0=start, tol=1e-9, maxiter=restarts)[1][:, 0]
+    except ArpackError:
+        return None
+
+
+def _by_iterating(laplacian: csr_array, start: Floats) -> Floats | None:
+    """LOBPCG, preconditioned by the degrees, for a fixed number of steps."""
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import lobpcg
+
+    nodes = laplacian.shape[0]
+    steps_left = int(_ITERATION_WORK / (laplacian.nnz + 30 * nodes + 200_000))
+    if steps_left < 500:
+        return None
+    scaling, constant = diags_array(1 / laplacian.diagonal()), np.ones((nodes, 1))
+    vector = start[:, None] / np.linalg.norm(start)
+    # LOBPCG's tolerance is absolute, so a short first pass finds the eigenvalue's size.
+    steps = 40
+    while True:
+        image = laplacian @ vector
+        value = (vector * image).sum()
+        if np.linalg.norm(image - value * vector) <= _RESIDUAL * value:
+            return vector[:, 0]
+        if steps_left <= 0:
+            return None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Convergence is judged above.
+            _, vector, residuals = lobpcg(
+                laplacian,
+                vector,
+                M=scaling,
+                Y=constant,
+                tol=_RESIDUAL * value / 4,
+                maxiter=steps,
+                largest=False,
+                retResidualNormsHistory=True,
+            )
+        # The history stops at the best step, so a pass that ran out is charged in full.
+        converged = residuals[-1] <= _RESIDUAL * value / 4
+        steps = steps_left = steps_left - (max(len(residuals), 40) if converged else steps)
+
+
+def bridges(topology: Topology) -> Ints:
+    """The forward links whose loss would split their component, in increasing order."""
+    targets, reverse, offsets = topology.targets.tolist(), topology.reverse, topology.offsets.tolist()
+    next_link = offsets[:-1]
+    depth, highest = [-1] * topology.nodes, [0] * topology.nodes
+    found = []
+    for root in range(topology.nodes):
+        if depth[root] >= 0:
+            continue
+        depth[root], trail = 0, [root]
+        while trail:
+            node = trail[-1]
+            for link in range(next_link[node], offsets[node + 1]):
+                other = targets[link]
+                if depth[other] < 0:
+                    depth[other] = highest[other] = len(trail)
+                    next_link[node] = link + 1
+                    trail.append(other)
+                    break
+                if depth[other] < min(highest[node], depth[node] - 1):
+                    highest[node] = depth[other]
+            else:
+                trail.pop()
+                if trail:
+                    parent = trail[-1]
+                    highest[parent] = min(highest[parent], highest[node])
+                    if highest[node] == depth[node]:
+                        found.append(next_link[parent] - 1)
+    links = np.array(found, dtype=np.int64)
+    return np.sort(np.minimum(links, reverse[links]))
