@@ -19,9 +19,9 @@ _DENSE_NODES = 1_200
 _MAX_NODES = 250_000
 _MAX_LINKS = 4_000_000
 _FACTOR_WORK = 4e9
-_MESH_FACTOR_WORK = 3e10
+_MESH_FACTOR_WORK = 8e10
 _SMALL_CORE = 2_000
-_ITERATION_WORK = 1.2e9
+_ITERATION_WORK = 3e9
 _RESIDUAL = 1e-6
 
 
@@ -100,7 +100,7 @@ def _by_factoring(laplacian: csr_array, start: Floats) -> Floats | None:
         potentials[free] = factors.solve(currents[free] - currents.mean())
         return potentials - potentials.mean()
 
-    restarts = max(3, int(_ITERATION_WORK / 20 / (factors.nnz + 40 * nodes)))
+    restarts = max(3, int(_ITERATION_WORK / 50 / (factors.nnz + 40 * nodes)))
     inverse = LinearOperator(laplacian.shape, matvec=solve, dtype=float)
     try:
         return eigsh(inverse, k=1, which="LA", v0=start, tol=1e-9, maxiter=restarts)[1][:, 0]
@@ -115,7 +115,7 @@ def _by_iterating(laplacian: csr_array, start: Floats) -> Floats | None:
 
     nodes = laplacian.shape[0]
     steps_left = int(_ITERATION_WORK / (laplacian.nnz + 30 * nodes + 200_000))
-    if steps_left < 500:
+    if steps_left < 850:
         return None
     scaling, constant = diags_array(1 / laplacian.diagonal()), np.ones((nodes, 1))
     vector = start[:, None] / np.linalg.norm(start)

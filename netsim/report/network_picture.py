@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MAX_LABELS = 60
+_FONT_SIZE = 7
 _MAX_DRAWN = 50_000
 _STRESS_NODES = 800
 _PIVOTS = 30
@@ -71,28 +72,35 @@ def draw_network(
         rasterized=crowded,
     )
     if topology.nodes <= _MAX_LABELS:
-        for name, (x, y) in zip(topology.names, places, strict=True):
-            ax.annotate(
-                _short(name),
-                (x, y),
-                xytext=(0, 4),
-                textcoords="offset points",
-                ha="center",
-                va="bottom",
-                fontsize=7,
-                parse_math=False,
-                usetex=False,
-            )
+        _label(ax, topology, places)
     remarks = []
     if guessed.any():
         remarks.append("Hollow nodes have no coordinates.")
     if len(shown) < len(topology.forward):
         remarks.append(f"{len(shown):,} of {len(topology.forward):,} links are drawn.")
     if remarks:
-        ax.text(0, 0, " ".join(remarks), transform=ax.transAxes, fontsize=7, color="dimgray", va="top")
+        ax.text(
+            0, 0, " ".join(remarks), transform=ax.transAxes, fontsize=_FONT_SIZE, color="dimgray", va="top"
+        )
     ax.margins(0.06)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
+
+
+def _label(ax: Axes, topology: Topology, places: Floats) -> None:
+    """Name the best-connected nodes first, and leave out a name that would cover another."""
+    room = np.array(ax.bbox.size) * 72 / ax.figure.dpi / 1.12
+    points = places / max((np.ptp(places, axis=0) / room).max(), 1e-9)
+    taken: list[tuple[float, float, float]] = []
+    for node in np.argsort(-topology.degrees, kind="stable"):
+        name, (x, y) = _short(topology.names[node]), points[node]
+        half_width = 0.32 * _FONT_SIZE * len(name)
+        for rise, side in ((_FONT_SIZE, "bottom"), (-_FONT_SIZE, "top")):
+            if all(abs(x - u) > half_width + half or abs(y + rise - v) > _FONT_SIZE for u, v, half in taken):
+                taken.append((x, y + rise, half_width))
+                text = ax.annotate(name, tuple(places[node]), (0, rise / 2), textcoords="offset points")
+                text.set(ha="center", va=side, fontsize=_FONT_SIZE, parse_math=False, usetex=False)
+                break
 
 
 def _short(name: str) -> str:

@@ -3,9 +3,10 @@
 from netsim.network.readers.arrays import read_arrays
 from netsim.network.readers.graphs import from_networkx, from_topohub
 from netsim.network.readers.matrix import read_matrix
+from netsim.network.readers.outages import read_outages
 from netsim.network.readers.ping import PingLog, read_ping
 from netsim.network.readers.topology_file import read_topology
-from netsim.network.readers.traces import read_flags, read_outages, read_samples
+from netsim.network.readers.traces import read_flags, read_samples
 
 __all__ = [
     "PingLog",

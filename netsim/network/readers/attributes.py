@@ -1,6 +1,7 @@
 """What the attributes of a graph's nodes and edges mean, whichever format they came in."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ class Graph(NamedTuple):
 def node_name(node: Hashable, attributes: Attributes) -> str:
     for key in ("label", "Label", "name", "Name"):
         if (name := attributes.get(key)) is not None and str(name).strip():
-            return str(name).strip()
+            return unicodedata.normalize("NFC", str(name).strip())
     return str(node)
 
 

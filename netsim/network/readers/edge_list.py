@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -197,7 +198,8 @@ def _doubts(nodes: Sequence[str], layout: Layout) -> list[str]:
     doubts = []
     spellings: dict[str, str] = {}
     for name in nodes:
-        plain = " ".join(name.casefold().split()).removesuffix(".0").lstrip("0")
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        plain = plain.removesuffix(".0").rstrip(".").lstrip("0")
         if spellings.setdefault(plain, name) != name:
             doubts.append(f"{spellings[plain]!r} and {name!r} were read as two different nodes.")
             break

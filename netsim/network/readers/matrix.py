@@ -114,9 +114,13 @@ def _find_square(rows: list[Row]) -> _Square:
             f"line {body[0].line}: a latency matrix is square, but this has {counted(size, 'row')} of "
             f"{counted(width, 'value')}"
         )
-    if has_labels:
-        return _Square(labels, body, labelled=False)
-    names = above.cells if len(above.cells) == size else [str(node) for node in range(size)]
+    numbers = [str(node) for node in range(size)]
+    names = labels if has_labels else above.cells if len(above.cells) == size else numbers
+    if not all(names) or len(set(names)) < size:
+        line = body[0].line if has_labels else above.line
+        raise InputError(
+            f"line {line}: each node of a matrix needs a name of its own, the same for its row and its column"
+        )
     return _Square(names, body, labelled=False)
 
 

@@ -116,7 +116,8 @@ def read_ping(path: FilePath) -> PingLog:
 
 def _parse(text: str) -> list[_Run]:
     runs, host = [_Run()], None
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, spaced in enumerate(text.split("\n"), 1):
+        line = " ".join(spaced.split())
         if start := _START.search(line):
             if host not in (None, start[1]):
                 raise InputError(f"line {number}: the log pings both {host} and {start[1]}; keep one host")

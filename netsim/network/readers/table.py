@@ -123,9 +123,9 @@ class Numbers:
         match = _NUMBER.match(cell)
         rest = cell[match.end() :].strip() if match else ""
         if not match or (rest and not (unit and column_key(rest) == unit)):
-            raise InputError(
-                f"line {line}: {what} is {cell!r}, which is not a plain number{f' of {unit}' if unit else ''}"
-            )
+            of_unit = f" of {unit}" if unit else ""
+            mend = "; leave out thousands separators" if re.match(r"[.,]?\d", rest) else ""
+            raise InputError(f"line {line}: {what} is {cell!r}, which is not a plain number{of_unit}{mend}")
         digits = match[0]
         doubtful_comma = "," in digits and not self._commas_are_decimal
         if doubtful_comma or ("." in digits and not self._points_are_decimal):

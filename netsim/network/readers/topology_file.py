@@ -13,7 +13,8 @@ from netsim.network.topology import Topology
 # Several of these would pass for an edge list, and give a wrong network.
 _OTHER_FORMATS = {".adjlist", ".brite", ".cch", ".dot", ".gexf", ".gv", ".mtx", ".ods", ".xls", ".xlsx"}
 _OTHER_OPENINGS = re.compile(
-    r"\s*(%%MatrixMarket|\*Vertices|\?SNDlib|(strict )?(di)?graph\b.*\{|(PATTERN: .*\n)?PING6?[ (]\S+ ?\(|Pinging )",
+    r"\s*(%%MatrixMarket|\*Vertices|\?SNDlib|(strict )?(di)?graph\b.*\{)"
+    r"|\s*(PATTERN: |PING6?[ (]\S+ ?\(|Pinging )",
     re.I,
 )
 _OPENINGS = {
@@ -38,7 +39,9 @@ def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topol
             kind = next((known for known, opening in _OPENINGS.items() if opening.match(text)), kind)
         if kind not in _OPENINGS:
             if opening := _OTHER_OPENINGS.match(text):
-                raise InputError(f"a file that starts {opening[1]!r} is not an edge list; {_READABLE}")
+                raise InputError(
+                    f"a file that starts {opening[0].strip()!r} is not an edge list; {_READABLE}"
+                )
             return parse_edge_list(text, columns, is_csv=kind == ".csv")
         if columns is not None:
             raise InputError("columns is for edge lists and CSVs; this file names its own attributes")
