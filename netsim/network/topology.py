@@ -113,7 +113,9 @@ class Topology:
                 raise InputError(f"nodes {found} are all named {node!r}; give the number of the one you mean")
             return found[0]
         if isinstance(node, bool) or not hasattr(node, "__index__") or not 0 <= node < self.nodes:
-            raise InputError(f"there is no node {node!r}: give a name, or a number from 0 to {self.nodes - 1}")
+            raise InputError(
+                f"there is no node {node!r}: give a name, or a number from 0 to {self.nodes - 1}"
+            )
         return operator.index(node)
 
     def link(self, source: NodeRef, target: NodeRef) -> int:

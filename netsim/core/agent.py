@@ -1,0 +1,60 @@
+"""The class that a distributed algorithm is written as."""
+
+from typing import Any, ClassVar
+
+from netsim.core.context import Context
+
+
+class Node:
+    """What an agent knows of the network: its id, its neighbours in rising order, and the node count."""
+
+    __slots__ = ("count", "id", "neighbors")
+
+    def __init__(self, id: int, neighbors: tuple[int, ...], count: int) -> None:
+        self.id = id
+        self.neighbors = neighbors
+        self.count = count
+
+    def __repr__(self) -> str:
+        return f"Node(id={self.id}, neighbors={self.neighbors}, count={self.count})"
+
+    @property
+    def degree(self) -> int:
+        return len(self.neighbors)
+
+
+class Agent:
+    """Subclass this and fill in the handlers that you need.
+
+    A crash builds the agent afresh, so `__init__` should depend on its arguments alone. Draw random
+    starting values in `on_start`.
+    """
+
+    compiles: ClassVar[bool] = False
+    """Set to True to let the `auto` engine compile this class for long runs."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def on_start(self, net: Context) -> None:
+        """Called at time 0, before the first slot starts."""
+
+    def on_slot_start(self, net: Context) -> None:
+        """Called at the start of each slot, after the world has advanced."""
+
+    def on_message(self, net: Context, sender: int, payload: Any) -> None:
+        """Called when a message arrives from the neighbour whose id is `sender`."""
+
+    def on_timer(self, net: Context, tag: int) -> None:
+        """Called when a timer from `net.set_timer` is due."""
+
+    def on_slot_end(self, net: Context) -> None:
+        """Called at the end of each slot, after everything that arrived in it."""
+
+    def on_restart(self, net: Context) -> None:
+        """Called when the agent comes back after a crash. By default it starts again."""
+        self.on_start(net)
+
+    def estimate(self) -> Any:
+        """The agent's present answer, a number or an array, which results compare with the truth."""
+        return ()

@@ -1,0 +1,27 @@
+"""Tables that Python, NumPy and compiled code share without a copy.
+
+Items of an `array.array` come out as plain Python numbers, which are several times faster to work with
+than NumPy's scalars.
+"""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def ints(values: ArrayLike) -> "array[int]":
+    return array("q", np.asarray(values, dtype=np.int64).tobytes())
+
+
+def floats(values: ArrayLike) -> "array[float]":
+    return array("d", np.asarray(values, dtype=np.float64).tobytes())
+
+
+def filled(count: int, value: int = 0) -> "array[int]":
+    return array("q", [value]) * count
+
+
+def view(table: "array[Any]") -> NDArray[Any]:
+    return np.frombuffer(table, dtype=np.int64 if table.typecode == "q" else np.float64)

@@ -1,0 +1,114 @@
+"""What a handler may do. One Context serves all agents; the kernel points it at each in turn."""
+
+from array import array
+from typing import Any, Protocol
+
+from netsim.core import random
+from netsim.core.arrays import filled
+from netsim.core.errors import SimulationError
+from netsim.core.time import Clock
+from netsim.core.world import World
+
+
+class Outbox(Protocol):
+    def index_of(self, agent: int, neighbor: int) -> int: ...
+    def sender_index(self, link: int) -> int: ...
+    def send(self, agent: int, index: int, payload: Any, size: int) -> None: ...
+    def broadcast(self, agent: int, payload: Any, size: int) -> None: ...
+
+
+class Alarms(Protocol):
+    def start(self, agent: int, seconds: float, tag: int) -> None: ...
+    def cancel(self, agent: int, tag: int, every_tag: bool) -> None: ...
+
+
+class Context:
+    """The `net` argument of every handler. It is valid during that call only."""
+
+    def __init__(self, clock: Clock, post: Outbox, timers: Alarms, world: World, keys: "array[int]") -> None:
+        self.id = 0
+        self._clock = clock
+        self._post = post
+        self._timers = timers
+        self._world = world
+        self._keys = keys
+        self._draws = filled(len(keys))
+        self._link = -1
+        self._sent_slot = 0
+
+    @property
+    def now(self) -> float:
+        """Simulated seconds since the start."""
+        return self._clock.now / 1e9
+
+    @property
+    def slot(self) -> int:
+        return self._clock.slot
+
+    @property
+    def sent_slot(self) -> int:
+        """The slot in which the message in hand was sent."""
+        self._need_message()
+        return self._sent_slot
+
+    @property
+    def sender_index(self) -> int:
+        """The position in `node.neighbors` of the sender of the message in hand."""
+        self._need_message()
+        return self._post.sender_index(self._link)
+
+    def _need_message(self) -> None:
+        if self._link < 0:
+            raise SimulationError("sent_slot and sender_index exist inside on_message only")
+
+    def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
+        """Send to a neighbour, given by its id. `size` is in bytes; by default, the payload's own."""
+        self._post.send(self.id, self._post.index_of(self.id, neighbor), payload, size)
+
+    def send_by_index(self, index: int, payload: Any, size: int = -1) -> None:
+        """Send to `node.neighbors[index]`."""
+        self._post.send(self.id, index, payload, size)
+
+    def broadcast(self, payload: Any, size: int = -1) -> None:
+        """Send a separate message to each neighbour."""
+        self._post.broadcast(self.id, payload, size)
+
+    def set_timer(self, seconds: float, tag: int = 0) -> None:
+        """Have `on_timer(net, tag)` called after `seconds`. Several timers may share a tag."""
+        self._timers.start(self.id, seconds, tag)
+
+    def cancel_timer(self, tag: int = 0) -> None:
+        """Cancel this agent's pending timers that have this tag, if any."""
+        self._timers.cancel(self.id, tag, False)
+
+    def _next_draw(self) -> int:
+        count = self._draws[self.id]
+        self._draws[self.id] = count + 1
+        return count
+
+    def random(self) -> float:
+        """Uniform on [0, 1), from this agent's own stream."""
+        return random.uniform(self._keys[self.id], self._next_draw())
+
+    def integer(self, count: int) -> int:
+        """Uniform on 0…count−1."""
+        if count < 1:
+            raise SimulationError("integer(count) needs a count of at least 1")
+        return int(self.random() * count)
+
+    def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
+        return mean + sd * random.normal(self._keys[self.id], self._next_draw())
+
+    def exponential(self, mean: float = 1.0) -> float:
+        return mean * random.exponential(self._keys[self.id], self._next_draw())
+
+    def observe(self) -> Any:
+        """This agent's view of the world."""
+        return self._world.observe(self.id)
+
+    def act(self, action: Any) -> None:
+        self._world.act(self.id, action)
+
+    def cost(self) -> Any:
+        """This agent's own cost in this slot. It is known once all slot starts have run."""
+        return self._world.cost(self.id)

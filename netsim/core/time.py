@@ -1,0 +1,49 @@
+"""Simulated time: whole nanoseconds inside, so that ties are exact, and seconds outside."""
+
+import math
+from numbers import Real
+
+from netsim.core.errors import InputError
+
+# Two such spans add up without overflowing 64 bits.
+MAX_SECONDS = 4.6e9
+NEVER = 2**63 - 1
+
+
+def nanoseconds(seconds: float) -> int:
+    return int(min(seconds, MAX_SECONDS) * 1e9 + 0.5)
+
+
+def check_seconds(name: str, value: float, *, positive: bool = False) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{name} must be a number of seconds, not {value!r}")
+    if math.isnan(value) or value < 0 or (positive and nanoseconds(value) == 0):
+        raise InputError(f"{name} must be {'at least 1 ns' if positive else 'zero or more'}, not {value:g} s")
+    if value > MAX_SECONDS:
+        raise InputError(f"{name} is {value:g} s, beyond the limit of {MAX_SECONDS:g} s (145 years)")
+    return float(value)
+
+
+def format_seconds(seconds: float) -> str:
+    for unit, size in (("d", 86400.0), ("h", 3600.0), ("min", 60.0)):
+        if seconds >= 3 * size:
+            return f"{seconds / size:.4g} {unit}"
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
+        if seconds >= size:
+            return f"{seconds / size:.4g} {unit}"
+    return f"{seconds:g} s"
+
+
+class Clock:
+    """The time and the slot. Slot k holds the events in (k·length, (k + 1)·length]."""
+
+    def __init__(self, slot_length: int) -> None:
+        self.slot_length = slot_length
+        self.now = 0
+        self.slot = 0
+
+    def slot_end(self) -> int:
+        return (self.slot + 1) * self.slot_length
+
+    def skip_to_slot_of(self, time: int) -> None:
+        self.slot = max(self.slot, (time - 1) // self.slot_length)

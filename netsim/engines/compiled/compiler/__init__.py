@@ -1,0 +1,1 @@
+"""Everything that extends Numba, or leans on its internals, is in this folder."""

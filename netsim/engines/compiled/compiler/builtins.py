@@ -1,0 +1,277 @@
+"""The library functions that handlers may call: those that give the same bits as in Python."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from netsim.core import payload
+from netsim.engines.compiled.compiler.calls import Native, replaces
+from netsim.engines.compiled.compiler.memory import Memory
+from netsim.engines.compiled.compiler.types import DOUBLE, NUMBER
+
+LIBM = {
+    getattr(math, name)
+    for name in [
+        "sqrt",
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "log2",
+        "log10",
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "atan2",
+        "sinh",
+        "cosh",
+        "tanh",
+    ]
+}
+TO_INTEGER = {int, round, math.floor, math.ceil, math.trunc}
+_EXACT_MATH = "fabs copysign isnan isinf isfinite"
+_EXACT_NUMPY = (
+    "abs absolute add all any arange argmax argmin array array_equal asarray bool_ ceil clip concatenate copy "
+    "count_nonzero cumsum diag divide empty empty_like eye float64 floor full full_like int64 isfinite isinf "
+    "isnan max maximum min minimum multiply negative ones ones_like outer ravel reshape searchsorted sign "
+    "sort sqrt square subtract where zeros zeros_like"
+)
+AS_THEY_ARE = {
+    *(abs, bool, divmod, enumerate, float, len, print, range, slice, zip),
+    *LIBM,
+    *TO_INTEGER,
+    *(getattr(math, name) for name in _EXACT_MATH.split()),
+    *(getattr(np, name) for name in _EXACT_NUMPY.split()),
+}
+ARRAY_ATTRIBUTES = set(
+    [
+        "T",
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "astype",
+        "clip",
+        "copy",
+        "cumsum",
+        "dtype",
+        "fill",
+        "flatten",
+        "max",
+        "mean",
+        "min",
+        "ndim",
+        "ravel",
+        "reshape",
+        "shape",
+        "size",
+        "sort",
+        "sum",
+    ]
+)
+
+_DOT = "Write (a * b).sum(), or a loop"
+MENDS = {
+    **dict.fromkeys(("dot", "matmul", "vdot", "inner"), _DOT),
+    **dict.fromkeys(("norm", "hypot"), "Write math.sqrt((x * x).sum())"),
+    **{function.__name__: f"Use math.{function.__name__} on each number" for function in LIBM},
+    "super": "Name the base class, as in Base.on_start(self, net)",
+    "power": "Use ** on each number",
+}
+
+
+def _extreme(replaces_best: str) -> Any:
+    """Python's min and max keep the earlier value unless a later one beats it, which matters for NaN."""
+
+    def of_iterable(items: Any) -> Any:
+        if len(items) == 0:
+            raise ValueError("min or max of an empty sequence")
+        best = items[0]
+        for item in items:
+            best = min(best, item) if replaces_best == "<" else max(best, item)
+        return best
+
+    def chooser(*given: Any) -> Any:
+        if len(given) == 1:
+            return of_iterable
+        if not all(isinstance(each, NUMBER) for each in given):
+            return None
+        common = types.float64 if any(isinstance(each, types.Float) for each in given) else types.int64
+
+        def generate(memory: Memory, *values: Any) -> Any:
+            builder = memory.builder
+            compare = builder.fcmp_ordered if common == types.float64 else builder.icmp_signed
+            best, *rest = (
+                memory.context.cast(builder, *pair, common) for pair in zip(values, given, strict=True)
+            )
+            for value in rest:
+                best = builder.select(compare(replaces_best, value, best), value, best)
+            return best
+
+        return Native(common, generate)
+
+    return chooser
+
+
+replaces(min)(_extreme("<"))
+replaces(max)(_extreme(">"))
+
+
+def _plain_sum(items: Any) -> Any:
+    total = 0
+    for item in items:
+        total += item
+    return total
+
+
+def _compensated_sum(items: Any) -> float:
+    total = lost = 0.0
+    for item in items:
+        rounded = total + item
+        lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+        total = rounded
+    return total + lost if lost != 0 and math.isfinite(lost) else total
+
+
+@replaces(sum)
+def _sum(items: Any) -> Any:
+    item = getattr(getattr(items, "iterator_type", None), "yield_type", None)
+    if not isinstance(item, NUMBER):
+        return None
+    if isinstance(item, types.Float) and not isinstance(items, types.Array) and sys.version_info >= (3, 12):
+        return _compensated_sum
+    return _plain_sum
+
+
+def _block_sum(x: Any, start: int, count: int) -> float:
+    total, done = 0.0, 0
+    if count >= 8:
+        done = count - count % 8
+        a = b = c = d = e = f = g = h = 0.0
+        for i in range(start, start + done, 8):
+            a, b, c, d = a + x[i], b + x[i + 1], c + x[i + 2], d + x[i + 3]
+            e, f, g, h = e + x[i + 4], f + x[i + 5], g + x[i + 6], h + x[i + 7]
+        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
+    for i in range(start + done, start + count):
+        total += x[i]
+    return total
+
+
+def _pairwise_sum(array: Any) -> float:
+    """Adds in NumPy's order: halves, down to blocks of 128 that are added in eight lanes."""
+    x = payload.flat(array)
+    if len(x) <= 128:
+        return _block_sum(x, 0, len(x))
+    # For each level of halving: the size of the right half if it is still to come, and the left half's sum.
+    right, left = np.empty(64, np.int64), np.empty(64)
+    start, count, depth = 0, len(x), 0
+    while True:
+        while count > 128:
+            half = count // 16 * 8
+            right[depth], count, depth = count - half, half, depth + 1
+        total = _block_sum(x, start, count)
+        start += count
+        while depth and right[depth - 1] == 0:
+            depth -= 1
+            total = left[depth] + total
+        if depth == 0:
+            return total
+        left[depth - 1], count, right[depth - 1] = total, right[depth - 1], 0
+
+
+def _whole_sum(array: Any) -> Any:
+    return _plain_sum(payload.flat(array))
+
+
+def _mean(array: Any) -> Any:
+    return np.sum(array) / array.size if array.size else math.nan
+
+
+def _in_memory_order(array: Any) -> bool:
+    return isinstance(array, types.Array) and (array.ndim == 1 or array.layout == "C")
+
+
+@replaces(np.sum)
+def _numpy_sum(array: Any) -> Any:
+    if _in_memory_order(array):
+        return _pairwise_sum if isinstance(array.dtype, types.Float) else _whole_sum
+    return None
+
+
+replaces(np.mean)(lambda array: _mean if _in_memory_order(array) else None)
+
+
+def _integer_power(base: int, exponent: int) -> int:
+    if exponent < 0:
+        raise ValueError("an int to a negative power cannot be compiled; make the base a float")
+    result = 1
+    while exponent:
+        if exponent & 1:
+            result = result * base
+        exponent >>= 1
+        if exponent:
+            base = base * base
+    return result
+
+
+_integer_power.__dict__["guarded"] = True
+
+
+def check_like_python(memory: Memory, result: Any, arguments: list[Any], infinite: type[Exception]) -> None:
+    """Python raises where libm turns numbers into NaN, or finite ones into infinity."""
+    builder = memory.builder
+
+    def is_finite(value: Any) -> Any:
+        return builder.fcmp_ordered("==", builder.fsub(value, value), DOUBLE(0))
+
+    with builder.if_then(builder.not_(is_finite(result)), likely=False):
+        numbers = finite = cgutils.true_bit
+        for value in arguments:
+            numbers = builder.and_(numbers, builder.fcmp_ordered("==", value, value))
+            finite = builder.and_(finite, is_finite(value))
+        is_nan = builder.fcmp_unordered("!=", result, result)
+        memory.fail_if(builder.and_(numbers, is_nan), ValueError, "math domain error")
+        memory.fail_if(
+            finite, infinite, "math domain error" if infinite is ValueError else "result too large"
+        )
+
+
+@replaces(math.pow)
+def _float_power(base: Any, exponent: Any) -> Native | None:
+    def generate(memory: Memory, *values: Any) -> Any:
+        builder = memory.builder
+        x, y = (
+            memory.context.cast(builder, *p, types.float64)
+            for p in zip(values, (base, exponent), strict=True)
+        )
+        divides = builder.and_(
+            builder.fcmp_ordered("==", x, DOUBLE(0)), builder.fcmp_ordered("<", y, DOUBLE(0))
+        )
+        memory.fail_if(divides, ZeroDivisionError, "0.0 cannot be raised to a negative power")
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(DOUBLE, [DOUBLE] * 2), "pow"
+        )
+        # Otherwise LLVM turns x**2 into x*x, which libm does not always round alike.
+        function.attributes.add("nobuiltin")
+        result = builder.call(function, [x, y])
+        check_like_python(memory, result, [x, y], OverflowError)
+        return result
+
+    return (
+        Native(types.float64, generate) if isinstance(base, NUMBER) and isinstance(exponent, NUMBER) else None
+    )
+
+
+@replaces(pow)
+def _power(base: Any, exponent: Any) -> Any:
+    whole = isinstance(base, types.Integer) and isinstance(exponent, types.Integer)
+    return _integer_power if whole else _float_power(base, exponent)

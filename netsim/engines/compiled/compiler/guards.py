@@ -1,0 +1,182 @@
+"""Code generation that behaves as Python does, or else stops with an error that names the line."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numba.core import ir, lowering, types
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NativeLowering
+
+from netsim.engines.compiled.compiler import builtins
+from netsim.engines.compiled.compiler.calls import Routine, generate_call
+from netsim.engines.compiled.compiler.memory import Memory, word
+from netsim.engines.compiled.compiler.objects import set_attribute
+from netsim.engines.compiled.compiler.refusal import refuse
+from netsim.engines.compiled.compiler.types import DOUBLE, NUMBER, ObjectType
+
+_ARITHMETIC = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
+_ARRAY_METHODS = {"sum": np.sum, "mean": np.mean}
+_TOO_LARGE = "an integer grew past 64 bits; use floats"
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class RefuseInexact(FunctionPass):
+    """Refuses the array operations whose rounding NumPy leaves to BLAS or to the processor."""
+
+    _name = "netsim_refuse_inexact"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        if not state.flags.boundscheck:
+            return False
+        for block in state.func_ir.blocks.values():
+            for expr in block.find_exprs():
+                operands = [state.typemap[variable.name] for variable in expr.list_vars()]
+                if not any(isinstance(operand, types.Array) for operand in operands):
+                    continue
+                name = (
+                    expr.attr if expr.op == "getattr" else getattr(getattr(expr, "fn", None), "__name__", "")
+                )
+                if name in ("pow", "ipow") and getattr(state.typemap[expr.rhs.name], "literal_value", 0) != 2:
+                    raise refuse("** on an array would round differently. Use ** on each number", expr.loc)
+                if name in ("matmul", "imatmul") or (
+                    expr.op == "getattr" and name not in builtins.ARRAY_ATTRIBUTES
+                ):
+                    mend = builtins.MENDS.get(name, "Write it as a loop")
+                    raise refuse(f"`{name}` would round differently on the two engines. {mend}", expr.loc)
+        return False
+
+
+class _Lower(lowering.Lower):
+    @property
+    def memory(self) -> Memory:
+        return Memory(self.context, self.builder)
+
+    @property
+    def guarded(self) -> bool:
+        return self.context.enable_boundscheck
+
+    def lower_function_body(self) -> Any:
+        if self.flags.forceinline is False:
+            self.function.attributes.add("noinline")
+        if not self.guarded:
+            return super().lower_function_body()
+        convention = self.context.call_conv
+        original = convention.return_user_exc
+
+        def with_place(builder: Any, error: Any, exc_args: Any = None, *rest: Any, **options: Any) -> Any:
+            if builder is self.builder and exc_args and len(exc_args) == 1 and isinstance(exc_args[0], str):
+                exc_args = (f"{exc_args[0]} ({os.path.basename(self.loc.filename)}, line {self.loc.line})",)
+            return original(builder, error, exc_args, *rest, **options)
+
+        convention.return_user_exc = with_place
+        try:
+            return super().lower_function_body()
+        finally:
+            convention.return_user_exc = original
+
+    def lower_inst(self, statement: Any) -> None:
+        if isinstance(statement, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
+            owner, given = self.typeof(statement.target.name), self.typeof(statement.value.name)
+            if isinstance(owner, ObjectType):
+                pointer, value = self.loadvar(statement.target.name), self.loadvar(statement.value.name)
+                return set_attribute(self.memory, owner, pointer, statement.attr, value, given)
+            if isinstance(owner, types.List | types.Array) and isinstance(given, types.Float):
+                if isinstance(owner.dtype, types.Integer):
+                    raise refuse("a float is stored among integers. Start them as floats, or call int()")
+        return super().lower_inst(statement)
+
+    def lower_binop(self, result_type: Any, expr: Any, function: Any) -> Any:
+        given = tuple(types.unliteral(self.typeof(operand.name)) for operand in (expr.lhs, expr.rhs))
+        if not all(isinstance(each, NUMBER) for each in given):
+            return super().lower_binop(result_type, expr, function)
+        builder = self.builder
+        values = [self._as(operand, each) for operand, each in zip((expr.lhs, expr.rhs), given, strict=True)]
+        returns = self.fndesc.calltypes[expr].return_type
+        if function is operator.pow:
+            value = generate_call(self.memory, pow, given, values)
+        elif isinstance(returns, types.Integer) and function in _ARITHMETIC:
+            left, right = self._as(expr.lhs, types.int64), self._as(expr.rhs, types.int64)
+            if self.guarded:
+                pair = getattr(builder, f"s{_ARITHMETIC[function]}_with_overflow")(left, right)
+                self.memory.fail_if(builder.extract_value(pair, 1), OverflowError, _TOO_LARGE)
+            # Unlike Numba's own arithmetic this may wrap around, which the random function relies on.
+            value = getattr(builder, _ARITHMETIC[function])(left, right)
+        elif self.guarded and function in (operator.lshift, operator.rshift):
+            value = self._shift(function, self._as(expr.lhs, types.int64), self._as(expr.rhs, types.int64))
+        else:
+            return super().lower_binop(result_type, expr, function)
+        return self.context.cast(builder, value, returns, result_type)
+
+    def _as(self, variable: Any, numba_type: Any) -> Any:
+        return self.context.cast(
+            self.builder, self.loadvar(variable.name), self.typeof(variable.name), numba_type
+        )
+
+    def _shift(self, function: Any, value: Any, count: Any) -> Any:
+        builder = self.builder
+        self.memory.fail_if(builder.icmp_signed("<", count, word(0)), ValueError, "negative shift count")
+        count = builder.select(builder.icmp_signed(">", count, word(63)), word(63), count)
+        if function is operator.rshift:
+            return builder.ashr(value, count)
+        shifted = builder.shl(value, count)
+        self.memory.fail_if(
+            builder.icmp_signed("!=", builder.ashr(shifted, count), value), OverflowError, _TOO_LARGE
+        )
+        return shifted
+
+    def lower_call(self, result_type: Any, expr: Any) -> Any:
+        callee, signature = self.typeof(expr.func.name), self.fndesc.calltypes[expr]
+        if isinstance(callee, Routine):
+            values = list(self.fold_call_args(callee, signature, expr.args, expr.vararg, expr.kws))
+            if callee.receiver is not None:
+                values.insert(0, self.loadvar(expr.func.name))
+            value = generate_call(self.memory, callee.function, callee.with_receiver(signature.args), values)
+            return self.context.cast(self.builder, value, signature.return_type, result_type)
+        if not self.guarded:
+            return super().lower_call(result_type, expr)
+        if isinstance(callee, types.BoundFunction) and isinstance(callee.this, types.Array):
+            name = self.func_ir.get_definition(expr.func).attr
+            if name in _ARRAY_METHODS:
+                if expr.args or expr.kws:
+                    raise refuse(f"`{name}` along an axis would round differently. Write it as a loop")
+                value = generate_call(
+                    self.memory, _ARRAY_METHODS[name], (callee.this,), [self.loadvar(expr.func.name)]
+                )
+                return self.context.cast(self.builder, value, signature.return_type, result_type)
+        return self._checked_call(result_type, expr, getattr(callee, "typing_key", None))
+
+    def _checked_call(self, result_type: Any, expr: Any, function: Any) -> Any:
+        builder = self.builder
+        if function is round and len(expr.args) + len(expr.kws) > 1:
+            raise refuse("round(x, digits) would round differently. Write round(x * 100) / 100")
+        if function in builtins.TO_INTEGER and isinstance(self.typeof(expr.args[0].name), types.Float):
+            number = self._as(expr.args[0], types.float64)
+            self.memory.fail_if(builder.fcmp_unordered("!=", number, number), ValueError, "NaN is no integer")
+            huge = builder.fcmp_ordered(">=", builder.fmul(number, number), DOUBLE(2.0**126))
+            self.memory.fail_if(huge, OverflowError, "a float is too large for an integer")
+        value = super().lower_call(result_type, expr)
+        if function in builtins.LIBM:
+            overflows = function in (math.exp, math.expm1, math.sinh, math.cosh)
+            arguments = [self._as(argument, types.float64) for argument in expr.args]
+            result = self.context.cast(builder, value, result_type, types.float64)
+            builtins.check_like_python(
+                self.memory, result, arguments, OverflowError if overflows else ValueError
+            )
+        return value
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class GuardedLowering(NativeLowering):
+    _name = "netsim_lowering"
+
+    @property
+    def lowering_class(self) -> type:
+        return _Lower

@@ -1,0 +1,23 @@
+"""Operations on raw memory that the queue needs. The compiler supplies their bodies."""
+
+from typing import Any
+
+
+def root_at(address: int) -> Any:
+    """The mirrored object at `address`."""
+
+
+def overwrite(target: Any, source: Any) -> None:
+    """Give one mirrored object the state of another."""
+
+
+def resize(items: list[Any], size: int) -> None:
+    """Set the length of a list of numbers. New items hold anything."""
+
+
+def swap(first: list[Any], second: list[Any]) -> None:
+    """Exchange the contents of two lists."""
+
+
+def bit_length(value: int) -> Any:
+    """`int.bit_length`, for values from 0 up."""

@@ -1,0 +1,207 @@
+"""The compiled engine's scheduler.
+
+A send appends its message to the bucket of the slot it will arrive in. When that slot has opened, the
+bucket is sorted once and delivered in a sweep. Timers, replies within the slot and messages for the far
+future wait *aside* in two heaps, and are merged into the sweep.
+"""
+
+from __future__ import annotations
+
+from netsim.core.arrays import filled
+from netsim.core.hints import out_of_line
+from netsim.core.time import NEVER
+from netsim.engines.compiled import kinds
+from netsim.engines.compiled.kinds import INT, Shelf
+from netsim.engines.compiled.primitives import bit_length, overwrite, resize, root_at, swap
+from netsim.engines.compiled.sorting import heap_pop, heap_push, sort_keys
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Alarm, Message
+
+ADVANCE, RELEASE = -1, -2
+
+_SLOTS_AHEAD = 4096
+_DUE, _ASIDE, _FIRST_BUCKET = range(3)
+_KEYS, _SPARE_KEYS, _COUNTS, _FREE_BUCKETS = range(4)
+
+
+def entry(address: int, command: int, first: int, second: int) -> int:
+    """The one function that Python calls."""
+    kernel = root_at(address)
+    queue = kernel.post.scheduler
+    if command == ADVANCE:
+        queue.budget = second
+        queue.advance(kernel, first)
+        return queue.budget
+    if command == RELEASE:
+        queue.release()
+    else:
+        kernel.obey(command, first)
+    return 0
+
+
+class Queue:
+    def __init__(self, slot_length: int, agents: int) -> None:
+        self.bytes_per_event = 100
+        self.messages = Shelf(kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _SLOTS_AHEAD + 2)
+        self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), 1)
+        self.numbers = Shelf(INT, 4)
+        self.bucket_of = filled(_SLOTS_AHEAD)
+        self.buckets_made = _FIRST_BUCKET
+        self.spare_of = filled(agents)
+        self.slot_length = slot_length
+        self.slot = 0
+        self.horizon = slot_length
+        self.append_until = slot_length
+        self.first_aside = NEVER
+        self.position = 0
+        self.index_mask = 0
+        self.budget = 0
+
+    def push_message(self, message: Message) -> None:
+        if message.time <= self.append_until:
+            self.messages[_DUE].append(message)
+        else:
+            self.push_later(message)
+
+    @out_of_line
+    def push_later(self, message: Message) -> None:
+        slot = (message.time - 1) // self.slot_length
+        if not self.slot < slot < self.slot + _SLOTS_AHEAD:
+            return self.push_aside(message)
+        bucket = self.bucket_of[slot & (_SLOTS_AHEAD - 1)]
+        if not bucket:
+            free = self.numbers[_FREE_BUCKETS]
+            if not len(free):
+                free.append(self.buckets_made)
+                self.buckets_made += 1
+            bucket = self.bucket_of[slot & (_SLOTS_AHEAD - 1)] = free.pop()
+        self.messages[bucket].append(message)
+
+    def push_aside(self, message: Message) -> None:
+        heap_push(self.messages[_ASIDE], message)
+        self.first_aside = min(self.first_aside, message.time)
+
+    def push_alarm(self, alarm: Alarm) -> None:
+        heap_push(self.alarms[0], alarm)
+        self.first_aside = min(self.first_aside, alarm.time)
+
+    @out_of_line
+    def start_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.start_slot_of(agent)
+
+    @out_of_line
+    def end_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.end_slot_of(agent)
+
+    def renew(self, kernel: Kernel, agent: int) -> None:
+        overwrite(kernel.agents[agent], kernel.agents[self.spare_of[agent]])
+
+    def advance(self, kernel: Kernel, until: int) -> None:
+        """Run to `until`, or until about `budget` events have run."""
+        clock = kernel.clock
+        while self.budget > 0 and (kernel.is_open or clock.now < until):
+            if not kernel.is_open:
+                kernel.open_slot()
+                if kernel.ignores_slots and self.is_empty():
+                    clock.skip_to_slot_of(min(self.first_aside, until))
+                    self.slot, self.horizon = clock.slot, clock.slot_end()
+                self.sort_due()
+            self.sweep(kernel, min(until, self.horizon))
+            if self.budget <= 0:
+                return
+            if until < self.horizon:
+                clock.now = until
+                return
+            self.budget -= kernel.count + len(self.messages[_DUE]) + 1
+            self.take_next_bucket()
+            kernel.close_slot()
+
+    def is_empty(self) -> bool:
+        free = len(self.numbers[_FREE_BUCKETS])
+        return len(self.messages[_DUE]) == 0 and free == self.buckets_made - _FIRST_BUCKET
+
+    def take_next_bucket(self) -> None:
+        self.messages[_DUE].clear()
+        self.slot += 1
+        self.horizon += self.slot_length
+        self.append_until = self.horizon
+        bucket = self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)]
+        if bucket:
+            swap(self.messages[_DUE], self.messages[bucket])
+            self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)] = 0
+            self.numbers[_FREE_BUCKETS].append(bucket)
+
+    @out_of_line
+    def sort_due(self) -> None:
+        """Fill `keys` with (time, position in the bucket), in order. A bucket is in order of sending."""
+        due, keys = self.messages[_DUE], self.numbers[_KEYS]
+        self.append_until = -1
+        self.position = 0
+        earliest, latest, is_sorted = NEVER, 0, True
+        for index in range(len(due)):
+            time = due[index].time
+            is_sorted &= time >= latest
+            earliest, latest = min(earliest, time), max(latest, time)
+        self.index_mask = 0
+        if is_sorted:
+            return
+        index_bits = bit_length(len(due))
+        key_bits = index_bits + bit_length(latest - earliest)
+        if key_bits > 63:
+            for index in range(len(due)):
+                self.push_aside(due[index])
+            due.clear()
+            return
+        resize(keys, len(due))
+        for index in range(len(due)):
+            keys[index] = ((due[index].time - earliest) << index_bits) | index
+        self.index_mask = (1 << index_bits) - 1
+        sort_keys(keys, self.numbers[_SPARE_KEYS], self.numbers[_COUNTS], index_bits, key_bits)
+
+    @out_of_line
+    def sweep(self, kernel: Kernel, until: int) -> None:
+        due, keys, mask = self.messages[_DUE], self.numbers[_KEYS], self.index_mask
+        position, count = self.position, len(due)
+        while position < count:
+            message = due[keys[position] & mask if mask else position]
+            if message.time > until:
+                break
+            if message.time >= self.first_aside:
+                self.run_aside(kernel, message.time, message.order)
+                if self.budget <= 0:
+                    break
+            kernel.deliver(message)
+            position += 1
+        self.position = position
+        if until >= self.first_aside:
+            self.run_aside(kernel, until, NEVER)
+
+    @out_of_line
+    def run_aside(self, kernel: Kernel, time: int, order: int) -> None:
+        """Run what waits aside and comes before the delivery with this time and order."""
+        replies, alarms = self.messages[_ASIDE], self.alarms[0]
+        while self.budget > 0:
+            next_reply = replies[0].time if len(replies) else NEVER
+            next_alarm = alarms[0].time if len(alarms) else NEVER
+            self.first_aside = min(next_reply, next_alarm)
+            if self.first_aside > time:
+                return
+            if next_reply <= next_alarm:
+                if next_reply == time and replies[0].order > order:
+                    return
+                kernel.deliver(heap_pop(replies))
+            else:
+                if next_alarm == time and order != NEVER:
+                    return
+                kernel.ring(heap_pop(alarms))
+            self.budget -= 1
+
+    def release(self) -> None:
+        """Let go of the arrays in waiting messages."""
+        for bucket in range(self.buckets_made):
+            self.messages[bucket].clear()
+
+    def shelves(self) -> tuple[Shelf, ...]:
+        return self.messages, self.alarms, self.numbers

@@ -1,0 +1,40 @@
+"""What a Simulation and its engine need of each other."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+
+class Agenda(Protocol):
+    """The times at which Python steps in: to record the history, and to apply scripted faults."""
+
+    halted: bool
+
+    def next_stop(self) -> int: ...
+
+    def catch_up(self) -> None:
+        """Apply what was asked for while the engine was not running."""
+
+    def observe(self) -> None:
+        """Record, if a record is due. At a boundary, the slot has just closed."""
+
+    def act(self) -> None:
+        """Apply the faults that are due."""
+
+
+class Engine(Protocol):
+    name: str
+    compile_seconds: float
+
+    @property
+    def now(self) -> int: ...
+
+    def run(
+        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
+    ) -> None:
+        """Run to `until`, calling `progress` often, and `finish` while `obey` can still be used."""
+
+    def obey(self, command: int, target: int) -> None:
+        """Call `Kernel.obey` at the present time."""
+
+    def refresh(self, objects: list[Any]) -> None:
+        """Bring these Python objects, or with none all of them, up to date during a run."""

@@ -1,0 +1,196 @@
+"""The reference engine: every agent is a SimPy process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from heapq import heappush
+from typing import Any
+
+import numpy as np
+import simpy
+
+from netsim.core.agent import Agent
+from netsim.core.time import NEVER, nanoseconds
+from netsim.engines.engine import Agenda
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Alarm, Message
+
+# Priorities at one instant. SimPy's own events have 0 and 1, so users' processes run where faults do.
+DELIVERY, TIMER, CLOSE, OBSERVE, STOP, ACT = range(-6, 0)
+OPEN, DELIVERY_AFTER_OPEN, TIMER_AFTER_OPEN = range(2, 5)
+
+
+class Call:
+    """The least that SimPy's `step` needs of an event."""
+
+    __slots__ = ("callbacks", "value")
+    _ok = True
+
+    def __init__(self, callbacks: tuple[Callable[[Call], None], ...], value: Any) -> None:
+        self.callbacks = callbacks
+        self.value = value
+
+
+class Environment(simpy.Environment):
+    """A SimPy environment that takes and gives seconds, and keeps whole nanoseconds."""
+
+    _queue: list[Any]
+    _now: int
+
+    @property
+    def now(self) -> float:
+        return self._now / 1e9
+
+    def peek(self) -> float:
+        return super().peek() / 1e9
+
+    def schedule(self, event: simpy.Event, priority: Any = simpy.core.NORMAL, delay: Any = 0) -> None:
+        heappush(self._queue, (self._now + nanoseconds(delay), priority, next(self._eid), event))
+
+    def call_at(self, time: int, priority: int, callback: Callable[[Call], None], value: Any = None) -> None:
+        """Call back at `time`, in nanoseconds."""
+        heappush(self._queue, (time, priority, next(self._eid), Call((callback,), value)))
+
+
+class SimpyEngine:
+    name = "simpy"
+    compile_seconds = 0.0
+    bytes_per_event = 400
+
+    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent], agenda: Agenda) -> None:
+        self.kernel = kernel
+        self.env = Environment()
+        self._build_agent = build_agent
+        self._agenda = agenda
+        self._events, self._ids = self.env._queue, self.env._eid
+        self._on_delivery, self._on_alarm = (self._deliver,), (self._ring,)
+        self._slot_starts, self._slot_ends = self.env.event(), self.env.event()
+        self._failure: BaseException | None = None
+        self._stopped = False
+        self._armed = NEVER
+        self._boundary = -1
+        kernel.use(self)
+        for agent in range(kernel.count):
+            self.env.process(self._live(agent))
+        # With nobody to tell, slots are not ticked off: the slot is worked out from the time.
+        self.ticks = bool(kernel.count) or not kernel.ignores_slots
+        if self.ticks:
+            self._boundary = 0
+            self.env.call_at(0, OPEN, self._open)
+        self.arm()
+
+    @property
+    def now(self) -> int:
+        return self.env._now
+
+    def run(
+        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
+    ) -> None:
+        agenda.catch_up()
+        self._stopped = until == self.now or agenda.halted
+        if not self._stopped:
+            self.env.call_at(until, STOP, self._stop)
+        step = self.env.step
+        # A run that diverges overflows, and is reported as such; compiled code would not warn either.
+        with np.errstate(over="ignore", invalid="ignore"):
+            while not self._stopped:
+                for _ in range(2000):
+                    step()
+                    if self._stopped:
+                        break
+                progress()
+        finish()
+
+    def obey(self, command: int, target: int) -> None:
+        self.set_clock()
+        self.kernel.obey(command, target)
+
+    def set_clock(self) -> None:
+        """Bring the kernel's clock up to date, before it is used from outside a handler."""
+        clock = self.kernel.clock
+        clock.now = self.now
+        if not self.ticks:
+            clock.slot = clock.now // clock.slot_length
+
+    def refresh(self, objects: list[Any]) -> None:
+        pass
+
+    def arm(self) -> None:
+        """Make sure of a wake-up at the agenda's next stop. A needless one does no harm."""
+        stop = max(self._agenda.next_stop(), self.now)
+        if stop < self._armed:
+            self._armed = stop
+            self.env.call_at(stop, OBSERVE, self._observe)
+
+    def _observe(self, _: Call) -> None:
+        if self.now == self._armed:
+            self._agenda.observe()
+            self._stopped |= self._agenda.halted
+            self.env.call_at(self.now, ACT, self._act)
+
+    def _act(self, _: Call) -> None:
+        self._agenda.act()
+        self._armed = NEVER
+        self.arm()
+
+    def _stop(self, _: Call) -> None:
+        self._stopped = True
+
+    def push_message(self, message: Message) -> None:
+        time = message[0]
+        priority = DELIVERY if time != self._boundary else DELIVERY_AFTER_OPEN
+        heappush(self._events, (time, priority, next(self._ids), Call(self._on_delivery, message)))
+
+    def push_alarm(self, alarm: Alarm) -> None:
+        priority = TIMER if alarm.time != self._boundary else TIMER_AFTER_OPEN
+        heappush(self._events, (alarm.time, priority, next(self._ids), Call(self._on_alarm, alarm)))
+
+    def _deliver(self, call: Call) -> None:
+        self.kernel.deliver(call.value)
+
+    def _ring(self, call: Call) -> None:
+        self.kernel.ring(call.value)
+
+    def renew(self, kernel: Kernel, agent: int) -> None:
+        kernel.agents[agent] = self._build_agent(agent)
+
+    def _open(self, _: Call) -> None:
+        self.kernel.open_slot()
+        if self.kernel.ignores_slots and self._events:
+            self.kernel.clock.skip_to_slot_of(self._events[0][0])
+        self.env.call_at(self.kernel.clock.slot_end(), CLOSE, self._close)
+
+    def _close(self, _: Call) -> None:
+        self._boundary = self.now
+        self.kernel.close_slot()
+        self.env.call_at(self.now, OPEN, self._open)
+
+    def _live(self, agent: int) -> Generator[simpy.Event, None, None]:
+        start, end = self.kernel.start_slot_of, self.kernel.end_slot_of
+        try:
+            while True:
+                yield self._slot_starts
+                start(agent)
+                yield self._slot_ends
+                end(agent)
+        except (Exception, KeyboardInterrupt, SystemExit) as failure:
+            # SimPy would raise a copy, and only after the rest of the boundary.
+            self._failure = self._failure or failure
+
+    def start_agents(self, kernel: Kernel) -> None:
+        if not kernel.ignores_slots:
+            event, self._slot_starts = self._slot_starts, self.env.event()
+            self._wake(event)
+
+    def end_agents(self, kernel: Kernel) -> None:
+        if not kernel.ignores_slots:
+            event, self._slot_ends = self._slot_ends, self.env.event()
+            self._wake(event)
+
+    def _wake(self, event: Any) -> None:
+        """Resume the agents here and now, which keeps the boundary atomic."""
+        waiting, event.callbacks, event._ok, event._value = event.callbacks, None, True, None
+        for resume in waiting:
+            resume(event)
+            if self._failure is not None:
+                raise self._failure

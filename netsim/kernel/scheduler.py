@@ -1,0 +1,40 @@
+"""What an engine adds to the kernel: a way to have things happen later."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+
+class Message(NamedTuple):
+    time: int
+    order: int
+    link: int
+    slot: int
+    payload: Any
+
+
+class Alarm(NamedTuple):
+    time: int
+    order: int
+    handle: int
+
+
+class Scheduler(Protocol):
+    """Runs events by time, then deliveries before timers, then by order."""
+
+    bytes_per_event: int
+
+    def push_message(self, message: Message) -> None:
+        """Call `kernel.deliver(message)` at its time."""
+
+    def push_alarm(self, alarm: Alarm) -> None:
+        """Call `kernel.ring(alarm)` at its time."""
+
+    def start_agents(self, kernel: Any) -> None:
+        """Call `kernel.start_slot_of` for each agent in turn."""
+
+    def end_agents(self, kernel: Any) -> None:
+        """Call `kernel.end_slot_of` for each agent in turn."""
+
+    def renew(self, kernel: Any, agent: int) -> None:
+        """Return an agent to its initial state."""

@@ -1,0 +1,70 @@
+"""Agents' timers. A cancelled timer stays with the scheduler and is passed over when it comes due."""
+
+from netsim.core.arrays import filled
+from netsim.core.errors import SimulationError
+from netsim.core.time import Clock, nanoseconds
+from netsim.kernel.backlog import Backlog
+from netsim.kernel.scheduler import Alarm, Scheduler
+
+CANCELLED = -1
+
+
+class Timers:
+    """A pool of entries. Each agent's pending ones form a doubly linked list, and entry 0 means none."""
+
+    def __init__(self, agents: int, clock: Clock, backlog: Backlog, scheduler: Scheduler) -> None:
+        self.clock = clock
+        self.backlog = backlog
+        self.scheduler = scheduler
+        self.first = filled(agents)
+        self.owners, self.tags, self.before, self.after = [0], [0], [0], [0]
+        self.unused = 0
+        self.order = 0
+
+    def start(self, agent: int, seconds: float, tag: int) -> None:
+        if not seconds >= 0:
+            raise SimulationError("a timer needs a delay of zero seconds or more")
+        wait = nanoseconds(seconds)
+        if wait == 0:
+            self.backlog.count_immediate(self.clock.now)
+        self.backlog.check_room(self.scheduler.bytes_per_event + 32)
+        handle = self.unused
+        if handle:
+            self.unused = self.after[handle]
+        else:
+            handle = len(self.owners)
+            for column in (self.owners, self.tags, self.before, self.after):
+                column.append(0)
+        self.owners[handle], self.tags[handle] = agent, tag
+        self.before[handle], self.after[handle] = 0, self.first[agent]
+        self.before[self.first[agent]] = handle
+        self.first[agent] = handle
+        self.order += 1
+        self.backlog.alarms += 1
+        self.scheduler.push_alarm(Alarm(self.clock.now + wait, self.order, handle))
+
+    def cancel(self, agent: int, tag: int, every_tag: bool) -> None:
+        handle = self.first[agent]
+        while handle:
+            if every_tag or self.tags[handle] == tag:
+                self.unlink(handle)
+            handle = self.after[handle]
+
+    def unlink(self, handle: int) -> None:
+        before, after = self.before[handle], self.after[handle]
+        self.before[after] = before
+        if before:
+            self.after[before] = after
+        else:
+            self.first[self.owners[handle]] = after
+        self.owners[handle] = CANCELLED
+
+    def take(self, handle: int) -> int:
+        """Free the entry of a timer that is due, and return its agent or CANCELLED."""
+        agent = self.owners[handle]
+        if agent != CANCELLED:
+            self.unlink(handle)
+        self.after[handle] = self.unused
+        self.unused = handle
+        self.backlog.alarms -= 1
+        return agent

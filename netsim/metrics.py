@@ -1,0 +1,151 @@
+"""Measures a run as it goes, and keeps its history."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netsim.core.arrays import view
+from netsim.core.errors import InputError
+from netsim.core.time import NEVER
+from netsim.engines.engine import Engine
+from netsim.kernel.kernel import GATHER, Kernel
+from netsim.network.topology import Floats, Ints
+from netsim.protocol import Protocol, State
+
+RECORDS_PER_DECADE = 20
+MAX_RECORDS = 2_000_000
+
+
+def relative_error(estimates: Any, truth: Any) -> float:
+    """The largest distance from the truth, relative to the truth's max-norm (absolute where that is 0)."""
+    return float(np.abs(estimates - truth).max() / (np.abs(truth).max() or 1.0))
+
+
+def _next_logarithmic(slots: int) -> int:
+    step = math.floor(RECORDS_PER_DECADE * math.log10(slots + 0.5))
+    while round(10 ** (step / RECORDS_PER_DECADE)) <= slots:
+        step += 1
+    return round(10 ** (step / RECORDS_PER_DECADE))
+
+
+class Recorder:
+    engine: Engine
+
+    def __init__(self, kernel: Kernel, protocol: Protocol, every: int | None) -> None:
+        self.kernel = kernel
+        self.protocol = protocol
+        self.every = every
+        self.rows: list[dict[str, float]] = []
+        # With nothing to measure and no interval asked for, nothing needs to wake the engine.
+        self.next_time = 0 if kernel.count or every else NEVER
+        self.has_faults = kernel.crashes is not None
+        self._fault_slot = 0
+        self._components: tuple[bytes, Ints] | None = None
+        self._row_starts = view(kernel.row_starts)
+        widths = np.diff(self._row_starts)
+        self._width = int(widths.max(initial=0)) if (widths == widths[:1]).all() else None
+        self.truth = self._checked_truth()
+
+    def _checked_truth(self) -> Floats | None:
+        if (given := self.protocol.truth()) is None:
+            return None
+        truth, rows = np.asarray(given, dtype=float), self.kernel.count
+        if not len(self.kernel.estimates):
+            raise InputError("the protocol has a truth, so its agents need an estimate() method")
+        if self._width is None or truth.size == self._width:
+            return truth.ravel()
+        if truth.size == rows * self._width:
+            return truth.reshape(rows, self._width)
+        raise InputError(f"truth() gives {truth.size} numbers, but each estimate() gives {self._width}")
+
+    def after_fault(self, now: int) -> None:
+        """Record densely again, so that the recovery is seen."""
+        self.has_faults = True
+        if self.every is None and self.kernel.count:
+            self._fault_slot = now // self.kernel.clock.slot_length
+            self.next_time = min(self.next_time, (self._fault_slot + 1) * self.kernel.clock.slot_length)
+
+    def record(self) -> State:
+        state = self.state()
+        self.rows.append(self.row(state))
+        if self.every is not None:
+            self.next_time = (self.engine.now // self.every + 1) * self.every
+        else:
+            since_fault = self._fault_slot + _next_logarithmic(state.slot - self._fault_slot)
+            self.next_time = min(_next_logarithmic(state.slot), since_fault) * self.kernel.clock.slot_length
+        return state
+
+    def state(self) -> State:
+        kernel, engine = self.kernel, self.engine
+        engine.obey(GATHER, 0)
+        numbers = view(kernel.estimates).copy()
+
+        def agents() -> list[Any]:
+            engine.refresh([])
+            return kernel.agents[: kernel.count]
+
+        def world() -> Any:
+            engine.refresh([kernel.world])
+            return kernel.world
+
+        if self._width is None:
+            estimates: Any = np.split(numbers, self._row_starts[1:-1])
+        else:
+            estimates = numbers.reshape(kernel.count, self._width)
+        slot = engine.now // kernel.clock.slot_length
+        return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
+
+    def row(self, state: State) -> dict[str, float]:
+        ledger = self.kernel.post.ledger
+        counts = {"sent": int(view(ledger.sent).sum()), "delivered": int(view(ledger.delivered).sum())}
+        return {"slot": state.slot, "time": state.time} | counts | self.metrics(state)
+
+    def metrics(self, state: State) -> dict[str, float]:
+        with np.errstate(all="ignore"):
+            standard = self._standard_metrics(state) if self._width else {}
+            own = self.protocol.metrics(state)
+        if clashes := own.keys() & {"slot", "time", "sent", "delivered"}:
+            raise InputError(
+                f"a metric cannot be named {clashes.pop()!r}: the history has that column already"
+            )
+        return standard | {name: float(value) for name, value in own.items()}
+
+    def _standard_metrics(self, state: State) -> dict[str, float]:
+        rows, truth, alive = state.estimates, self.truth, state.alive
+        if not alive.all():
+            truth = truth[alive] if truth is not None and truth.ndim == 2 else truth
+            # With nobody up there is nothing to measure, which is not the same as no error.
+            rows = rows[alive] if alive.any() else np.full_like(rows[:1], np.nan)
+        if truth is not None and truth.ndim == 1 and not np.isfinite(truth).all():
+            rows, truth = rows[:, np.isfinite(truth)], truth[np.isfinite(truth)]
+        metrics = {}
+        if truth is not None:
+            metrics["error"] = relative_error(rows, truth) if truth.size else math.nan
+        if self.protocol.agents_agree:
+            scale = 1.0 if truth is None else float(np.abs(truth).max(initial=0)) or 1.0
+            metrics["disagreement"] = float(np.abs(rows - rows.mean(axis=0)).max(initial=0)) / scale
+            if self.has_faults or self.protocol.network.topology.component_labels.any():
+                within = self._spread_within_components(rows, alive) / scale if alive.any() else math.nan
+                metrics["component_disagreement"] = within
+        return metrics
+
+    def components(self) -> Ints:
+        """A label per node, equal where nodes can reach one another despite cuts and crashes."""
+        topology, post = self.protocol.network.topology, self.kernel.post
+        down = view(post.down)
+        usable = (view(post.cuts) == 0) & (down[topology.sources] == 0) & (down[topology.targets] == 0)
+        if usable.all():
+            return topology.component_labels
+        if self._components is None or self._components[0] != usable.tobytes():
+            self._components = usable.tobytes(), topology.components(usable)
+        return self._components[1]
+
+    def _spread_within_components(self, rows: Floats, alive: NDArray[np.bool_]) -> float:
+        _, labels, sizes = np.unique(self.components()[alive], return_inverse=True, return_counts=True)
+        sums = np.zeros((len(sizes), rows.shape[1]))
+        np.add.at(sums, labels, rows)
+        return float(np.abs(rows - (sums / sizes[:, None])[labels]).max(initial=0))

@@ -1,0 +1,368 @@
+"""Models of failure, loss, duplication and random crashes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netsim.core.arrays import filled, floats, ints
+from netsim.core.errors import InputError
+from netsim.core.hints import out_of_line
+from netsim.core.random import bits, uniform
+from netsim.core.time import check_seconds, format_seconds, nanoseconds
+from netsim.core.units import Seconds
+from netsim.network.model import Chance, Scope, check_form, check_number, check_probability
+from netsim.network.topology import Floats, NodeRef
+
+
+class IID(Chance):
+    """Happens with probability `p`, afresh for each link and each slot (failure) or message (loss)."""
+
+    independent = True
+
+    def __init__(self, p: float) -> None:
+        self.p = check_probability("p", p)
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        return uniform(key, step) < self.p
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return self.p
+
+
+class IIDByLink(Chance):
+    """`IID` with the probabilities that a topology file gave."""
+
+    independent = True
+
+    def __init__(self, by_link: Floats) -> None:
+        self.by_link = by_link
+
+    def start(self, scope: Scope) -> None:
+        self.chances = floats(self.by_link[scope.links])
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        return uniform(key, step) < self.chances[link]
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return self.chances
+
+
+class _Chain:
+    """A good-or-bad Markov chain for each link, started from its stationary law.
+
+    Step t is bad if its uniform number is under a threshold that the step before selects. A number outside
+    the two thresholds settles the state whatever came before, so a long silence is crossed by looking
+    back only that far, and the state does not depend on when it is asked for.
+    """
+
+    def __init__(self, count: int, to_bad: float, to_good: float) -> None:
+        self.to_bad = to_bad
+        self.stay_bad = 1.0 - to_good
+        self.share = to_bad / (to_bad + to_good) if to_bad else 0.0
+        self.known = filled(count, -1)
+        self.states = filled(count)
+
+    def is_bad(self, link: int, step: int, key: int) -> bool:
+        if step != self.known[link]:
+            if step != self.known[link] + 1:
+                self.catch_up(link, step - 1, key)
+            self.take_step(link, step, key)
+        return self.states[link] == 1
+
+    def take_step(self, link: int, step: int, key: int) -> None:
+        threshold = self.stay_bad if self.states[link] else self.to_bad
+        self.states[link] = int(uniform(key, step) < (threshold if step else self.share))
+        self.known[link] = step
+
+    @out_of_line
+    def catch_up(self, link: int, step: int, key: int) -> None:
+        earliest = self.known[link] + 1 if self.known[link] < step else 0
+        low, high = min(self.to_bad, self.stay_bad), max(self.to_bad, self.stay_bad)
+        first = max(step, 0)
+        while first > earliest and low <= uniform(key, first) < high:
+            first -= 1
+        for each in range(first, step + 1):
+            self.take_step(link, each, key)
+
+
+class Markov(Chance):
+    """Outages that last: down for a share `p` of the slots, for `mean_down` at a time on average.
+
+    Give `mean_down` with either `p` or `mean_up`. Spells are whole slots with a geometric law.
+    """
+
+    roles: ClassVar[tuple[str, ...]] = ("failure",)
+
+    def __init__(self, p: float | None = None, *, mean_down: Seconds, mean_up: Seconds | None = None) -> None:
+        check_form("markov", {"p": p, "mean_up": mean_up}, ("p",), ("mean_up",))
+        self.mean_down = check_seconds("mean_down", mean_down)
+        if mean_up is not None:
+            p = mean_down / (check_seconds("mean_up", mean_up, positive=True) + mean_down)
+        self.p = check_probability("p", p)  # type: ignore[arg-type]
+
+    def start(self, scope: Scope) -> None:
+        to_bad, to_good = self.p, 1 - self.p
+        if 0 < self.p < 1:
+            mean_up = self.mean_down * (1 - self.p) / self.p
+            for name, mean in (("down", self.mean_down), ("up", mean_up)):
+                if mean < scope.slot * (1 - 1e-9):
+                    raise InputError(
+                        f"p = {self.p:g} with mean_down = {format_seconds(self.mean_down)} is impossible: "
+                        f"spells {name} would last {format_seconds(mean)} on average, less than one slot "
+                        f"({format_seconds(scope.slot)}). Raise mean_down or shorten the slot"
+                    )
+            to_bad, to_good = min(scope.slot / mean_up, 1.0), min(scope.slot / self.mean_down, 1.0)
+        self.independent = abs(to_bad + to_good - 1) < 1e-9
+        self.chain = _Chain(scope.count, to_bad, to_good)
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        return self.chain.is_bad(link, step, key)
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return self.p
+
+
+class Crashes(Markov):
+    """Random node crashes. `memory = "keep"` lets an agent come back with its state."""
+
+    roles = ("crashes",)
+
+    def __init__(
+        self,
+        p: float | None = None,
+        *,
+        mean_down: Seconds,
+        mean_up: Seconds | None = None,
+        memory: Literal["lose", "keep"] = "lose",
+    ) -> None:
+        super().__init__(p, mean_down=mean_down, mean_up=mean_up)
+        self.forgets = forgets(memory)
+
+
+def forgets(memory: str) -> bool:
+    if memory not in ("lose", "keep"):
+        raise InputError(f'memory must be "lose" or "keep", not {memory!r}')
+    return memory == "lose"
+
+
+class GilbertElliott(Chance):
+    """Loss in bursts: a good and a bad state, which may change at each message.
+
+    Give the two chances of changing state, or the long-run loss `p` and the `mean_burst` in messages.
+    """
+
+    roles = ("loss", "duplicate")
+
+    def __init__(
+        self,
+        *,
+        good_to_bad: float | None = None,
+        bad_to_good: float | None = None,
+        loss_in_good: float = 0.0,
+        loss_in_bad: float = 1.0,
+        p: float | None = None,
+        mean_burst: float | None = None,
+    ) -> None:
+        given: dict[str, Any] = {
+            "good_to_bad": good_to_bad,
+            "bad_to_good": bad_to_good,
+            "p": p,
+            "mean_burst": mean_burst,
+        }
+        check_form("gilbert-elliott", given, ("good_to_bad", "bad_to_good"), ("p", "mean_burst"))
+        self.loss_in_good = check_probability("loss_in_good", loss_in_good)
+        self.loss_in_bad = check_probability("loss_in_bad", loss_in_bad)
+        if p is not None and mean_burst is not None:
+            if (loss_in_good, loss_in_bad) != (0, 1):
+                raise InputError(
+                    "loss_in_good and loss_in_bad go with good_to_bad and bad_to_good, not with p"
+                )
+            given.update(self._from_bursts(check_probability("p", p), check_number("mean_burst", mean_burst)))
+        self.good_to_bad = check_probability("good_to_bad", given["good_to_bad"])
+        self.bad_to_good = check_probability("bad_to_good", given["bad_to_good"])
+        self.independent = abs(self.good_to_bad + self.bad_to_good - 1) < 1e-9
+
+    @staticmethod
+    def _from_bursts(p: float, mean_burst: float) -> dict[str, float]:
+        if p == 1:
+            return {"good_to_bad": 1.0, "bad_to_good": 0.0}
+        shortest = max(1.0, p / (1 - p))
+        if mean_burst < shortest * (1 - 1e-9):
+            raise InputError(f"with p = {p:g}, mean_burst cannot be under {shortest:.4g} messages")
+        return {"good_to_bad": min(p / (1 - p) / mean_burst, 1.0), "bad_to_good": min(1 / mean_burst, 1.0)}
+
+    def start(self, scope: Scope) -> None:
+        self.chain = _Chain(scope.count, self.good_to_bad, self.bad_to_good)
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        chance = self.loss_in_bad if self.chain.is_bad(link, step, key) else self.loss_in_good
+        return uniform(key, step, 1) < chance
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return self.loss_in_good + self.chain.share * (self.loss_in_bad - self.loss_in_good)
+
+
+class SharedRisk(Chance):
+    """Groups of links that fail together, each group by its own copy of `failure`.
+
+    A link is down while any of its groups is. Links in no group never fail by this model.
+    """
+
+    roles = ("failure",)
+
+    def __init__(self, groups: Sequence[Sequence[tuple[NodeRef, NodeRef]]], failure: Chance) -> None:
+        if not groups or not all(groups):
+            raise InputError("shared-risk needs groups, each a list of links such as [[0, 1], [0, 2]]")
+        if not isinstance(failure, IID | Markov):
+            raise InputError("the groups of shared-risk fail by an iid or a markov model")
+        self.groups = groups
+        self.failure = failure
+
+    def start(self, scope: Scope) -> None:
+        topology = scope.topology
+        pairs = {
+            (topology.link(*ends), number)
+            for number, group in enumerate(self.groups)
+            for source, target in group
+            for ends in ((source, target), (target, source))
+        }
+        links, groups = np.array(sorted(pairs)).T
+        self.risks = ints(groups)
+        self.firsts = ints(np.searchsorted(links, scope.links))
+        self.lasts = ints(np.searchsorted(links, scope.links, side="right"))
+        self.keys = ints([bits(scope.key, group) for group in range(len(self.groups))])
+        self.failure = copy.copy(self.failure)
+        self.failure.start(replace(scope, links=np.arange(len(self.groups))))
+        self.independent = self.failure.independent
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        for position in range(self.firsts[link], self.lasts[link]):
+            group = self.risks[position]
+            if self.failure.draw(group, step, self.keys[group]):
+                return True
+        return False
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return 1 - (1 - self.failure.p) ** (np.array(self.lasts) - np.array(self.firsts))
+
+
+class Gossip(Chance):
+    """One link, drawn uniformly, is up in each slot."""
+
+    roles = ("failure",)
+    independent = True
+
+    def start(self, scope: Scope) -> None:
+        self.forward = ints(np.flatnonzero(scope.links < scope.topology.reverse[scope.links]))
+        self.key = scope.key
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        return link != self.forward[int(uniform(self.key, step) * len(self.forward))]
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return 1 - 1 / len(self.forward)
+
+
+class FailureTrace(Chance):
+    """Recorded outages: a file of up and down events, or (source, target, from, until) in seconds.
+
+    A link is down for each slot that starts within an outage.
+    """
+
+    roles = ("failure",)
+
+    def __init__(
+        self,
+        outages: Sequence[tuple[NodeRef, NodeRef, Seconds, Seconds]] | None = None,
+        file: Path | None = None,
+    ) -> None:
+        check_form("a failure trace", {"outages": outages, "file": file}, ("outages",), ("file",))
+        self.outages = outages or ()
+        self.file = file
+
+    def start(self, scope: Scope) -> None:
+        from netsim.network.readers import read_outages
+
+        topology, length = scope.topology, nanoseconds(scope.slot)
+        outages = [(topology.link(a, b), begin, end) for a, b, begin, end in self.outages]
+        spells = []
+        for link, begin, end in read_outages(self.file, topology) if self.file else outages:
+            if not 0 <= begin <= end:
+                raise InputError(f"an outage cannot run from {begin:g} s until {end:g} s")
+            first, last = (-(-nanoseconds(time) // length) for time in (begin, end))
+            spells += [(link, first, last), (topology.reverse[link], first, last)]
+        links, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
+        self.begins, self.ends = ints(begins), ints(ends)
+        self.firsts = ints(np.searchsorted(links, scope.links))
+        self.lasts = ints(np.searchsorted(links, scope.links, side="right"))
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        while self.firsts[link] < self.lasts[link] and self.ends[self.firsts[link]] <= step:
+            self.firsts[link] += 1
+        return self.firsts[link] < self.lasts[link] and self.begins[self.firsts[link]] <= step
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        """A trace ends, so in the long run only the links that never come back are down."""
+        endless = nanoseconds(np.inf) // nanoseconds(scope.slot)
+        spans = zip(self.firsts, self.lasts, strict=True)
+        return [float(max(self.ends[first:last], default=0) >= endless) for first, last in spans]
+
+
+class LossTrace(Chance):
+    """A recorded pattern of losses, one flag a message, replayed in a loop.
+
+    Each link enters the loop at a random place, or at the first flag with `offset = "none"`.
+    """
+
+    roles = ("loss", "duplicate")
+
+    def __init__(
+        self,
+        lost: Sequence[int] | None = None,
+        file: Path | None = None,
+        offset: Literal["random", "none"] = "random",
+    ) -> None:
+        from netsim.network.readers import read_flags
+
+        check_form("a loss trace", {"lost": lost, "file": file}, ("lost",), ("file",))
+        flags = read_flags(file) if file else np.asarray(lost)
+        if flags.ndim != 1 or not len(flags) or not np.isin(flags, (0, 1)).all():
+            raise InputError("a loss trace is a list of 0 (delivered) and 1 (lost)")
+        self.flags = ints(flags)
+        self.replay = Replay(len(flags), offset)
+
+    def start(self, scope: Scope) -> None:
+        self.replay = self.replay.started(scope)
+
+    def draw(self, link: int, step: int, key: int) -> bool:
+        return self.flags[self.replay.position(link, step)] == 1
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        return np.mean(self.flags)
+
+
+class Replay:
+    """Where each link is in a recording that it plays in a loop."""
+
+    def __init__(self, length: int, offset: str) -> None:
+        if offset not in ("random", "none"):
+            raise InputError(f'offset must be "random" or "none", not {offset!r}')
+        self.length = length
+        self.offset = offset
+        self.offsets = filled(0)
+
+    def started(self, scope: Scope) -> Replay:
+        replay = copy.copy(self)
+        shifts = bits(scope.key, scope.links.astype(np.uint64)) % self.length
+        replay.offsets = ints(shifts) if self.offset == "random" else filled(scope.count)
+        return replay
+
+    def position(self, link: int, step: int) -> int:
+        return (self.offsets[link] + step) % self.length

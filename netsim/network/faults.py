@@ -1,0 +1,109 @@
+"""Scripted faults. Each starts `at` a time and lasts `until` another, or to the end of the run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from netsim.core.errors import InputError
+from netsim.core.time import check_seconds, nanoseconds
+from netsim.core.units import Seconds
+from netsim.network.chances import forgets
+from netsim.network.network import LinkSettings, links_between
+from netsim.network.topology import Ints, NodeRef, Topology
+
+
+def _listed(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:4])) + (", …" if len(items) > 4 else "")
+
+
+def _listed_links(pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> str:
+    return _listed([f"{a}{'→' if one_way else '–'}{b}" for a, b in pairs])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    at: Seconds = 0.0
+    until: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        start = nanoseconds(check_seconds("at", self.at))
+        if self.until is not None and nanoseconds(check_seconds("until", self.until)) <= start:
+            raise InputError(f"until ({self.until:g} s) must come after at ({self.at:g} s)")
+
+    def targets(self, topology: Topology) -> Ints:
+        """The links that the fault acts on or, for a crash, the nodes."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Cut(Fault):
+    """Links that carry nothing, both ways or, with `one_way`, from the first node of each pair."""
+
+    links: Sequence[tuple[NodeRef, NodeRef]]
+    one_way: bool = False
+
+    def targets(self, topology: Topology) -> Ints:
+        return links_between(topology, self.links, self.one_way)
+
+    def __str__(self) -> str:
+        return f"cut {_listed_links(self.links, self.one_way)}"
+
+
+@dataclass(frozen=True)
+class Partition(Fault):
+    """Groups of nodes that cannot reach one another. The nodes left out form one more group."""
+
+    groups: Sequence[Sequence[NodeRef]]
+
+    def targets(self, topology: Topology) -> Ints:
+        side = np.zeros(topology.nodes, dtype=int)
+        for number, group in enumerate(self.groups, start=1):
+            if isinstance(group, str | int):
+                raise InputError(f"each group of a partition is a list of nodes, not {group!r}")
+            for node in group:
+                if side[topology.index(node)] not in (0, number):
+                    raise InputError(f"node {node!r} is in two groups of one partition")
+                side[topology.index(node)] = number
+        return np.flatnonzero(side[topology.sources] != side[topology.targets])
+
+    def __str__(self) -> str:
+        return "partition " + " | ".join(_listed(list(group)) for group in self.groups)
+
+
+@dataclass(frozen=True)
+class Crash(Fault):
+    """Nodes that stop. Each returns to its initial state unless `memory` is "keep"."""
+
+    nodes: Sequence[NodeRef]
+    memory: Literal["lose", "keep"] = "lose"
+
+    def targets(self, topology: Topology) -> Ints:
+        forgets(self.memory)
+        if isinstance(self.nodes, str | int):
+            raise InputError(f"a crash takes a list of nodes, such as [{self.nodes!r}]")
+        return np.unique(np.array([topology.index(node) for node in self.nodes], dtype=np.int64))
+
+    def __str__(self) -> str:
+        return f"crash {_listed(list(self.nodes))}"
+
+
+@dataclass(frozen=True)
+class Change(Fault, LinkSettings):
+    """Other settings for some links, or for all if none are named. Of two changes, the later one wins."""
+
+    links: Sequence[tuple[NodeRef, NodeRef]] | None = None
+    one_way: bool = False
+
+    def targets(self, topology: Topology) -> Ints:
+        if self.links is not None:
+            return links_between(topology, self.links, self.one_way)
+        if self.one_way:
+            raise InputError("a one-way change must name its links")
+        return np.arange(topology.links)
+
+    def __str__(self) -> str:
+        return f"change {'every link' if self.links is None else _listed_links(self.links, self.one_way)}"

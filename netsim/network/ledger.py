@@ -1,0 +1,91 @@
+"""The account of every message: sent + duplicated = delivered + dropped + in flight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from netsim.core.arrays import filled, view
+from netsim.core.errors import SimulationError
+from netsim.core.hints import out_of_line
+from netsim.network.topology import Ints
+
+CAUSES = ("failure", "loss", "queue", "cut", "crash")
+FAILURE, LOSS, QUEUE, CUT, CRASH = range(len(CAUSES))
+DELIVERED, IN_FLIGHT = -1, -2
+MAX_TRACED = 5_000_000
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Totals for a run. `late` is the part of `delivered` that arrived after the slot it was sent in."""
+
+    sent: int
+    duplicated: int
+    delivered: int
+    late: int
+    in_flight: int
+    dropped: dict[str, int]
+
+
+class Ledger:
+    """Counters for each directed link."""
+
+    def __init__(self, links: int) -> None:
+        self.links = links
+        self.sent, self.bytes, self.duplicated = filled(links), filled(links), filled(links)
+        self.delivered, self.late = filled(links), filled(links)
+        self.dropped = filled(len(CAUSES) * links)
+
+    def drop(self, link: int, cause: int, count: int) -> None:
+        self.dropped[cause * self.links + link] += count
+
+    def outstanding(self, link: int) -> int:
+        count = self.sent[link] + self.duplicated[link] - self.delivered[link]
+        for cause in range(CRASH + 1):
+            count -= self.dropped[cause * self.links + link]
+        return count
+
+    def columns(self) -> dict[str, Ints]:
+        """A copy of the counters."""
+        names = ("sent", "bytes", "duplicated", "delivered", "late")
+        columns = {name: view(getattr(self, name)).copy() for name in names}
+        dropped = view(self.dropped).reshape(len(CAUSES), self.links).copy()
+        return columns | {f"dropped_{cause}": row for cause, row in zip(CAUSES, dropped, strict=True)}
+
+
+class Trace:
+    """The story of each message, kept on request. Row n is the message whose order of sending is n."""
+
+    def __init__(self, links: int) -> None:
+        # A first entry gives each list its type for the compiled engine, so orders start at 1.
+        self.link, self.size, self.copy = [0], [0], [0]
+        self.sent_at, self.ended_at, self.fate = [0], [0], [DELIVERED]
+        self.previous = [0]
+        self.newest = filled(links)
+
+    @out_of_line
+    def open(self, link: int, now: int, size: int, is_copy: int) -> None:
+        if len(self.link) > MAX_TRACED:
+            raise SimulationError(
+                "the trace has reached its limit of 5,000,000 messages; trace a shorter run"
+            )
+        self.previous.append(self.newest[link])
+        self.newest[link] = len(self.link)
+        self.link.append(link)
+        self.size.append(size)
+        self.copy.append(is_copy)
+        self.sent_at.append(now)
+        self.ended_at.append(now)
+        self.fate.append(IN_FLIGHT)
+
+    def close(self, order: int, now: int, fate: int) -> None:
+        self.ended_at[order] = now
+        self.fate[order] = fate
+
+    def close_link(self, link: int, now: int, cause: int) -> None:
+        order = self.newest[link]
+        while order:
+            if self.fate[order] == IN_FLIGHT:
+                self.close(order, now, cause)
+            order = self.previous[order]
+        self.newest[link] = 0

@@ -1,0 +1,107 @@
+"""What every link model is: a small class with a `draw` method that runs on both engines."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netsim.core import random
+from netsim.core.errors import InputError
+from netsim.network.topology import Floats, Ints, Topology
+
+_SAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The links that one model serves in one run. The model knows them as 0…count−1."""
+
+    topology: Topology
+    links: Ints
+    slot: float
+    key: int
+    """A key for random numbers that all of these links share."""
+
+    @property
+    def count(self) -> int:
+        return len(self.links)
+
+
+class LinkModel:
+    roles: ClassVar[tuple[str, ...]] = ()
+    """The settings of a Network that this model can be given as."""
+
+    def start(self, scope: Scope) -> None:
+        """Check the model against the run and make its state. Called on a private copy."""
+
+    def draw(self, link: int, step: int, key: int, /) -> Any:
+        raise InputError("a link model needs a method draw(self, link, step, key)")
+
+    def sample(self, scope: Scope, count: int = _SAMPLES) -> Floats:
+        """Draws from a started model, spread evenly over its links."""
+        links = np.arange(count) * scope.count // count
+        steps = np.arange(count) - np.searchsorted(links, links)
+        pairs = zip(links.tolist(), steps.tolist(), strict=True)
+        return np.array([self.draw(link, step, random.bits(scope.key, link)) for link, step in pairs], float)
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{key}={value!r}" for key, value in vars(self).items() if isinstance(value, Real | LinkModel)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class Chance(LinkModel):
+    """Decides whether something happens: a failure, a loss or a duplication.
+
+    `draw(link, step, key)` returns a bool. For failure, `step` is the slot, and the answer must not depend
+    on how often it is asked. Otherwise `step` counts the link's messages. `key` is the link's own, as in
+    `netsim.random.uniform(key, step)`.
+    """
+
+    roles: ClassVar[tuple[str, ...]] = ("failure", "loss", "duplicate")
+    independent: bool = False
+    """Whether steps are independent and identically distributed, as theory often assumes."""
+
+    def probability(self, scope: Scope) -> ArrayLike:
+        """The long-run share of steps at which it happens, for all links or for each."""
+        return self.sample(scope).mean()
+
+
+class Delay(LinkModel):
+    """`draw(link, count, key)` returns the one-way delay in seconds of the link's message number `count`."""
+
+    roles: ClassVar[tuple[str, ...]] = ("delay",)
+
+    def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
+        """The probability that a delay exceeds `seconds`, for all links or for each."""
+        return (self.sample(scope) > seconds).mean()
+
+    def implied_loss(self) -> float:
+        """The loss that was measured along with the delays."""
+        return 0.0
+
+
+def check_number(name: str, value: float, above: float = 0.0) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above {above:g}, not {value!r}")
+    return float(value)
+
+
+def check_probability(name: str, value: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a probability from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def check_form(model: str, given: dict[str, Any], *forms: tuple[str, ...]) -> None:
+    """Check that the arguments that are not None are exactly one of the forms."""
+    names = {name for name, value in given.items() if value is not None}
+    if all(names != set(form) for form in forms):
+        choices = ", or ".join(" and ".join(form) for form in forms)
+        raise InputError(f"{model} takes {choices}; it was given {' and '.join(sorted(names)) or 'none'}")

@@ -1,0 +1,233 @@
+"""A topology together with what its links do to messages."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim.core.errors import InputError, suggest
+from netsim.core.random import stream_key
+from netsim.network.chances import IID, Crashes, IIDByLink
+from netsim.network.delays import FromTopology, Propagation
+from netsim.network.layers import NOTHING, AnyOf, Stack
+from netsim.network.model import Chance, Delay, LinkModel, Scope
+from netsim.network.queues import Bandwidth, InOrder
+from netsim.network.topology import Floats, Ints, NodeRef, Topology
+
+Chances = Chance | Sequence[Chance]
+Assignment = tuple[str, Ints, LinkModel | None]
+
+_EXAMPLES = {"delay": "Constant(0.02)", "bandwidth": "Bandwidth(1e6)", "crashes": "Crashes(0.1, mean_down=5)"}
+_FROM_FILES = ("failure", "loss", "delay")
+
+
+def _checked(role: str, model: Any) -> Any:
+    if isinstance(model, list | tuple) and model and role in Chance.roles:
+        return reduce(AnyOf, [_checked(role, part) for part in model])
+    if not isinstance(model, LinkModel):
+        example = _EXAMPLES.get(role, "IID(0.1)")
+        raise InputError(f"{role} must be a model such as netsim.{example}, not {model!r}")
+    if role not in model.roles:
+        raise InputError(f"{type(model).__name__} is a model of {' or '.join(model.roles)}, not of {role}")
+    return model
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSettings:
+    """Models for some links. None leaves a setting as it is; a list of chances means any of them."""
+
+    failure: Chances | None = None
+    loss: Chances | None = None
+    duplicate: Chances | None = None
+    delay: Delay | None = None
+    bandwidth: Bandwidth | None = None
+    in_order: bool | None = None
+
+    def assign(self, topology: Topology, links: Ints) -> list[Assignment]:
+        given = {role: value for role in NOTHING if (value := getattr(self, role)) is not None}
+        models = {role: _checked(role, value) for role, value in given.items() if role != "in_order"}
+        if self.in_order is not None:
+            models["in_order"] = InOrder() if self.in_order else None
+        if self.delay is not None and self.delay.implied_loss():
+            measured = IID(self.delay.implied_loss())
+            models["loss"] = AnyOf(models["loss"], measured) if "loss" in models else measured
+        one_way = len(links) < topology.links and not np.isin(topology.reverse[links], links).all()
+        if "failure" in models and one_way:
+            raise InputError("failure takes a link down both ways, so it cannot be set one way; use loss")
+        return [(role, links, model) for role, model in models.items()]
+
+
+def links_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
+    if any(isinstance(pair, str) or np.shape(np.array(pair, dtype=object)) != (2,) for pair in pairs):
+        raise InputError(f"links are pairs of nodes, such as [(0, 1)], not {pairs!r}")
+    links = np.array([topology.link(*pair) for pair in pairs], dtype=np.int64)
+    return np.unique(links if one_way else np.concatenate([links, topology.reverse[links]]))
+
+
+@dataclass(frozen=True)
+class Link(LinkSettings):
+    """Settings for the link between two nodes or, with `one_way`, from `source` to `target` only."""
+
+    source: NodeRef
+    target: NodeRef
+    one_way: bool = False
+
+
+def as_topology(source: Any) -> Topology:
+    if isinstance(source, Topology):
+        return source
+    from netsim.network import readers
+
+    if isinstance(source, str) and "/" in source and not Path(source).suffix and not Path(source).exists():
+        return readers.from_topohub(source)
+    if isinstance(source, str | PathLike):
+        return readers.read_topology(Path(source))
+    if not hasattr(source, "edges"):
+        raise InputError(f"a topology is a networkx graph, a file or a topohub name, not {source!r}")
+    return readers.from_networkx(source)
+
+
+class Network:
+    """A topology (a networkx graph, a file, a topohub name or a Topology) and the models of its links.
+
+    The models given here hold on every link, except where the topology has a value of its own (unless
+    that setting is in `ignore`) or where one of `links` says otherwise.
+    """
+
+    def __init__(
+        self,
+        topology: Any,
+        *,
+        failure: Chances | None = None,
+        loss: Chances | None = None,
+        duplicate: Chances | None = None,
+        delay: Delay | None = None,
+        bandwidth: Bandwidth | None = None,
+        in_order: bool = False,
+        crashes: Crashes | None = None,
+        links: Sequence[Link] = (),
+        ignore: Sequence[str] = (),
+        largest_component: bool = False,
+    ) -> None:
+        self.topology = as_topology(topology)
+        if largest_component:
+            self.topology = self.topology.largest_component()
+        self.crashes: Crashes | None = None if crashes is None else _checked("crashes", crashes)
+        default = LinkSettings(
+            failure=failure,
+            loss=loss,
+            duplicate=duplicate,
+            delay=delay,
+            bandwidth=bandwidth,
+            in_order=in_order or None,
+        )
+        self._every_link = np.arange(self.topology.links)
+        self.assignments = default.assign(self.topology, self._every_link)
+        self.assignments += self._own_values(default, ignore)
+        for link in links:
+            if not isinstance(link, Link):
+                raise InputError(f"links must be a list of netsim.Link, but holds {link!r}")
+            numbers = links_between(self.topology, [(link.source, link.target)], link.one_way)
+            self.assignments += link.assign(self.topology, numbers)
+        self._statistics: dict[float, LinkStatistics] = {}
+
+    def __repr__(self) -> str:
+        return f"Network({self.topology.nodes} nodes, {self.topology.links // 2} links)"
+
+    def _own_values(self, default: LinkSettings, ignore: Sequence[str]) -> list[Assignment]:
+        for role in set(ignore) - set(_FROM_FILES):
+            raise InputError(f"ignore cannot hold {role!r}. {suggest(role, _FROM_FILES)}")
+        reads_delays = isinstance(default.delay, FromTopology) and not isinstance(default.delay, Propagation)
+        assignments: list[Assignment] = []
+        for role in _FROM_FILES:
+            values = self.topology.link_data.get(role)
+            if values is None or role in ignore or (role == "delay" and reads_delays):
+                continue
+            links = np.flatnonzero(~np.isnan(values))
+            if len(links) == len(values) and getattr(default, role) is not None:
+                jitter = ', or add jitter with { kind = "topology", jitter = ... }' if role == "delay" else ""
+                raise InputError(
+                    f"the topology gives every link its own {role}, so the network's {role} would have no "
+                    f'effect. Remove it, or replace those values with ignore = ["{role}"]{jitter}'
+                )
+            if len(links):
+                assignments.append((role, links, FromTopology() if role == "delay" else IIDByLink(values)))
+        return assignments
+
+    def stacks(self, slot: float, seed: int = 0, replication: int = 0) -> dict[str, Stack]:
+        """Fresh copies of the models for one run."""
+        stacks = {
+            role: Stack(
+                role, Scope(self.topology, self._every_link, slot, stream_key(seed, replication, role))
+            )
+            for role in NOTHING
+        }
+        for role, links, model in self.assignments:
+            stacks[role].activate(stacks[role].add(links, model))
+        return stacks
+
+    def started_crashes(self, slot: float) -> Crashes | None:
+        crashes = copy.copy(self.crashes)
+        if crashes is not None:
+            crashes.start(Scope(self.topology, np.arange(self.topology.nodes), slot, 0))
+        return crashes
+
+    def notes(self) -> list[str]:
+        sizes = np.bincount(self.topology.component_labels)
+        if len(sizes) == 1:
+            return list(self.topology.notes)
+        return [
+            *self.topology.notes,
+            f"The network is disconnected: it has {len(sizes)} components, the largest with {sizes.max()} of "
+            f"its {self.topology.nodes} nodes. To use that one alone, set largest_component = true.",
+        ]
+
+    def statistics(self, slot: float) -> LinkStatistics:
+        if slot not in self._statistics:
+            self._statistics[slot] = LinkStatistics(self, slot)
+        return self._statistics[slot]
+
+
+class LinkStatistics:
+    """What the models predict for each directed link, before any run. Faults and queues are left out."""
+
+    def __init__(self, network: Network, slot: float) -> None:
+        self._stacks = stacks = network.stacks(slot)
+        self.failure, self.loss, self.duplicate = (
+            stacks[role].by_link(lambda model, scope: model.probability(scope)) for role in Chance.roles
+        )
+        self.arrives: Floats = (1 - self.failure) * (1 - self.loss)
+        """The probability that a message arrives at all."""
+        self.late = self.delay_beyond(slot)
+        """The probability that a message sent at a slot's start, if it arrives, is late."""
+        self.on_time: Floats = self.arrives * (1 - self.late * (1 - self.duplicate * (1 - self.late)))
+        """The probability that a copy of such a message arrives within its slot."""
+        self.dependent = [
+            role
+            for role in ("failure", "loss")
+            if stacks[role].by_link(lambda model, scope: not model.independent).any()
+        ]
+        """Which of failure and loss are not i.i.d. over time."""
+        self.queued = any(stacks[role].model() is not None for role in ("bandwidth", "in_order"))
+        """Whether messages can also wait for one another, which the figures above leave out."""
+
+    def delay_beyond(self, seconds: float) -> Floats:
+        # Delays are rounded to nanoseconds, so only those half a nanosecond over count.
+        return self._stacks["delay"].by_link(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
+
+    def delay_quantile(self, share: float) -> float:
+        """The delay that this share of messages stays within, over all links alike."""
+        low, high = -1, 2**62
+        while self.late.size and high - low > max(1, high // 10**7):
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle) if self.delay_beyond(middle / 1e9).mean() <= 1 - share else (middle, high)
+            )
+        return high / 1e9 if self.late.size else 0.0

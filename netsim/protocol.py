@@ -1,0 +1,137 @@
+"""A protocol bundles settings, agents, a world, the truth and metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netsim.core.agent import Agent, Node
+from netsim.core.errors import InputError
+from netsim.core.settings import Settings
+from netsim.core.world import World
+from netsim.network.network import LinkStatistics, Network
+from netsim.network.topology import Topology
+
+
+@dataclass(frozen=True)
+class State:
+    """A run at one moment, as metrics see it."""
+
+    slot: int
+    time: float
+    estimates: Any
+    """One flat row per agent: an array, or a list of rows if their lengths differ."""
+    alive: NDArray[np.bool_]
+    get_agents: Callable[[], list[Any]] = field(repr=False)
+    get_world: Callable[[], Any] = field(repr=False)
+
+    @property
+    def agents(self) -> list[Any]:
+        """The agents themselves. On large compiled runs, `estimates` is much quicker."""
+        return self.get_agents()
+
+    @property
+    def world(self) -> Any:
+        return self.get_world()
+
+
+class Protocol(Settings):
+    """Subclass this, declare its `[protocol]` keys as typed fields, and write `agent`.
+
+    Every method but the three `default_…` ones may use `self.network` and `self.slot`. One instance serves
+    many runs, so whatever changes during a run belongs in the agents or the world. Use
+    `functools.cached_property` for things that are worked out from the settings.
+    """
+
+    agents_agree: ClassVar[bool] = True
+    """Whether all agents seek the same estimate, so that `disagreement` means something."""
+    stops_when_diverged: ClassVar[bool] = False
+    """Whether `diverged` is final, so that a run may end at the first record at which it holds."""
+
+    def agent(self, node: Node) -> Agent:
+        raise InputError(f"{type(self).__name__} needs a method agent(self, node) that returns an Agent")
+
+    def world(self) -> World | None:
+        """A fresh world for one run."""
+        return None
+
+    def check(self) -> None:
+        """Raise `netsim.InputError` if the settings do not suit the network."""
+
+    def truth(self) -> ArrayLike | None:
+        """What the estimates should reach, computed from the model: one row for all agents, or one each."""
+        return None
+
+    def metrics(self, state: State) -> dict[str, float]:
+        """Numbers to record besides `error` and `disagreement`, or in their place."""
+        return {}
+
+    def details(self, state: State) -> dict[str, Any]:
+        """Anything else to report at the end of a run, such as each agent's policy."""
+        return {}
+
+    def diverged(self, state: State) -> bool:
+        rows = state.estimates
+        return not np.isfinite(np.concatenate(rows) if isinstance(rows, list) else rows).all()
+
+    def theory(self) -> dict[str, Any]:
+        """What theory predicts for this scenario."""
+        return {}
+
+    def predict(self, slots: NDArray[np.int64]) -> dict[str, ArrayLike]:
+        """For some metrics, the value that theory expects after each of these numbers of slots."""
+        return {}
+
+    def notes(self) -> list[str]:
+        """In plain words, each assumption that this scenario breaks, and what follows."""
+        return []
+
+    def default_topology(self) -> Topology | None:
+        return None
+
+    def default_slot(self) -> float:
+        return 0.1
+
+    def default_slots(self) -> int | None:
+        """The length of a run, if it follows from the settings."""
+        return None
+
+    @property
+    def network(self) -> Network:
+        return self._bound()[0]
+
+    @property
+    def slot(self) -> float:
+        return self._bound()[1]
+
+    @property
+    def links(self) -> LinkStatistics:
+        return self.network.statistics(self.slot)
+
+    def _bound(self) -> tuple[Network, float]:
+        if "_setting" not in self.__dict__:
+            raise InputError("this protocol has no network yet: use sim.protocol, or bind(network, slot)")
+        return self.__dict__["_setting"]
+
+    def bind(self, network: Network, slot: float) -> Self:
+        """A checked copy that knows its network and slot length."""
+        if self.__dict__.get("_setting") == (network, slot):
+            return self
+        settings = {name: getattr(self, name) for name in type(self).model_fields}
+        bound = type(self).model_construct(self.model_fields_set, **settings)
+        bound.__dict__["_setting"] = network, slot
+        bound.check()
+        return bound
+
+
+class JustAgents(Protocol):
+    """The protocol of a Simulation that was given an Agent class, or a function from Node to Agent."""
+
+    make: Any = None
+
+    def agent(self, node: Node) -> Agent:
+        return self.make(node)

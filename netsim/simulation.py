@@ -1,0 +1,335 @@
+"""A protocol on a network, run in steps, with faults in between."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+from netsim.core.agent import Agent, Node
+from netsim.core.errors import CompileError, InputError, SimulationError, suggest
+from netsim.core.random import stream_key
+from netsim.core.time import MAX_SECONDS, Clock, check_seconds, nanoseconds
+from netsim.kernel.backlog import Backlog
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.post import Post
+from netsim.metrics import MAX_RECORDS, Recorder
+from netsim.network.faults import Change, Crash, Cut, Fault, Partition
+from netsim.network.ledger import CAUSES, Messages
+from netsim.network.network import Network
+from netsim.network.topology import NodeRef
+from netsim.population import AgentBuilder
+from netsim.protocol import JustAgents, Protocol
+from netsim.result import Result
+from netsim.script import Script
+
+if TYPE_CHECKING:
+    from netsim.engines.simpy import Environment
+
+ENGINES = ("auto", "simpy", "compiled")
+# About as many events as SimPy gets through while a compiled program loads.
+WORTH_COMPILING = 100_000
+
+log = logging.getLogger("netsim")
+
+
+def check_count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
+        raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
+    return int(value)
+
+
+class Simulation:
+    """`protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
+
+    Times are in seconds. The history is log-spaced, unless `record_every` sets an interval. `memory_limit`
+    bounds the bytes of the messages and timers that wait at one time.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        protocol: Protocol | type[Protocol] | Callable[[Node], Agent] | None = None,
+        *,
+        slot: float | None = None,
+        seed: int = 0,
+        replication: int = 0,
+        engine: str = "auto",
+        faults: Sequence[Fault] = (),
+        record_every: float | None = None,
+        trace: bool = False,
+        memory_limit: int = 2 * 2**30,
+    ) -> None:
+        started = time.perf_counter()
+        if engine not in ENGINES:
+            raise InputError(f"there is no engine {engine!r}. {suggest(engine, ENGINES)}")
+        self.network = network if isinstance(network, Network) else Network(network)
+        has_agents = protocol is not None
+        if isinstance(protocol, type) and issubclass(protocol, Protocol):
+            protocol = protocol()
+        if not isinstance(protocol, Protocol):
+            if has_agents and not callable(protocol):
+                raise InputError(f"the protocol must be a Protocol or an Agent class, not {protocol!r}")
+            protocol = JustAgents.model_construct(make=protocol)
+        self.slot = check_seconds("slot", protocol.default_slot() if slot is None else slot, positive=True)
+        self.seed, self.replication = check_count("seed", seed), check_count("replication", replication)
+        self.protocol = protocol.bind(self.network, self.slot)
+        self._wanted_engine = engine
+        self._engine: Any = None
+        self._builder = AgentBuilder(self.protocol)
+        stacks = self.network.stacks(self.slot, seed, replication)
+        self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
+        self._kernel.post.use(stacks)
+        every = (
+            None
+            if record_every is None
+            else nanoseconds(check_seconds("record_every", record_every, positive=True))
+        )
+        self._recorder = Recorder(self._kernel, self.protocol, every)
+        self._script = Script(self._recorder, stacks)
+        for fault in faults:
+            self._script.schedule(fault)
+            self._recorder.has_faults = True
+        self._last_result: Callable[[], Result | None] = lambda: None
+        self._running = False
+        self._remarks: list[str] = []
+        self._timing = {"setup": time.perf_counter() - started, "compile": 0.0, "run": 0.0}
+
+    def _build_kernel(self, has_agents: bool, trace: bool, memory_limit: int) -> Kernel:
+        topology, clock = self.network.topology, Clock(nanoseconds(self.slot))
+
+        def key(purpose: str) -> int:
+            return stream_key(self.seed, self.replication, purpose)
+
+        no_scheduler_yet: Any = None
+        post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
+        if (world := self.protocol.world()) is not None:
+            world.key = key("world")
+        agents = self._builder.all() if has_agents else []
+        return Kernel(agents, world, post, self.network.started_crashes(self.slot), key("agents"))
+
+    @property
+    def agents(self) -> list[Any]:
+        """The agents, which may be read and changed between runs."""
+        self._detach_result()
+        return self._kernel.agents[: self._kernel.count]
+
+    @property
+    def world(self) -> Any:
+        self._detach_result()
+        return self._kernel.world
+
+    @property
+    def now(self) -> float:
+        return self._now / 1e9
+
+    @property
+    def _now(self) -> int:
+        return 0 if self._engine is None else self._engine.now
+
+    @property
+    def env(self) -> Environment:
+        """The SimPy environment, in seconds, for processes of your own. Using it selects `simpy`."""
+        if self._engine is None and self._wanted_engine != "compiled":
+            self._start_simpy()
+            self._script.catch_up()
+        if self._engine is None or self._engine.name != "simpy":
+            raise InputError('this needs the SimPy environment; make the Simulation with engine="simpy"')
+        return self._engine.env
+
+    def run(
+        self,
+        slots: int | None = None,
+        *,
+        duration: float | None = None,
+        progress: Callable[[float], None] | None = None,
+    ) -> Result:
+        """Run on for a number of slots or of seconds. `progress` is called with the share that is done."""
+        if self._running:
+            raise SimulationError("this simulation is running, or was stopped part-way; make a new one")
+        start, until = self._now, self._now + self.check_length(slots, duration)
+        self._detach_result()
+        self._prepare_engine(until - start)
+        results: list[Result] = []
+        started, self._running = time.perf_counter(), True
+        self._engine.run(
+            until,
+            self._script,
+            lambda: results.append(self._result()),
+            lambda: progress((self._now - start) / (until - start)) if progress else None,
+        )
+        self._running = False
+        self._timing["run"] += time.perf_counter() - started
+        results[0].timing = dict(self._timing)
+        return results.pop()
+
+    def check_length(self, slots: int | None, duration: float | None) -> int:
+        """The nanoseconds that `run` would go on for."""
+        if slots is None and duration is None:
+            slots = self.protocol.default_slots()
+        if (slots is None) == (duration is None):
+            raise InputError("give the length of the run as slots or as a duration, and not both")
+        if duration is None:
+            length = check_count("slots", slots) * self._kernel.clock.slot_length
+        else:
+            length = nanoseconds(check_seconds("duration", duration))
+        if self._now + length + self._kernel.clock.slot_length > nanoseconds(MAX_SECONDS):
+            raise InputError(f"the run would pass the limit of {MAX_SECONDS:g} simulated seconds (145 years)")
+        if self._recorder.every and (self._now + length) // self._recorder.every > MAX_RECORDS:
+            raise InputError(f"the history would pass the limit of {MAX_RECORDS:,} rows; raise record_every")
+        return length
+
+    def _prepare_engine(self, length: int) -> None:
+        started, kernel = time.perf_counter(), self._kernel
+        compiled_before = self._timing["compile"]
+        if self._engine is not None:
+            if self._engine.name == "compiled":
+                self._engine.load(self._may_forget())
+        elif kernel.count and (self._wanted_engine == "compiled" or self._is_worth_compiling(length)):
+            self._start_compiled()
+        else:
+            self._start_simpy()
+        self._timing["compile"] = self._engine.compile_seconds
+        self._timing["setup"] += time.perf_counter() - started - (self._timing["compile"] - compiled_before)
+
+    def _is_worth_compiling(self, length: int) -> bool:
+        kernel, topology = self._kernel, self.network.topology
+        events = length / kernel.clock.slot_length * (topology.nodes + topology.links)
+        return (
+            self._wanted_engine == "auto"
+            and events >= WORTH_COMPILING
+            and all(a.compiles for a in kernel.agents)
+        )
+
+    def _may_forget(self) -> Any:
+        crashes = self.network.crashes
+        return range(self._kernel.count) if crashes and crashes.forgets else sorted(self._script.may_forget)
+
+    def _start_compiled(self) -> None:
+        from netsim.engines.compiled.engine import CompiledEngine
+
+        engine = CompiledEngine(self._kernel, self._builder.one)
+        try:
+            engine.load(self._may_forget())
+        except CompileError as error:
+            del self._kernel.agents[self._kernel.count :]
+            if self._wanted_engine == "compiled":
+                raise
+            self._remarks.append(f"This ran on the slower simpy engine, because it did not compile: {error}")
+            log.warning(self._remarks[-1])
+            return self._start_simpy()
+        self._engine = self._script.engine = self._recorder.engine = engine
+
+    def _start_simpy(self) -> None:
+        from netsim.engines.simpy import SimpyEngine
+
+        engine = SimpyEngine(self._kernel, self._builder.one, self._script)
+        self._engine = self._script.engine = self._recorder.engine = engine
+
+    def _detach_result(self) -> None:
+        if (result := self._last_result()) is not None:
+            self._last_result = lambda: None
+            result.detach([self, self._engine, getattr(self._engine, "env", None)])
+
+    def result(self) -> Result:
+        """The run so far. Scripts and SimPy processes may call this while it runs."""
+        if self._engine is None or self._engine.name == "compiled":
+            return self.run(0)
+        result = self._result()
+        self._detach_result()
+        return result
+
+    def _result(self) -> Result:
+        kernel, recorder, post = self._kernel, self._recorder, self._kernel.post
+        state = recorder.state()
+        self._engine.refresh([post, post.backlog])
+        last = recorder.row(state)
+        records = [
+            *recorder.rows[: -1 if recorder.rows and recorder.rows[-1]["time"] == state.time else None],
+            last,
+        ]
+        counters = post.ledger.columns()
+        total = {name: int(column.sum()) for name, column in counters.items()}
+        dropped = {cause: total[f"dropped_{cause}"] for cause in CAUSES}
+        in_flight = post.backlog.messages - post.void
+        result = Result(
+            protocol=self.protocol,
+            engine=self._engine.name,
+            status="diverged" if self._script.halted or self.protocol.diverged(state) else "ok",
+            slots=state.slot,
+            time=state.time,
+            messages=Messages(
+                total["sent"], total["duplicated"], total["delivered"], total["late"], in_flight, dropped
+            ),
+            mean_delay=post.total_delay / post.launched / 1e9 if post.launched else math.nan,
+            metrics={name: last[name] for name in list(last)[4:]},
+            estimates=state.estimates,
+            truth=recorder.truth,
+            details=self.protocol.details(state),
+            faults=self._script.report(records),
+            components=recorder.components(),
+            agents=kernel.agents[: kernel.count],
+            world=kernel.world,
+            timing=dict(self._timing),
+            records=records,
+            _counters=counters,
+            _remarks=self._remarks + self._script.notes(),
+            _trace=post.trace,
+        )
+        self._detach_result()
+        self._last_result = weakref.ref(result)
+        return result
+
+    def cut(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
+        """Cut a link until `repair`. What is in flight on it is dropped."""
+        self._begin(Cut([(source, target)], one_way))
+
+    def repair(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
+        self._end("repair", Cut, Cut([(source, target)], one_way))
+
+    def partition(self, *groups: Sequence[NodeRef]) -> None:
+        """Separate groups of nodes until `heal`. The nodes left out form one more group."""
+        self._begin(Partition(groups))
+
+    def heal(self) -> None:
+        """End every partition. Links that were cut stay cut."""
+        self._end("heal", Partition)
+
+    def crash(self, node: NodeRef, *, memory: Literal["lose", "keep"] = "lose") -> None:
+        self._begin(Crash([node], memory))
+
+    def restart(self, node: NodeRef) -> None:
+        self._end("restart", Crash, Crash([node]))
+
+    def change(
+        self,
+        links: Sequence[tuple[NodeRef, NodeRef]] | None = None,
+        *,
+        one_way: bool = False,
+        **settings: Any,
+    ) -> None:
+        """Give some links, or all, other settings (`loss=…`, `delay=…`, ...) until `restore`."""
+        self._begin(Change(links, one_way, **settings))
+
+    def restore(self) -> None:
+        """End every change of link settings."""
+        self._end("restore", Change)
+
+    def _begin(self, fault: Fault) -> None:
+        self._script.begin_now(fault)
+        self._apply_verbs()
+
+    def _end(self, verb: str, kind: type[Fault], only: Fault | None = None) -> None:
+        self._script.end_now(verb, kind, None if only is None else only.targets(self.network.topology))
+        self._apply_verbs()
+
+    def _apply_verbs(self) -> None:
+        """On `simpy` a verb acts at once; otherwise as the next run begins, which is the same instant."""
+        if self._engine is not None and self._engine.name != "compiled":
+            self._detach_result()
+            self._script.catch_up()
+            self._engine.arm()

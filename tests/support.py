@@ -1,0 +1,21 @@
+"""Checks that many tests share."""
+
+import numpy as np
+
+
+def assert_balanced(result):
+    count = result.messages
+    assert count.sent + count.duplicated == count.delivered + sum(count.dropped.values()) + count.in_flight
+    assert 0 <= count.late <= count.delivered
+    assert count.in_flight >= 0
+
+
+def assert_identical(first, second):
+    """Two results agree to the bit, NaN included."""
+    assert (first.status, first.slots, first.time) == (second.status, second.slots, second.time)
+    assert first.messages == second.messages
+    np.testing.assert_equal(first.mean_delay, second.mean_delay)
+    np.testing.assert_equal(first.estimates, second.estimates)
+    np.testing.assert_equal(first.records, second.records)
+    np.testing.assert_equal(first.faults, second.faults)
+    np.testing.assert_equal(first.links.to_dict("list"), second.links.to_dict("list"))
