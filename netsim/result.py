@@ -56,6 +56,7 @@ class Result:
     agents: list[Any]
     world: Any
     timing: dict[str, float]
+    engine_report: dict[str, Any]
     records: list[dict[str, float]]
     """The rows of `history`, without pandas."""
     _counters: dict[str, Ints] = field(default_factory=dict)
@@ -144,4 +145,5 @@ class Result:
         names = (
             "engine status slots time messages mean_delay metrics estimates truth details faults bytes_sent"
         )
-        return jsonable({name: getattr(self, name) for name in [*names.split(), "theory", "notes", "timing"]})
+        fields = {name: getattr(self, name) for name in [*names.split(), "theory", "notes", "timing"]}
+        return jsonable(fields | ({self.engine: self.engine_report} if self.engine_report else {}))

@@ -30,7 +30,7 @@ from netsim.script import Script
 if TYPE_CHECKING:
     from netsim.engines.simpy import Environment
 
-ENGINES = ("auto", "simpy", "compiled")
+ENGINES = ("auto", "simpy", "compiled", "live")
 # About as many events as SimPy gets through while a compiled program loads.
 WORTH_COMPILING = 100_000
 
@@ -134,7 +134,7 @@ class Simulation:
     @property
     def env(self) -> Environment:
         """The SimPy environment, in seconds, for processes of your own. Using it selects `simpy`."""
-        if self._engine is None and self._wanted_engine != "compiled":
+        if self._engine is None and self._wanted_engine in ("auto", "simpy"):
             self._start_simpy()
             self._script.catch_up()
         if self._engine is None or self._engine.name != "simpy":
@@ -189,6 +189,10 @@ class Simulation:
         if self._engine is not None:
             if self._engine.name == "compiled":
                 self._engine.load(self._may_forget())
+        elif self._wanted_engine == "live":
+            from netsim.engines.live import LiveEngine
+
+            self._adopt(LiveEngine(kernel, self._builder.one))
         elif kernel.count and (self._wanted_engine == "compiled" or self._is_worth_compiling(length)):
             self._start_compiled()
         else:
@@ -222,12 +226,14 @@ class Simulation:
             self._remarks.append(f"This ran on the slower simpy engine, because it did not compile: {error}")
             log.warning(self._remarks[-1])
             return self._start_simpy()
-        self._engine = self._script.engine = self._recorder.engine = engine
+        self._adopt(engine)
 
     def _start_simpy(self) -> None:
         from netsim.engines.simpy import SimpyEngine
 
-        engine = SimpyEngine(self._kernel, self._builder.one, self._script)
+        self._adopt(SimpyEngine(self._kernel, self._builder.one, self._script))
+
+    def _adopt(self, engine: Any) -> None:
         self._engine = self._script.engine = self._recorder.engine = engine
 
     def _detach_result(self) -> None:
@@ -237,7 +243,7 @@ class Simulation:
 
     def result(self) -> Result:
         """The run so far. Scripts and SimPy processes may call this while it runs."""
-        if self._engine is None or self._engine.name == "compiled":
+        if self._engine is None or self._engine.name != "simpy":
             return self.run(0)
         result = self._result()
         self._detach_result()
@@ -277,7 +283,8 @@ class Simulation:
             timing=dict(self._timing),
             records=records,
             _counters=counters,
-            _remarks=self._remarks + self._script.notes(),
+            _remarks=self._remarks + self._script.notes() + self._engine.notes(),
+            engine_report=self._engine.report(),
             _trace=post.trace,
         )
         self._detach_result()
@@ -329,7 +336,7 @@ class Simulation:
 
     def _apply_verbs(self) -> None:
         """On `simpy` a verb acts at once; otherwise as the next run begins, which is the same instant."""
-        if self._engine is not None and self._engine.name != "compiled":
+        if self._engine is not None and self._engine.name == "simpy":
             self._detach_result()
             self._script.catch_up()
             self._engine.arm()

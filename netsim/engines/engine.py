@@ -23,7 +23,7 @@ class Agenda(Protocol):
 
 class Engine(Protocol):
     name: str
-    compile_seconds: float
+    compile_seconds: float = 0.0
 
     @property
     def now(self) -> int: ...
@@ -38,3 +38,10 @@ class Engine(Protocol):
 
     def refresh(self, objects: list[Any]) -> None:
         """Bring these Python objects, or with none all of them, up to date during a run."""
+
+    def report(self) -> dict[str, Any]:
+        """Facts about the run that only this engine has."""
+        return {}
+
+    def notes(self) -> list[str]:
+        return []

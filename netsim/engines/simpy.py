@@ -11,7 +11,7 @@ import simpy
 
 from netsim.core.agent import Agent
 from netsim.core.time import NEVER, nanoseconds
-from netsim.engines.engine import Agenda
+from netsim.engines.engine import Agenda, Engine
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
@@ -52,9 +52,8 @@ class Environment(simpy.Environment):
         heappush(self._queue, (time, priority, next(self._eid), Call((callback,), value)))
 
 
-class SimpyEngine:
+class SimpyEngine(Engine):
     name = "simpy"
-    compile_seconds = 0.0
     bytes_per_event = 400
 
     def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent], agenda: Agenda) -> None:

@@ -16,7 +16,7 @@ from netsim.engines.compiled.cache import Program, program_for
 from netsim.engines.compiled.mirror import Mirror, free
 from netsim.engines.compiled.queue import ADVANCE, RELEASE, Queue, entry
 from netsim.engines.compiled.reach import Reach
-from netsim.engines.engine import Agenda
+from netsim.engines.engine import Agenda, Engine
 from netsim.kernel.kernel import Kernel
 
 _CHUNK_SECONDS = 0.03
@@ -41,7 +41,7 @@ class _Machine:
                 free(address)
 
 
-class CompiledEngine:
+class CompiledEngine(Engine):
     name = "compiled"
 
     def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent]) -> None:
