@@ -1,0 +1,5 @@
+"""Distributed averaging, in four variants."""
+
+from protocols.averaging.protocol import Average
+
+__all__ = ["Average"]

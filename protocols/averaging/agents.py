@@ -1,0 +1,220 @@
+"""Four ways for agents to agree on an average, one round to a slot.
+
+    paper          yᵢ ← Σⱼ Wᵢⱼ yⱼ over this slot's messages; a missing neighbour's weight stays on yᵢ
+    last-heard     the same, with the newest value heard from each neighbour, however old
+    push-sum       a ratio y/z of two masses, sent as running sums so that a later message makes up for a lost one
+    flow-updating  inputs stay put, and each link keeps the flow that would level its two ends
+
+Each class is a whole agent for `average`, and a part of the agents of SampleUSphere and GlobalCostEst. The
+last of those averages a stream of samples: it calls `restart_empty`, then `absorb` to end each slot.
+"""
+
+from array import array
+from typing import NamedTuple
+
+from netsim import Agent, Context, Node
+from netsim.core.arrays import filled
+
+_ZERO = array("d", [0.0])
+# A weight below this share of its running sum is mostly the rounding error of that sum.
+_RESOLUTION = 1e-10
+
+
+class Averager(Agent):
+    compiles = True
+    overshoots = False
+    """Whether `value` can leave the range of the inputs."""
+
+    def __init__(self, node: Node, value: float) -> None:
+        self.value = value
+        self.newest = filled(len(node.neighbors), -1)
+        """For each neighbour, the slot in which the newest message from it was sent."""
+
+    def restart(self, slot: int, value: float) -> None:
+        """Begin a new average of `value`. Messages sent before `slot` belong to the old one."""
+        self.value = value
+        for index in range(len(self.newest)):
+            self.newest[index] = slot - 1
+        self.clear()
+
+    def restart_empty(self, slot: int) -> None:
+        self.restart(slot, 0.0)
+
+    def clear(self) -> None:
+        """Forget what was heard."""
+
+    def is_news(self, index: int, sent_slot: int) -> bool:
+        """False for a duplicate, for a message that was overtaken, and for one from before the restart."""
+        if sent_slot <= self.newest[index]:
+            return False
+        self.newest[index] = sent_slot
+        return True
+
+    def absorb(self, net: Context, sample: float, t: int) -> None:
+        """End round t = 1, 2, … with a new sample: μ(t) = (t−1)/t · Σⱼ Wᵢⱼ μⱼ(t−1) + sample/t."""
+        self.on_slot_end(net)
+        self.value = (t - 1) / t * self.value + sample / t
+
+    def estimate(self) -> float:
+        return self.value
+
+
+class Paper(Averager):
+    """Wᵢⱼ for the neighbour at `index` is `weights[first + index]`; all agents share the one table."""
+
+    def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
+        Averager.__init__(self, node, value)
+        self.weights = weights
+        self.first = first
+        self.pull = 0.0
+
+    def on_slot_start(self, net: Context) -> None:
+        self.pull = 0.0
+        net.broadcast(self.value)
+
+    def on_message(self, net: Context, sender: int, value: float) -> None:
+        slot = net.sent_slot
+        if slot == net.slot:
+            index = net.sender_index
+            if self.is_news(index, slot):
+                self.pull += self.weights[self.first + index] * (value - self.value)
+
+    def on_slot_end(self, net: Context) -> None:
+        self.value += self.pull
+
+
+class LastHeard(Averager):
+    def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
+        Averager.__init__(self, node, value)
+        self.weights = weights
+        self.first = first
+        self.heard = _ZERO * len(node.neighbors)
+        self.has_heard = filled(len(node.neighbors))
+
+    def clear(self) -> None:
+        for index in range(len(self.heard)):
+            self.has_heard[index] = 0
+
+    def on_slot_start(self, net: Context) -> None:
+        net.broadcast(self.value)
+
+    def on_message(self, net: Context, sender: int, value: float) -> None:
+        index = net.sender_index
+        if self.is_news(index, net.sent_slot):
+            self.heard[index] = value
+            self.has_heard[index] = 1
+
+    def on_slot_end(self, net: Context) -> None:
+        pull = 0.0
+        for index in range(len(self.heard)):
+            if self.has_heard[index]:
+                pull += self.weights[self.first + index] * (self.heard[index] - self.value)
+        self.value += pull
+
+
+class Sums(NamedTuple):
+    y: float
+    z: float
+
+
+class PushSum(Averager):
+    """An agent that loses its memory takes its running sums back to 0, which makes z negative for a while."""
+
+    overshoots = True
+
+    def __init__(self, node: Node, value: float) -> None:
+        Averager.__init__(self, node, value)
+        self.y, self.z = value, 1.0
+        self.sent_y = self.sent_z = 0.0
+        self.received_y = _ZERO * len(node.neighbors)
+        self.received_z = _ZERO * len(node.neighbors)
+
+    def clear(self) -> None:
+        self.y, self.z = self.value, 1.0
+        self.sent_y = self.sent_z = 0.0
+        for index in range(len(self.newest)):
+            self.received_y[index] = self.received_z[index] = 0.0
+
+    def restart_empty(self, slot: int) -> None:
+        self.restart(slot, 0.0)
+        self.z = 0.0
+
+    def on_slot_start(self, net: Context) -> None:
+        shares = len(self.newest) + 1
+        self.y /= shares
+        self.z /= shares
+        self.sent_y += self.y
+        self.sent_z += self.z
+        net.broadcast(Sums(self.sent_y, self.sent_z))
+
+    def on_message(self, net: Context, sender: int, sums: Sums) -> None:
+        index = net.sender_index
+        if self.is_news(index, net.sent_slot):
+            self.y += sums.y - self.received_y[index]
+            self.z += sums.z - self.received_z[index]
+            self.received_y[index] = sums.y
+            self.received_z[index] = sums.z
+
+    def on_slot_end(self, net: Context) -> None:
+        # Behind a dead link the mass drains away, and the agent keeps the last ratio that meant something.
+        if self.z > _RESOLUTION * abs(self.sent_z):
+            self.value = self.y / self.z
+
+    def absorb(self, net: Context, sample: float, t: int) -> None:
+        self.y += sample
+        self.z += 1.0
+        self.on_slot_end(net)
+
+
+class Flow(NamedTuple):
+    value: float
+    flow: float
+
+
+class FlowUpdating(Averager):
+    """A neighbour is left out until it has been heard from, so an agent on its own keeps its own input."""
+
+    overshoots = True
+
+    def __init__(self, node: Node, value: float) -> None:
+        Averager.__init__(self, node, value)
+        self.input = value
+        self.samples = 0
+        self.flows = _ZERO * len(node.neighbors)
+        self.heard = _ZERO * len(node.neighbors)
+        self.has_heard = filled(len(node.neighbors))
+
+    def clear(self) -> None:
+        self.input = self.value
+        self.samples = 0
+        for index in range(len(self.flows)):
+            self.flows[index] = 0.0
+            self.has_heard[index] = 0
+
+    def on_slot_start(self, net: Context) -> None:
+        for index in range(len(self.flows)):
+            net.send_by_index(index, Flow(self.value, self.flows[index]))
+
+    def on_message(self, net: Context, sender: int, message: Flow) -> None:
+        index = net.sender_index
+        if self.is_news(index, net.sent_slot):
+            self.heard[index] = message.value
+            self.flows[index] = -message.flow
+            self.has_heard[index] = 1
+
+    def on_slot_end(self, net: Context) -> None:
+        total, count = self.input, 1
+        for index in range(len(self.flows)):
+            if self.has_heard[index]:
+                total += self.heard[index] - self.flows[index]
+                count += 1
+        self.value = value = total / count
+        for index in range(len(self.flows)):
+            if self.has_heard[index]:
+                self.flows[index] += value - self.heard[index]
+                self.heard[index] = value
+
+    def absorb(self, net: Context, sample: float, t: int) -> None:
+        self.samples += 1
+        self.input += (sample - self.input) / self.samples
+        self.on_slot_end(net)

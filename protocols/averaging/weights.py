@@ -1,0 +1,73 @@
+"""The mixing matrix W, as one number per link: link i→j holds Wᵢⱼ, the weight that i gives j's value."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim import InputError, Topology
+from netsim.network.topology import Floats
+
+_TOLERANCE = 1e-9
+
+
+def metropolis(topology: Topology) -> Floats:
+    return 1 / (1 + np.maximum(topology.degrees[topology.sources], topology.degrees[topology.targets]))
+
+
+def numbers(given: Any) -> Floats:
+    """Nested lists or an array, as finite floats."""
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise InputError("should have rows of equal length") from None
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"should hold real numbers only, not {given!r:.60}")
+    if not np.isfinite(values).all():
+        raise InputError("holds a number that is not finite")
+    return values.astype(float)
+
+
+def matrix(given: Any, rows: int | None = None, columns: int | None = None) -> Any:
+    """A dense or sparse matrix as a CSR array of finite floats, with the shape checked where it is given."""
+    from scipy.sparse import csr_array, issparse
+
+    values = given if issparse(given) else numbers(given)
+    if values.ndim != 2:
+        raise InputError(f"should be a matrix, but has shape {values.shape}")
+    wanted = tuple(
+        has if size is None else size for size, has in zip((rows, columns), values.shape, strict=True)
+    )
+    if values.shape != wanted:
+        raise InputError(f"should have shape {wanted}, not {values.shape}")
+    table = csr_array(values, copy=True)
+    table.data = numbers(table.data)
+    table.sum_duplicates()
+    table.eliminate_zeros()
+    return table
+
+
+def from_matrix(given: Any, topology: Topology) -> Floats:
+    """Check that a matrix, or `W` in an .npz file, is doubly stochastic and uses only the graph's links."""
+    if isinstance(given, Path):
+        from netsim.network.readers import read_arrays
+
+        arrays = read_arrays(given)
+        if set(arrays) != {"W"}:
+            raise InputError(f"{given} should hold one array, named W, but holds {', '.join(arrays)}")
+        given = arrays["W"]
+    table = matrix(given, topology.nodes, topology.nodes)
+    entries = table.tocoo()
+    rows, columns = entries.row.astype(np.int64), entries.col.astype(np.int64)
+    links = topology.sources * topology.nodes + topology.targets
+    off_graph = (rows != columns) & ~np.isin(rows * topology.nodes + columns, links)
+    for wrong, reason in (
+        (entries.data < 0, "weights cannot be negative"),
+        (off_graph, "those nodes have no link, so it must be 0"),
+    ):
+        for at in np.flatnonzero(wrong)[:1]:
+            raise InputError(f"W[{rows[at]}, {columns[at]}] is {entries.data[at]:g}, but {reason}")
+    for line, sums in (("row", table.sum(axis=1)), ("column", table.sum(axis=0))):
+        for at in np.flatnonzero(np.abs(sums - 1) > _TOLERANCE)[:1]:
+            raise InputError(f"W must be doubly stochastic, but {line} {at} sums to {sums[at]:.12g}, not 1")
+    return table[topology.sources, topology.targets] if topology.links else np.zeros(0)
