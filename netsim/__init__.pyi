@@ -1,3 +1,6 @@
+from . import report as report
+from . import scenario as scenario
+from . import study as study
 from .core import random as random
 from .core.agent import Agent as Agent
 from .core.agent import Node as Node
@@ -45,4 +48,6 @@ from .network.topology import Topology as Topology
 from .protocol import Protocol as Protocol
 from .protocol import State as State
 from .result import Result as Result
+from .scenario.inspection import inspect as inspect
+from .scenario.loading import load as load
 from .simulation import Simulation as Simulation

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "simpy", "compiled", "live")
 # About as many events as SimPy gets through while a compiled program loads.
 WORTH_COMPILING = 100_000
+MEMORY_LIMIT = 2 * 2**30
 
 log = logging.getLogger("netsim")
 
@@ -41,6 +42,27 @@ def check_count(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
         raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
     return int(value)
+
+
+def run_length(
+    protocol: Protocol, slots: int | None, duration: float | None, record_every: float | None, start: int = 0
+) -> int:
+    """The length of a run in nanoseconds, checked against the limits."""
+    slot = nanoseconds(protocol.slot)
+    if slots is None and duration is None:
+        slots = protocol.default_slots()
+    if (slots is None) == (duration is None):
+        raise InputError("give the length of the run as slots or as duration, and not both")
+    length = (
+        check_count("slots", slots) * slot
+        if duration is None
+        else nanoseconds(check_seconds("duration", duration))
+    )
+    if start + length + slot > nanoseconds(MAX_SECONDS):
+        raise InputError(f"the run would pass the limit of {MAX_SECONDS:g} simulated seconds (145 years)")
+    if record_every and (start + length) / 1e9 / record_every > MAX_RECORDS:
+        raise InputError(f"the history would pass the limit of {MAX_RECORDS:,} rows; raise record_every")
+    return length
 
 
 class Simulation:
@@ -62,7 +84,7 @@ class Simulation:
         faults: Sequence[Fault] = (),
         record_every: float | None = None,
         trace: bool = False,
-        memory_limit: int = 2 * 2**30,
+        memory_limit: int = MEMORY_LIMIT,
     ) -> None:
         started = time.perf_counter()
         if engine not in ENGINES:
@@ -89,6 +111,7 @@ class Simulation:
             if record_every is None
             else nanoseconds(check_seconds("record_every", record_every, positive=True))
         )
+        self._record_every = record_every
         self._recorder = Recorder(self._kernel, self.protocol, every)
         self._script = Script(self._recorder, stacks)
         for fault in faults:
@@ -151,7 +174,10 @@ class Simulation:
         """Run on for a number of slots or of seconds. `progress` is called with the share that is done."""
         if self._running:
             raise SimulationError("this simulation is running, or was stopped part-way; make a new one")
-        start, until = self._now, self._now + self.check_length(slots, duration)
+        start, until = (
+            self._now,
+            self._now + run_length(self.protocol, slots, duration, self._record_every, self._now),
+        )
         self._detach_result()
         self._prepare_engine(until - start)
         results: list[Result] = []
@@ -166,22 +192,6 @@ class Simulation:
         self._timing["run"] += time.perf_counter() - started
         results[0].timing = dict(self._timing)
         return results.pop()
-
-    def check_length(self, slots: int | None, duration: float | None) -> int:
-        """The nanoseconds that `run` would go on for."""
-        if slots is None and duration is None:
-            slots = self.protocol.default_slots()
-        if (slots is None) == (duration is None):
-            raise InputError("give the length of the run as slots or as a duration, and not both")
-        if duration is None:
-            length = check_count("slots", slots) * self._kernel.clock.slot_length
-        else:
-            length = nanoseconds(check_seconds("duration", duration))
-        if self._now + length + self._kernel.clock.slot_length > nanoseconds(MAX_SECONDS):
-            raise InputError(f"the run would pass the limit of {MAX_SECONDS:g} simulated seconds (145 years)")
-        if self._recorder.every and (self._now + length) // self._recorder.every > MAX_RECORDS:
-            raise InputError(f"the history would pass the limit of {MAX_RECORDS:,} rows; raise record_every")
-        return length
 
     def _prepare_engine(self, length: int) -> None:
         started, kernel = time.perf_counter(), self._kernel

@@ -33,6 +33,7 @@ class Scope:
 
 
 class LinkModel:
+    _sample: Floats
     roles: ClassVar[tuple[str, ...]] = ()
     """The settings of a Network that this model can be given as."""
 
@@ -42,10 +43,15 @@ class LinkModel:
     def draw(self, link: int, step: int, key: int, /) -> Any:
         raise InputError("a link model needs a method draw(self, link, step, key)")
 
-    def sample(self, scope: Scope, count: int = _SAMPLES) -> Floats:
+    def sample(self, scope: Scope) -> Floats:
         """Draws from a started model, spread evenly over its links."""
-        links = np.arange(count) * scope.count // count
-        steps = np.arange(count) - np.searchsorted(links, links)
+        if "_sample" not in vars(self):
+            self._sample = self._draw_sample(scope)
+        return self._sample
+
+    def _draw_sample(self, scope: Scope) -> Floats:
+        links = np.arange(_SAMPLES) * scope.count // _SAMPLES
+        steps = np.arange(_SAMPLES) - np.searchsorted(links, links)
         pairs = zip(links.tolist(), steps.tolist(), strict=True)
         return np.array([self.draw(link, step, random.bits(scope.key, link)) for link, step in pairs], float)
 

@@ -199,13 +199,13 @@ class LinkStatistics:
     """What the models predict for each directed link, before any run. Faults and queues are left out."""
 
     def __init__(self, network: Network, slot: float) -> None:
-        self._stacks = stacks = network.stacks(slot)
+        stacks = network.stacks(slot)
         self.failure, self.loss, self.duplicate = (
             stacks[role].by_link(lambda model, scope: model.probability(scope)) for role in Chance.roles
         )
         self.arrives: Floats = (1 - self.failure) * (1 - self.loss)
         """The probability that a message arrives at all."""
-        self.late = self.delay_beyond(slot)
+        self.late = delay_beyond(stacks["delay"], slot)
         """The probability that a message sent at a slot's start, if it arrives, is late."""
         self.on_time: Floats = self.arrives * (1 - self.late * (1 - self.duplicate * (1 - self.late)))
         """The probability that a copy of such a message arrives within its slot."""
@@ -218,16 +218,18 @@ class LinkStatistics:
         self.queued = any(stacks[role].model() is not None for role in ("bandwidth", "in_order"))
         """Whether messages can also wait for one another, which the figures above leave out."""
 
-    def delay_beyond(self, seconds: float) -> Floats:
-        # Delays are rounded to nanoseconds, so only those half a nanosecond over count.
-        return self._stacks["delay"].by_link(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
 
-    def delay_quantile(self, share: float) -> float:
-        """The delay that this share of messages stays within, over all links alike."""
-        low, high = -1, 2**62
-        while self.late.size and high - low > max(1, high // 10**7):
-            middle = (low + high) // 2
-            low, high = (
-                (low, middle) if self.delay_beyond(middle / 1e9).mean() <= 1 - share else (middle, high)
-            )
-        return high / 1e9 if self.late.size else 0.0
+def delay_beyond(delays: Stack, seconds: float) -> Floats:
+    """For each link, the probability that a delay exceeds `seconds`."""
+    # Delays are rounded to nanoseconds, so only those half a nanosecond over count.
+    return delays.by_link(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
+
+
+def delay_quantile(delays: Stack, share: float) -> float:
+    """The delay that this share of messages stays within, over all links alike."""
+    low, high = -1, 2**62
+    while high - low > max(1, high // 10**9):
+        middle = (low + high) // 2
+        beyond = delay_beyond(delays, middle / 1e9)
+        low, high = (low, middle) if beyond.sum() <= (1 - share) * len(beyond) else (middle, high)
+    return high / 1e9

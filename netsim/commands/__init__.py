@@ -1,0 +1,1 @@
+"""The bodies of the commands. `netsim.cli` imports each only when it is called."""

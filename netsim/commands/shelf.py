@@ -1,0 +1,49 @@
+"""`netsim list` and `netsim new`."""
+
+from __future__ import annotations
+
+import ast
+import os
+import shutil
+from pathlib import Path
+
+from netsim.core.errors import InputError, suggest
+from netsim.report import terminal
+from netsim.scenario import load, protocol_names, shipped
+from netsim.scenario.loading import read_toml
+
+
+def _about(path: Path) -> tuple[str, str]:
+    """The command that a shipped file is meant for, and its description."""
+    if path.suffix == ".py":
+        return "run", (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+    data = read_toml(path)
+    return "study" if "study" in data else "run", data.get("description", "")
+
+
+def show() -> None:
+    about = {name: _about(path) for name, path in shipped().items()}
+    for command in ("run", "study"):
+        rows = [(name, text) for name, (meant_for, text) in about.items() if meant_for == command]
+        terminal.show_rows(f"netsim {command} NAME", rows)
+    terminal.show_rows("Protocols", [(", ".join(protocol_names()), "")])
+
+
+def new(name: str, destination: Path | None) -> None:
+    known = shipped()
+    if (source := known.get(name.replace("_", "-"))) is None:
+        raise InputError(f"there is no shipped scenario {name!r} to copy. {suggest(name, known)}")
+    target = destination or Path(source.name)
+    target = target / source.name if target.is_dir() else target.with_suffix(source.suffix)
+    copies = {target: source}
+    if source.suffix == ".toml":
+        copies |= {target.parent / written: path for written, path in load(source).inputs.items()}
+    for copy in copies:
+        if os.path.lexists(copy):
+            raise InputError(f"{copy} exists already; move it, or give another destination")
+    for copy, original in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(original, copy)
+    command = _about(source)[0]
+    print(f"Wrote {', '.join(map(str, copies))}. Edit it, then: netsim {command} {target}", end="")
+    print(" --out results" if command == "study" else "")

@@ -1,0 +1,118 @@
+"""Progress and results in the terminal. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from netsim.core.time import format_seconds
+from netsim.result import Result
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """A function to call with the share done. The bar appears once the run has gone on for a moment."""
+    with ExitStack() as stack:
+        console, bars, first_call = Console(stderr=True), [], math.inf
+
+        def update(share: float) -> None:
+            nonlocal first_call
+            first_call = min(first_call, time.monotonic())
+            if not bars and console.is_terminal and time.monotonic() > first_call + 0.1:
+                from rich.markup import escape
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=console, transient=True))
+                bars.append((bar, bar.add_task(escape(title), total=1.0)))
+            for bar, task in bars:
+                bar.update(task, completed=share)
+
+        yield update
+
+
+def show_rows(title: str, rows: Sequence[tuple[str, str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="cyan", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows:
+        table.add_row(Text(name), Text(value))
+    Console().print(Text(title, style="bold"), Padding(table, (0, 0, 0, 2), expand=False), "")
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        show_rows("Notes", [("•", note) for note in notes])
+
+
+def _number(name: str, value: float) -> str:
+    is_share = name.endswith(("error", "disagreement", "share")) and 1e-5 <= abs(value) < 10
+    return f"{value:.4g}" + (f"  ({100 * value:.3g}%)" if is_share else "")
+
+
+def _numbers(row: Any) -> str:
+    return "  ".join(f"{value:.6g}" for value in row[:8]) + ("  …" if len(row) > 8 else "")
+
+
+def _course(result: Result) -> list[tuple[str, str]]:
+    """The main metric at each power of ten."""
+    name = next(iter(result.metrics), None)
+    shown = {row["slot"]: row for row in result.records if row["slot"] and math.log10(row["slot"]) % 1 == 0}
+    shown[result.slots] = result.records[-1]
+    if name is None or len(shown) < 3:
+        return []
+    return [(f"slot {slot:,}", _number(name, row[name])) for slot, row in shown.items() if name in row][-7:]
+
+
+def show_result(title: str, result: Result, returned: Any = None) -> None:
+    topology, count, timing = result.protocol.network.topology, result.messages, result.timing
+    drops = ", ".join(f"{number:,} by {cause}" for cause, number in count.dropped.items() if number)
+    rows = [
+        ("status", result.status),
+        ("network", f"{topology.nodes:,} nodes, {topology.links // 2:,} links"),
+        ("simulated", f"{result.slots:,} slots, {format_seconds(result.time)}"),
+        ("sent", f"{count.sent:,}" + (f", and {count.duplicated:,} duplicated" if count.duplicated else "")),
+        ("delivered", f"{count.delivered:,} ({count.late:,} late); {count.in_flight:,} still in flight"),
+        ("dropped", drops or "none"),
+    ]
+    if result.mean_delay > 0:
+        rows.append(("mean delay", format_seconds(result.mean_delay)))
+    if timing["run"]:
+        rate = f"{count.sent / timing['run']:,.0f} messages a second"
+        rows.append(("engine", f"{result.engine}: {timing['run']:.2f} s, {rate}"))
+    rows += [(name.replace("_", " "), str(value)) for name, value in result.engine_report.items()]
+    show_rows(title, rows + ([] if returned is None else [("returned", str(returned))]))
+    if course := _course(result):
+        show_rows(f"{next(iter(result.metrics)).capitalize()} over time", course)
+    rows = [(name, _number(name, value)) for name, value in result.metrics.items()]
+    if result.truth is not None:
+        rows += [
+            ("agent 0", _numbers(result.estimates[0])),
+            ("truth", _numbers(np.atleast_2d(result.truth)[0])),
+        ]
+    if rows:
+        show_rows("At the end", rows)
+    if theory := [(name, _number(name, x)) for name, x in result.theory.items() if isinstance(x, float)]:
+        show_rows("Theory", theory)
+    if result.faults:
+        more = [("…", f"and {len(result.faults) - 10} more")] * (len(result.faults) > 10)
+        show_rows("Faults", [(fault["fault"], _fate(fault)) for fault in result.faults[:10]] + more)
+    show_notes(result.notes)
+
+
+def _fate(fault: dict[str, Any]) -> str:
+    if fault["at"] is None:
+        return "never fired"
+    if fault["until"] is None:
+        return f"from {format_seconds(fault['at'])} to the end"
+    recovery = fault["recovery_time"]
+    outcome = "no recovery seen" if recovery is None else f"recovered {format_seconds(recovery)} later"
+    return f"from {format_seconds(fault['at'])} to {format_seconds(fault['until'])}; {outcome}"

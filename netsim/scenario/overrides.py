@@ -1,0 +1,76 @@
+"""Sets values in a scenario by dotted key, such as `network.failure.p` or `fault[0].until`."""
+
+from __future__ import annotations
+
+import copy
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from netsim.core.errors import InputError
+
+TOPOLOGY_SOURCES = ("kind", "name", "file", "matrix", "edges")
+_RIVALS = {"slots": "duration", "duration": "slots"}
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML or else plain text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key:
+        raise InputError(f"--set takes KEY=VALUE, such as network.failure.p=0.2, not {text!r}")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        if value.startswith(("{", "[")):
+            raise InputError(
+                f"--set {key}: {value} is not valid TOML. Text inside it needs quotes"
+            ) from error
+        return key, value
+
+
+def _steps(key: str) -> list[str | int]:
+    if key.startswith("study.sweep."):
+        return ["study", "sweep", key.removeprefix("study.sweep.").strip("\"'")]
+    return [int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", key)] or [key]
+
+
+def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `data` with the overrides. A value of None removes its key."""
+    result = copy.deepcopy(dict(data))
+    for key, value in overrides.items():
+        *parents, last = steps = _steps(key)
+        holder: Any = result
+        for depth, step in enumerate(steps):
+            is_item = isinstance(holder, list) and isinstance(step, int) and step < len(holder)
+            if not is_item and not (isinstance(holder, dict) and isinstance(step, str)):
+                above = ".".join(map(str, steps[:depth])) or "the scenario"
+                raise InputError(f"{key} cannot be set: {above} is {holder!r:.60}, which has no {step!r}")
+            if depth < len(parents):
+                holder = holder[step] if is_item else holder.setdefault(step, {})
+        if parents == ["network", "topology"] and last in TOPOLOGY_SOURCES:
+            # Another source replaces the old one, along with the keys that went with it.
+            if last not in holder and not holder.keys().isdisjoint(TOPOLOGY_SOURCES):
+                holder.clear()
+        elif key in _RIVALS and _RIVALS[key] not in overrides:
+            holder.pop(_RIVALS[key], None)
+        holder[last] = copy.deepcopy(value)
+        if value is None:
+            del holder[last]
+    return result
+
+
+def from_working_folder(key: str, value: Any) -> Any:
+    """Make the paths in an override absolute if they exist here, as a shell's user means them."""
+    if isinstance(value, Mapping):
+        return {name: from_working_folder(name, part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [from_working_folder(key, part) for part in value]
+    if isinstance(value, str | Path):
+        file, marker, name = str(value).rpartition(".py:")
+        if marker and Path(f"{file}.py").is_file():
+            return f"{Path(f'{file}.py').resolve()}:{name}"
+        if key.split(".")[-1] in ("file", "matrix") and Path(value).is_file():
+            return str(Path(value).resolve())
+    return value

@@ -1,0 +1,242 @@
+"""Turns the tables of a scenario into objects.
+
+A table's keys are the parameters of the class or function that it names, so each is declared once.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import os
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from netsim.core.errors import InputError, suggest
+from netsim.core.settings import SettingError, Settings, kind_of, setting_error
+from netsim.network import chances, delays, faults, readers
+from netsim.network.generators import GENERATORS
+from netsim.network.model import LinkModel
+from netsim.network.network import Link, Network
+from netsim.network.queues import Bandwidth
+from netsim.network.topology import Topology
+from netsim.scenario.overrides import TOPOLOGY_SOURCES
+from netsim.scenario.user_code import import_file, sources_of
+
+_LOSSES = {"iid": chances.IID, "gilbert-elliott": chances.GilbertElliott, "trace": chances.LossTrace}
+_DELAYS = {
+    "exponential": delays.Exponential,
+    "constant": delays.Constant,
+    "uniform": delays.Uniform,
+    "normal": delays.Normal,
+    "lognormal": delays.Lognormal,
+    "gamma": delays.Gamma,
+    "pareto": delays.Pareto,
+    "samples": delays.Samples,
+    "ping": delays.Ping,
+    "propagation": delays.Propagation,
+    "topology": delays.FromTopology,
+}
+MODELS: dict[str, Mapping[str, Any]] = {
+    "failure": {
+        "iid": chances.IID,
+        "markov": chances.Markov,
+        "shared-risk": chances.SharedRisk,
+        "gossip": chances.Gossip,
+        "trace": chances.FailureTrace,
+    },
+    "loss": _LOSSES,
+    "duplicate": _LOSSES,
+    "delay": _DELAYS,
+    "jitter": _DELAYS,
+    "bandwidth": {"fifo": Bandwidth},
+    "crashes": {"markov": chances.Crashes},
+}
+FAULTS = {"cut": faults.Cut, "partition": faults.Partition, "crash": faults.Crash, "change": faults.Change}
+
+# The kind of a table that names none, and the key that a bare value stands for.
+_DEFAULT_KINDS = {
+    "failure": "iid",
+    "loss": "iid",
+    "duplicate": "iid",
+    "bandwidth": "fifo",
+    "crashes": "markov",
+}
+_BARE: dict[str, tuple[str, str]] = {
+    **dict.fromkeys(("failure", "loss", "duplicate"), ("iid", "p")),
+    **dict.fromkeys(("delay", "jitter"), ("constant", "value")),
+    "bandwidth": ("fifo", "rate"),
+}
+
+
+@contextmanager
+def under(*path: str | int) -> Iterator[None]:
+    """Place the errors of a block under a key."""
+    try:
+        yield
+    except (InputError, ValidationError) as error:
+        raise setting_error(error, *path) from None
+
+
+def as_table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"should be a table, not {value!r:.80}")
+    return dict(value)
+
+
+@cache
+def _schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
+    annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__  # type: ignore[misc]
+    hints = typing.get_type_hints(annotated, include_extras=True)
+    fields: dict[str, Any] = {
+        name: (
+            Any if name in built else hints.get(name, Any),
+            ... if given.default is given.empty else given.default,
+        )
+        for name, given in inspect.signature(maker).parameters.items()
+        if given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
+    }
+    return create_model(maker.__name__, __base__=Settings, **fields)
+
+
+def _from_name(name: str) -> Topology:
+    return readers.from_topohub(name)
+
+
+def _from_file(file: Path, columns: list[str] | None = None) -> Topology:
+    return readers.read_topology(file, columns)
+
+
+def _from_matrix(matrix: Path, unit: str | None = None, round_trip: bool | None = None) -> Topology:
+    if unit is None or round_trip is None:
+        raise InputError(
+            'a latency matrix must state its unit and whether its values are round trips: add unit = "ms" '
+            "(or the true one) and round_trip = true or false"
+        )
+    return readers.read_matrix(matrix, unit, round_trip)
+
+
+def _from_edges(edges: list[tuple[int | str, int | str]]) -> Topology:
+    import networkx as nx
+
+    return readers.from_networkx(nx.MultiGraph(edges))
+
+
+class Tables:
+    """Reads the tables of one scenario, and keeps a list of the files that they name."""
+
+    def __init__(self, base: Path, files: Mapping[str, Path]) -> None:
+        self.base, self.files = base, files
+        self.inputs: dict[str, Path] = {}
+
+    def locate(self, written: Path) -> Path:
+        path = Path(self.files.get(str(written)) or self.base / written.expanduser())
+        if not path.is_file():
+            raise InputError(
+                f"there is no file {os.path.abspath(path)}. Paths are relative to the scenario file"
+            )
+        self.inputs[str(written)] = path = path.resolve()
+        return path
+
+    def user_class(self, reference: str) -> Any:
+        """The class that "file.py:Name" stands for."""
+        written, _, name = reference.rpartition(":")
+        if not written.endswith(".py"):
+            raise InputError(f'{reference!r} must name a class too, as in "my_file.py:MyClass"')
+        path = self.locate(Path(written))
+        module = import_file(path)
+        for file in sources_of(path).keys() - {path}:
+            self.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
+        classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
+        if name not in classes:
+            raise InputError(f"{path.name} has no class {name!r}. {suggest(name, classes)}")
+        return classes[name]
+
+    def settings(self, cls: Any, table: Mapping[str, Any]) -> Any:
+        with under():
+            return self._with_paths(cls.model_validate(table, context={"in_file": True}))
+
+    def _with_paths(self, value: Any) -> Any:
+        if isinstance(value, BaseModel):
+            for name in type(value).model_fields:
+                with under(name):
+                    vars(value)[name] = self._with_paths(getattr(value, name))
+        elif type(value) in (list, tuple) and any(isinstance(part, Path | BaseModel) for part in value[:1]):
+            return type(value)(map(self._with_paths, value))
+        return self.locate(value) if isinstance(value, Path) else value
+
+    def call(self, maker: Any, table: Mapping[str, Any], **built: Any) -> Any:
+        """`maker(**table)`, checked against its annotations. Link models inside the table are built first."""
+        for role in MODELS.keys() & table.keys() & inspect.signature(maker).parameters.keys():
+            with under(role):
+                built[role] = self.model(role, table[role])
+        checked = self.settings(_schema(maker, frozenset(built)), {**table, **built})
+        return maker(**{name: getattr(checked, name) for name in checked.model_fields_set})
+
+    def model(self, role: str, given: Any) -> Any:
+        if isinstance(given, LinkModel):
+            return given
+        if isinstance(given, list) and _DEFAULT_KINDS.get(role) == "iid":
+            return self.each(given, lambda part: self.model(role, part))
+        if not isinstance(given, Mapping) and role in _BARE:
+            kind, key = _BARE[role]
+            try:
+                return self.call(MODELS[role][kind], {key: given})
+            except SettingError as error:
+                raise InputError(error.text) from None
+        table = as_table(given)
+        if role in _DEFAULT_KINDS:
+            table.setdefault("kind", _DEFAULT_KINDS[role])
+        kind = str(table.get("kind"))
+        maker = self.user_class(kind) if ".py" in kind else MODELS[role][kind_of(table, MODELS[role])]
+        del table["kind"]
+        return self.call(maker, table)
+
+    @staticmethod
+    def each(tables: Any, read: Callable[[Any], Any]) -> list[Any]:
+        if not isinstance(tables, list):
+            raise InputError("should be a list of tables. In TOML, start each with double brackets: [[...]]")
+        results = []
+        for position, table in enumerate(tables):
+            with under(position):
+                results.append(read(table))
+        return results
+
+    def topology(self, given: Any) -> Topology:
+        table = as_table(given)
+        makers = {"name": _from_name, "file": _from_file, "matrix": _from_matrix, "edges": _from_edges}
+        sources = [key for key in TOPOLOGY_SOURCES if key in table]
+        if len(sources) != 1:
+            hint = suggest(next(iter(table), ""), TOPOLOGY_SOURCES) if not sources else ""
+            raise InputError(f"give exactly one of {', '.join(TOPOLOGY_SOURCES)}. {hint}".strip())
+        if sources != ["kind"]:
+            return self.call(makers[sources[0]], table)
+        generator = GENERATORS[kind_of(table, GENERATORS)]
+        del table["kind"]
+        return self.call(generator, table)
+
+    def network(self, given: Any, default_topology: Callable[[], Topology | None]) -> Network:
+        table = as_table(given)
+        known = [*(inspect.signature(Network).parameters.keys() - {"links"}), "link"]
+        for key in table.keys() - known:
+            raise SettingError((key,), f"unknown key. {suggest(key, sorted(known))}")
+        with under("topology"):
+            topology = self.topology(table["topology"]) if "topology" in table else default_topology()
+            if topology is None:
+                raise InputError('this is required, as in topology = { kind = "ring", nodes = 20 }')
+        with under("link"):
+            links = self.each(table.pop("link", []), lambda link: self.call(Link, as_table(link)))
+        return self.call(Network, table, topology=topology, links=links)
+
+    def fault(self, given: Any, topology: Topology) -> faults.Fault:
+        table = as_table(given)
+        maker = FAULTS[kind_of(table, FAULTS)]
+        del table["kind"]
+        fault = self.call(maker, table)
+        fault.targets(topology)
+        return fault
