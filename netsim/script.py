@@ -21,8 +21,6 @@ from netsim.network.faults import Change, Crash, Fault
 from netsim.network.layers import Stack
 from netsim.network.topology import Ints
 
-RECOVERED_BELOW = 0.01
-
 
 @dataclass(eq=False)
 class _Episode:
@@ -31,7 +29,6 @@ class _Episode:
     layers: list[tuple[Stack, int]] = field(default_factory=list)
     began: int | None = None
     ended: int | None = None
-    level_before: float = 0.0
 
 
 def _level(metrics: dict[str, float]) -> float:
@@ -43,9 +40,10 @@ class Script:
 
     engine: Engine
 
-    def __init__(self, recorder: Recorder, stacks: dict[str, Stack]) -> None:
+    def __init__(self, recorder: Recorder, stacks: dict[str, Stack], recovered_below: float) -> None:
         self.recorder = recorder
         self.stacks = stacks
+        self._recovered_below = recovered_below
         self.halted = False
         self.may_forget: set[int] = set()
         self._episodes: list[_Episode] = []
@@ -104,8 +102,6 @@ class Script:
 
     def _begin(self, episode: _Episode) -> None:
         episode.began = self.engine.now
-        if episode.began:
-            episode.level_before = _level(self.recorder.metrics(self.recorder.state()))
         self._active.append(episode)
         for stack, layer in episode.layers:
             stack.activate(layer)
@@ -160,10 +156,7 @@ class Script:
         ]
 
     def report(self, rows: list[dict[str, float]]) -> list[dict[str, Any]]:
-        """For each fault: when it began and ended, and how long the error then took to come back down.
-
-        "Down" is to its level when the fault began, or to 1% if that is more.
-        """
+        """For each fault: when it began and ended, and how long the error then took to come down."""
         if not self._episodes:
             return []
         times, levels = np.array([(row["time"], _level(row)) for row in rows]).T
@@ -172,9 +165,7 @@ class Script:
             began, ended = (None if time is None else time / 1e9 for time in (episode.began, episode.ended))
             recovery = None
             if ended is not None:
-                recovered = times[
-                    (times >= ended) & (levels <= np.fmax(episode.level_before, RECOVERED_BELOW))
-                ]
+                recovered = times[(times >= ended) & (levels <= self._recovered_below)]
                 recovery = round(float(recovered[0]) - ended, 9) if len(recovered) else None
             report.append(
                 {"fault": str(episode.fault), "at": began, "until": ended, "recovery_time": recovery}

@@ -20,6 +20,7 @@ from netsim.kernel.post import Post
 from netsim.metrics import MAX_RECORDS, Recorder
 from netsim.network.faults import Change, Crash, Cut, Fault, Partition
 from netsim.network.ledger import CAUSES, Messages
+from netsim.network.model import check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.population import AgentBuilder
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "simpy", "compiled", "live")
 # About as many events as SimPy gets through while a compiled program loads.
 WORTH_COMPILING = 100_000
+RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
 
 log = logging.getLogger("netsim")
@@ -69,7 +71,8 @@ class Simulation:
     """`protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
 
     Times are in seconds. The history is log-spaced, unless `record_every` sets an interval. `memory_limit`
-    bounds the bytes of the messages and timers that wait at one time.
+    bounds the bytes of the messages and timers that wait at one time. A run has recovered from a fault once
+    its error, or with no truth its disagreement, is at most `recovered_below`.
     """
 
     def __init__(
@@ -83,6 +86,7 @@ class Simulation:
         engine: str = "auto",
         faults: Sequence[Fault] = (),
         record_every: float | None = None,
+        recovered_below: float = RECOVERED_BELOW,
         trace: bool = False,
         memory_limit: int = MEMORY_LIMIT,
     ) -> None:
@@ -113,7 +117,7 @@ class Simulation:
         )
         self._record_every = record_every
         self._recorder = Recorder(self._kernel, self.protocol, every)
-        self._script = Script(self._recorder, stacks)
+        self._script = Script(self._recorder, stacks, check_number("recovered_below", recovered_below))
         for fault in faults:
             self._script.schedule(fault)
             self._recorder.has_faults = True

@@ -114,5 +114,9 @@ def _fate(fault: dict[str, Any]) -> str:
     if fault["until"] is None:
         return f"from {format_seconds(fault['at'])} to the end"
     recovery = fault["recovery_time"]
-    outcome = "no recovery seen" if recovery is None else f"recovered {format_seconds(recovery)} later"
+    outcome = (
+        "the error stayed above recovered_below"
+        if recovery is None
+        else f"recovered {format_seconds(recovery)} later"
+    )
     return f"from {format_seconds(fault['at'])} to {format_seconds(fault['until'])}; {outcome}"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveFloat
 
 from netsim.core.agent import Agent
 from netsim.core.errors import InputError
@@ -20,7 +20,7 @@ from netsim.result import Result
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
 from netsim.scenario.tables import Tables, as_table, under
-from netsim.simulation import MEMORY_LIMIT, Simulation, run_length
+from netsim.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 
 FORMAT = 1
 
@@ -34,6 +34,7 @@ class _TopLevel(Settings):
     duration: Seconds | None = None
     engine: Literal["auto", "simpy", "compiled", "live"] = "auto"
     record_every: Seconds | None = None
+    recovered_below: PositiveFloat = RECOVERED_BELOW
     trace: bool = False
     memory_limit: NonNegativeInt = MEMORY_LIMIT
     network: Any = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -138,6 +139,7 @@ class Scenario:
                 engine=top.engine,
                 faults=[*self.faults, *faults],
                 record_every=top.record_every,
+                recovered_below=top.recovered_below,
                 trace=top.trace,
                 memory_limit=top.memory_limit,
             )
