@@ -77,7 +77,11 @@ def _load(path: Path) -> Any:
         return None
     from netsim.engines.compiled.compiler.loading import rebuild
 
-    return rebuild(pickle.loads(stored[32:]))
+    try:
+        return rebuild(pickle.loads(stored[32:]))
+    except ImportError:
+        # The same code was compiled from a module that has since been renamed.
+        return None
 
 
 def _save(path: Path, program: Any) -> None:

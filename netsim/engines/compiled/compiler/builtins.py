@@ -15,28 +15,8 @@ from netsim.engines.compiled.compiler.calls import Native, replaces
 from netsim.engines.compiled.compiler.memory import Memory
 from netsim.engines.compiled.compiler.types import DOUBLE, NUMBER
 
-LIBM = {
-    getattr(math, name)
-    for name in [
-        "sqrt",
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "log2",
-        "log10",
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "atan2",
-        "sinh",
-        "cosh",
-        "tanh",
-    ]
-}
+_LIBM = "sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh"
+LIBM = {getattr(math, name) for name in _LIBM.split()}
 TO_INTEGER = {int, round, math.floor, math.ceil, math.trunc}
 _EXACT_MATH = "fabs copysign isnan isinf isfinite"
 _EXACT_NUMPY = (
@@ -52,32 +32,11 @@ AS_THEY_ARE = {
     *(getattr(math, name) for name in _EXACT_MATH.split()),
     *(getattr(np, name) for name in _EXACT_NUMPY.split()),
 }
-ARRAY_ATTRIBUTES = set(
-    [
-        "T",
-        "all",
-        "any",
-        "argmax",
-        "argmin",
-        "astype",
-        "clip",
-        "copy",
-        "cumsum",
-        "dtype",
-        "fill",
-        "flatten",
-        "max",
-        "mean",
-        "min",
-        "ndim",
-        "ravel",
-        "reshape",
-        "shape",
-        "size",
-        "sort",
-        "sum",
-    ]
+_ARRAY_FACTS = "T dtype ndim shape size"
+_ARRAY_METHODS = (
+    "all any argmax argmin astype clip copy cumsum fill flatten max mean min ravel reshape sort sum"
 )
+ARRAY_ATTRIBUTES = {*_ARRAY_FACTS.split(), *_ARRAY_METHODS.split()}
 
 _DOT = "Write (a * b).sum(), or a loop"
 MENDS = {

@@ -15,8 +15,9 @@ from numba.extending import register_model
 
 from netsim.core.context import Context
 from netsim.engines.compiled.compiler.memory import Memory
-from netsim.engines.compiled.compiler.refusal import refuse
+from netsim.engines.compiled.compiler.refusal import Problem, refuse
 from netsim.engines.compiled.compiler.types import PointerModel, Session, describe, kind_of_payload
+from netsim.engines.compiled.reach import is_own
 
 SENDS = Context.send, Context.send_by_index, Context.broadcast
 
@@ -117,7 +118,11 @@ class Routine(types.Callable):
             try:
                 parameters.bind(*arguments, **keywords)
             except TypeError as error:
-                raise refuse(f"the call of {self.name} is wrong ({error}). Mend it") from None
+                code = self.function.__code__
+                text = f"{self.function.__qualname__} does not fit its call ({error}). Make them agree"
+                raise refuse(
+                    text if is_own(self.function) else Problem(text, code.co_filename, code.co_firstlineno)
+                ) from None
             arguments = fold_arguments(
                 parameters, arguments, keywords, lambda _, __, given: given, lambda _, __, x: typeof(x), None
             )

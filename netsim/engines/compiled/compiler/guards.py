@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 from numba.core import ir, lowering, types
+from numba.core.callconv import CPUCallConv
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.cpu import CPUContext
+from numba.core.errors import NumbaError
 from numba.core.typed_passes import NativeLowering
 
 from netsim.engines.compiled.compiler import builtins
@@ -41,9 +44,8 @@ class RefuseInexact(FunctionPass):
                 operands = [state.typemap[variable.name] for variable in expr.list_vars()]
                 if not any(isinstance(operand, types.Array) for operand in operands):
                     continue
-                name = (
-                    expr.attr if expr.op == "getattr" else getattr(getattr(expr, "fn", None), "__name__", "")
-                )
+                name = expr.fn.__name__ if expr.op in ("binop", "inplace_binop") else ""
+                name = expr.attr if expr.op == "getattr" else name
                 if name in ("pow", "ipow") and getattr(state.typemap[expr.rhs.name], "literal_value", 0) != 2:
                     raise refuse("** on an array would round differently. Use ** on each number", expr.loc)
                 if name in ("matmul", "imatmul") or (
@@ -52,6 +54,22 @@ class RefuseInexact(FunctionPass):
                     mend = builtins.MENDS.get(name, "Write it as a loop")
                     raise refuse(f"`{name}` would round differently on the two engines. {mend}", expr.loc)
         return False
+
+
+class _LocatingConvention(CPUCallConv):
+    """Adds the file and the line to errors, since compiled code has no traceback."""
+
+    def return_user_exc(
+        self, builder: Any, error: Any, exc_args: Any = None, *rest: Any, **options: Any
+    ) -> Any:
+        lower = self.context.lowering
+        if builder is lower.builder and exc_args and len(exc_args) == 1 and isinstance(exc_args[0], str):
+            exc_args = (f"{exc_args[0]} ({os.path.basename(lower.loc.filename)}, line {lower.loc.line})",)
+        return super().return_user_exc(builder, error, exc_args, *rest, **options)
+
+
+class _LocatingContext(CPUContext):
+    call_conv = property(_LocatingConvention)
 
 
 class _Lower(lowering.Lower):
@@ -64,33 +82,28 @@ class _Lower(lowering.Lower):
         return self.context.enable_boundscheck
 
     def lower_function_body(self) -> Any:
-        if self.flags.forceinline is False:
+        if not self.flags.forceinline:
             self.function.attributes.add("noinline")
-        if not self.guarded:
-            return super().lower_function_body()
-        convention = self.context.call_conv
-        original = convention.return_user_exc
-
-        def with_place(builder: Any, error: Any, exc_args: Any = None, *rest: Any, **options: Any) -> Any:
-            if builder is self.builder and exc_args and len(exc_args) == 1 and isinstance(exc_args[0], str):
-                exc_args = (f"{exc_args[0]} ({os.path.basename(self.loc.filename)}, line {self.loc.line})",)
-            return original(builder, error, exc_args, *rest, **options)
-
-        convention.return_user_exc = with_place
-        try:
-            return super().lower_function_body()
-        finally:
-            convention.return_user_exc = original
+        if self.guarded:
+            # This context is already the function's own copy.
+            self.context.__class__, self.context.lowering = _LocatingContext, self
+        return super().lower_function_body()
 
     def lower_inst(self, statement: Any) -> None:
+        try:
+            self._lower_statement(statement)
+        except NumbaError as error:
+            error.loc = statement.loc
+            raise
+
+    def _lower_statement(self, statement: Any) -> None:
         if isinstance(statement, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
             owner, given = self.typeof(statement.target.name), self.typeof(statement.value.name)
             if isinstance(owner, ObjectType):
                 pointer, value = self.loadvar(statement.target.name), self.loadvar(statement.value.name)
                 return set_attribute(self.memory, owner, pointer, statement.attr, value, given)
-            if isinstance(owner, types.List | types.Array) and isinstance(given, types.Float):
-                if isinstance(owner.dtype, types.Integer):
-                    raise refuse("a float is stored among integers. Start them as floats, or call int()")
+            if isinstance(getattr(owner, "dtype", None), types.Integer) and isinstance(given, types.Float):
+                raise refuse("a float is stored among integers. Start them as floats, or call int()")
         return super().lower_inst(statement)
 
     def lower_binop(self, result_type: Any, expr: Any, function: Any) -> Any:

@@ -38,10 +38,10 @@ def _usable(name: str, value: Any, loc: Any) -> Any:
         return np.array(value)
     if value is ir.UNDEFINED:
         raise refuse(f"`{name}` is not defined. Define it", loc)
-    if value is None or not (is_namespace(value) or isinstance(value, Enum)) or isinstance(value, Dispatcher):
-        return value
     if isinstance(value, Enum) and isinstance(value, int):
         return int(value)
+    if value is None or not is_namespace(value) or isinstance(value, Dispatcher):
+        return value
     if isinstance(value, type) and issubclass(value, BaseException | tuple) and value is not tuple:
         return value
     if not callable(value):

@@ -156,7 +156,11 @@ def compile_program(root: kinds.Object, key: str) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NumbaWarning)
             session.settle_payload()
-            return session.compile(named, (types.int64,) * 4, is_entry=True)
+            program = session.compile(named, (types.int64,) * 4, is_entry=True)
+        # `print`, and errors that carry values, need the environment of the function that they are in.
+        for environment in program._find_referenced_environments():
+            program.codegen.set_env(environment.env_name, environment)
+        return program
     except Exception as error:
         failure = CompileError(str(problem_in(error)))
         # Numba's own account stays within reach for debugging, but out of the traceback.
