@@ -264,7 +264,7 @@ def test_the_cache_is_reused_and_survives_edits_damage_and_no_room(tmp_path):
     cache = tmp_path / "cache"
     assert launch(1, 2, cache) == (5, True)
     assert launch(1, 9, cache) == (5, False)
-    (stored,) = cache.iterdir()
+    (stored,) = cache.glob("*.program")
     stored.write_bytes(stored.read_bytes()[:1000])
     assert launch(1, 2, cache) == (5, True)
     assert launch(2, 2, script / "not-a-folder") == (10, True)

@@ -241,11 +241,25 @@ def test_engines_agree_on_timers_ties_and_verbs(nodes, period, low, spread, slot
     assert results[0].messages.sent > 0
 
 
+def test_auto_moves_to_the_compiled_engine_with_messages_and_timers_waiting(monkeypatch):
+    monkeypatch.setattr(Pinger, "compiles", True)
+    network = netsim.Network(nx.cycle_graph(40), delay=netsim.Uniform(0.0, 3.0))
+    results = []
+    for engine in ("simpy", "auto"):
+        sim = netsim.Simulation(network, lambda node: Pinger(node, 1.0), engine=engine)
+        first = sim.run(duration=2.55)
+        assert (first.engine, first.messages.in_flight > 0) == ("simpy", True)
+        sim.cut(0, 1)
+        results.append(sim.run(1000))
+    assert results[1].engine == "compiled"
+    assert_identical(*results)
+
+
 def test_clustered_delays_are_sorted_like_any_others():
-    network = netsim.Network(nx.complete_graph(70), delay=netsim.Uniform(0, 1e-6))
+    network = netsim.Network(nx.complete_graph(130), delay=netsim.Uniform(0, 1e-6))
     slow = [netsim.Change([(0, 1)], at=0.0, delay=netsim.Uniform(0.09, 0.1))]
     results = [
-        netsim.Simulation(network, lambda node: Pinger(node, SLOT), engine=engine, faults=slow).run(4)
+        netsim.Simulation(network, lambda node: Pinger(node, SLOT), engine=engine, faults=slow).run(3)
         for engine in ("simpy", "compiled")
     ]
     assert_identical(*results)

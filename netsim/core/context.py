@@ -10,9 +10,13 @@ from netsim.core.time import Clock
 from netsim.core.world import World
 
 
+_NO_MESSAGE = "sent_slot and sender_index exist inside on_message only"
+
+
 class Outbox(Protocol):
+    sender_indices: "array[int]"
+
     def index_of(self, agent: int, neighbor: int) -> int: ...
-    def sender_index(self, link: int) -> int: ...
     def send(self, agent: int, index: int, payload: Any, size: int) -> None: ...
     def broadcast(self, agent: int, payload: Any, size: int) -> None: ...
 
@@ -48,18 +52,16 @@ class Context:
     @property
     def sent_slot(self) -> int:
         """The slot in which the message in hand was sent."""
-        self._need_message()
+        if self._link < 0:
+            raise SimulationError(_NO_MESSAGE)
         return self._sent_slot
 
     @property
     def sender_index(self) -> int:
         """The position in `node.neighbors` of the sender of the message in hand."""
-        self._need_message()
-        return self._post.sender_index(self._link)
-
-    def _need_message(self) -> None:
         if self._link < 0:
-            raise SimulationError("sent_slot and sender_index exist inside on_message only")
+            raise SimulationError(_NO_MESSAGE)
+        return self._post.sender_indices[self._link]
 
     def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
         """Send to a neighbour, given by its id. `size` is in bytes; by default, the payload's own."""

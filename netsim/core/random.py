@@ -21,7 +21,8 @@ _UNIT = 2.0**-53
 
 def bits(key: Any, counter: Any, draw: int = 0) -> Any:
     """63 random bits, by the SplitMix64 finaliser. Takes Python ints or uint64 arrays."""
-    z = (key + counter * 0x9E3779B97F4A7C15 + draw * 0xD1B54A32D192ED03) & _MASK
+    z = key + draw * 0xD1B54A32D192ED03 if draw else key
+    z = (z + counter * 0x9E3779B97F4A7C15) & _MASK
     z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
     z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _MASK
     word = (z ^ (z >> 31)) >> 1

@@ -11,7 +11,7 @@ NEVER = 2**63 - 1
 
 
 def nanoseconds(seconds: float) -> int:
-    return int(min(seconds, MAX_SECONDS) * 1e9 + 0.5)
+    return int((MAX_SECONDS if seconds > MAX_SECONDS else seconds) * 1e9 + 0.5)
 
 
 def check_seconds(name: str, value: float, *, positive: bool = False) -> float:

@@ -46,6 +46,7 @@ class Post:
         self.scheduler = scheduler
         self.offsets, self.reverse = ints(topology.offsets), ints(topology.reverse)
         self.sources, self.targets = ints(topology.sources), ints(topology.targets)
+        self.sender_indices = ints(topology.reverse - topology.offsets[topology.targets])
         # Keyed by a link's ends, so that it keeps its luck when other links are added or removed.
         self.keys = subkeys(key, topology.sources * np.int64(MAX_NODES) + topology.targets)
         self.ledger = Ledger(topology.links)
@@ -76,9 +77,6 @@ class Post:
             else:
                 high = middle
         raise NotANeighbor(agent, neighbor)
-
-    def sender_index(self, link: int) -> int:
-        return self.reverse[link] - self.offsets[self.targets[link]]
 
     def send(self, agent: int, index: int, payload: Any, size: int) -> None:
         link = self.offsets[agent] + index

@@ -56,16 +56,25 @@ def program_for(root: Object, reach: Reach, name: str) -> Program:
     ]
     if key not in _loaded:
         path = folder() / f"{key}.program"
-        if (program := _load(path)) is None:
-            log.warning(
-                "Compiling %s to machine code. This takes some seconds, once; later runs reuse it.", name
-            )
-            from netsim.engines.compiled.compiler.program import compile_program
-
-            program = compile_program(root, key)
-            _save(path, program)
-        _loaded[key] = program
+        _loaded[key] = _load(path) or _compile(path, root, name)
     return _loaded[key].entry_point
+
+
+def _compile(path: Path, root: Object, name: str) -> Any:
+    from filelock import FileLock
+
+    from netsim.engines.compiled.compiler.program import compile_program
+
+    with contextlib.ExitStack() as stack:
+        # Workers that all miss the cache at once wait for the first. The lock only saves time.
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_name(f"{path.stem[:2]}.lock"), timeout=120))
+        if (program := _load(path)) is None:
+            log.warning("Compiling %s to machine code. This takes some seconds, once; later runs reuse it.", name)
+            program = compile_program(root, path.stem)
+            _save(path, program)
+        return program
 
 
 def _load(path: Path) -> Any:
@@ -91,7 +100,6 @@ def _save(path: Path, program: Any) -> None:
         return
     stored = pickle.dumps(parts)
     with contextlib.suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".program", delete=False) as file:
             file.write(hashlib.sha256(stored).digest() + stored)
         os.replace(file.name, path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import weakref
+from array import array
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -14,10 +15,11 @@ from netsim.core.errors import CompileError
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.cache import Program, program_for
 from netsim.engines.compiled.mirror import Mirror, free
-from netsim.engines.compiled.queue import ADVANCE, RELEASE, Queue, entry
+from netsim.engines.compiled.queue import ADOPT, ADVANCE, INHERITED, RELEASE, Queue, entry
 from netsim.engines.compiled.reach import Reach
 from netsim.engines.engine import Agenda, Engine
 from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Alarm, Message
 
 _CHUNK_SECONDS = 0.03
 
@@ -48,7 +50,7 @@ class CompiledEngine(Engine):
         self.kernel = kernel
         self.compile_seconds = 0.0
         self._build_agent = build_agent
-        self._queue = Queue(kernel.clock.slot_length, kernel.count)
+        self._queue = Queue(kernel)
         self._machine = _Machine()
         self._budget = 100
         kernel.use(self._queue)
@@ -73,6 +75,19 @@ class CompiledEngine(Engine):
         self._machine.program = program_for(mirror.kind, reach, type(agents[0]).__name__)
         self._machine.mirror = mirror
         self.compile_seconds += time.perf_counter() - started
+
+    def adopt(self, messages: list[Message], alarms: list[Alarm]) -> None:
+        """After `load`, take on the events that another engine left waiting."""
+        signature, header = 0, slice(INHERITED * kinds.HEADER_WORDS, INHERITED * kinds.HEADER_WORDS + 2)
+        for shelf, events in ((self._queue.alarms, alarms), (self._queue.messages, messages)):
+            if events:
+                kind, address = self._machine.mirror.lay_out(events)
+                shelf.headers[header] = array("q", [address, len(events)])
+                signature = kinds.signature(kind.parts[-1]) if isinstance(kind, kinds.Tuple) else 0
+        adopted = self._machine.call(ADOPT, signature)
+        self._queue.alarms.headers[header] = self._queue.messages.headers[header] = array("q", [0, 0])
+        if not adopted:
+            raise CompileError("the messages in flight are not all of the type that compiled code would send")
 
     def run(
         self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]

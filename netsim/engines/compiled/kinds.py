@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from array import array
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,6 +108,10 @@ Kind = Scalar | Nothing | Payload | Array | Tuple | Sequence | Lists | Object
 def is_plain(kind: Kind) -> bool:
     """Whether a value is only numbers, so that copying its words copies it."""
     return isinstance(kind, Scalar) or (isinstance(kind, Tuple) and all(map(is_plain, kind.parts)))
+
+
+def signature(kind: Kind | None) -> int:
+    return int.from_bytes(hashlib.sha256(repr(kind).encode()).digest()[:7])
 
 
 class Shelf:

@@ -232,6 +232,12 @@ class Mirror:
         self._records.append(_Records(record, objects, table, table[:]))
         return record
 
+    def lay_out(self, events: list[Any]) -> tuple[Kind, int]:
+        """The kind and the address of a row of NamedTuples."""
+        kind, columns = self._pack(events, True)
+        self._kept.append(table := _interleave(columns, len(events)))
+        return kind, _address(table)
+
     def write_back(self, *, only: Iterable[Any] | None = None) -> None:
         """Bring the Python objects up to date: all of them, or `only` the attributes of some."""
         wanted = None if only is None else set(map(id, only))

@@ -21,3 +21,15 @@ def swap(first: list[Any], second: list[Any]) -> None:
 
 def bit_length(value: int) -> Any:
     """`int.bit_length`, for values from 0 up."""
+
+
+def prefetch(items: Any, index: int) -> None:
+    """Start to bring an item into the processor's cache. Any index is safe."""
+
+
+def prefetch_object(record: Any) -> None:
+    """Start to bring a mirrored object into the processor's cache."""
+
+
+def payload_signature() -> Any:
+    """`kinds.signature` of the program's payload."""

@@ -9,18 +9,20 @@ from __future__ import annotations
 
 from netsim.core.arrays import filled
 from netsim.core.hints import out_of_line
+from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import INT, Shelf
-from netsim.engines.compiled.primitives import bit_length, overwrite, resize, root_at, swap
+from netsim.engines.compiled.primitives import bit_length, overwrite, payload_signature, prefetch, prefetch_object, resize, root_at, swap
 from netsim.engines.compiled.sorting import heap_pop, heap_push, sort_keys
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
-ADVANCE, RELEASE = -1, -2
+ADVANCE, RELEASE, ADOPT = -1, -2, -3
 
 _SLOTS_AHEAD = 4096
-_DUE, _ASIDE, _FIRST_BUCKET = range(3)
+_CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
+_DUE, _ASIDE, INHERITED, _FIRST_BUCKET = range(4)
 _KEYS, _SPARE_KEYS, _COUNTS, _FREE_BUCKETS = range(4)
 
 
@@ -32,6 +34,8 @@ def entry(address: int, command: int, first: int, second: int) -> int:
         queue.budget = second
         queue.advance(kernel, first)
         return queue.budget
+    if command == ADOPT:
+        return queue.adopt(first)
     if command == RELEASE:
         queue.release()
     else:
@@ -40,18 +44,18 @@ def entry(address: int, command: int, first: int, second: int) -> int:
 
 
 class Queue:
-    def __init__(self, slot_length: int, agents: int) -> None:
+    def __init__(self, kernel: Kernel) -> None:
         self.bytes_per_event = 100
-        self.messages = Shelf(kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _SLOTS_AHEAD + 2)
-        self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), 1)
+        self.messages = Shelf(kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD)
+        self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), _FIRST_BUCKET)
         self.numbers = Shelf(INT, 4)
         self.bucket_of = filled(_SLOTS_AHEAD)
         self.buckets_made = _FIRST_BUCKET
-        self.spare_of = filled(agents)
-        self.slot_length = slot_length
-        self.slot = 0
-        self.horizon = slot_length
-        self.append_until = slot_length
+        self.spare_of = filled(kernel.count)
+        self.slot_length = kernel.clock.slot_length
+        self.slot = kernel.clock.slot
+        self.horizon = kernel.clock.slot_end()
+        self.append_until = -1 if kernel.is_open else self.horizon
         self.first_aside = NEVER
         self.position = 0
         self.index_mask = 0
@@ -82,7 +86,7 @@ class Queue:
         self.first_aside = min(self.first_aside, message.time)
 
     def push_alarm(self, alarm: Alarm) -> None:
-        heap_push(self.alarms[0], alarm)
+        heap_push(self.alarms[_ASIDE], alarm)
         self.first_aside = min(self.first_aside, alarm.time)
 
     @out_of_line
@@ -165,6 +169,8 @@ class Queue:
         due, keys, mask = self.messages[_DUE], self.numbers[_KEYS], self.index_mask
         position, count = self.position, len(due)
         while position < count:
+            if mask > _CACHED_MESSAGES and position + 3 * _LOOKAHEAD < count:
+                self.look_ahead(kernel, position)
             message = due[keys[position] & mask if mask else position]
             if message.time > until:
                 break
@@ -178,10 +184,20 @@ class Queue:
         if until >= self.first_aside:
             self.run_aside(kernel, until, NEVER)
 
+    def look_ahead(self, kernel: Kernel, position: int) -> None:
+        """A large sweep jumps about in memory, so fetch the message, then its link, then its agent."""
+        due, keys, mask, post = self.messages[_DUE], self.numbers[_KEYS], self.index_mask, kernel.post
+        prefetch(due, keys[position + 3 * _LOOKAHEAD] & mask)
+        link = due[keys[position + 2 * _LOOKAHEAD] & mask].link
+        prefetch(post.targets, link)
+        prefetch(post.sender_indices, link)
+        prefetch(post.ledger.delivered, link)
+        prefetch_object(kernel.agents[post.targets[due[keys[position + _LOOKAHEAD] & mask].link]])
+
     @out_of_line
     def run_aside(self, kernel: Kernel, time: int, order: int) -> None:
         """Run what waits aside and comes before the delivery with this time and order."""
-        replies, alarms = self.messages[_ASIDE], self.alarms[0]
+        replies, alarms = self.messages[_ASIDE], self.alarms[_ASIDE]
         while self.budget > 0:
             next_reply = replies[0].time if len(replies) else NEVER
             next_alarm = alarms[0].time if len(alarms) else NEVER
@@ -197,6 +213,17 @@ class Queue:
                     return
                 kernel.ring(heap_pop(alarms))
             self.budget -= 1
+
+    @out_of_line
+    def adopt(self, signature: int) -> int:
+        """Take on the events that another engine left waiting. 0 if their payloads are of another type."""
+        if len(self.messages[INHERITED]) and signature != payload_signature():
+            return 0
+        for time, order, link, slot, payload in self.messages[INHERITED]:
+            self.push_aside(Message(time, order, link, slot, copy_of(payload)))
+        for alarm in self.alarms[INHERITED]:
+            self.push_alarm(alarm)
+        return 1
 
     def release(self) -> None:
         """Let go of the arrays in waiting messages."""

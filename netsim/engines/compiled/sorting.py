@@ -3,7 +3,7 @@
 from typing import Any
 
 from netsim.core.hints import out_of_line
-from netsim.engines.compiled.primitives import bit_length, resize, swap
+from netsim.engines.compiled.primitives import bit_length, resize
 
 
 def sort_keys(keys: list[int], spare: list[int], counts: list[int], low: int, high: int) -> None:
@@ -12,35 +12,48 @@ def sort_keys(keys: list[int], spare: list[int], counts: list[int], low: int, hi
     A radix sort on the top bits leaves little for insertion to do, unless the keys are clustered.
     """
     size = bit_length(len(keys))
-    start = max(low, high - (size + 1 if size < 11 else size + 4))
-    while True:
-        _radix(keys, spare, counts, start, high, min(size + 1, 11))
-        if start == low or _insert(keys, 6 * len(keys)):
-            return
-        start = low
+    start = max(low, high - size - 5)
+    if size > 4:
+        _radix(keys, spare, counts, start, high, min(size + 2, 11))
+    if (size <= 4 or start > low) and not _insert(keys, 8 * len(keys)):
+        _radix(keys, spare, counts, low, high, min(size + 2, 11))
 
 
+@out_of_line
 def _radix(keys: list[int], spare: list[int], counts: list[int], low: int, high: int, widest: int) -> None:
-    passes = (high - low + widest - 1) // widest
-    width = (high - low + passes - 1) // passes
-    mask = (1 << width) - 1
+    """A stable sort on bits `low` to `high`, two digits to a round, so that one pass counts for both."""
+    rounds = 1
+    while 2 * rounds * widest < high - low:
+        rounds += 1
+    width = (high - low + 2 * rounds - 1) // (2 * rounds)
+    digits = 1 << width
+    mask = digits - 1
     resize(spare, len(keys))
-    resize(counts, mask + 1)
-    for each in range(passes):
-        shift = low + each * width
-        for digit in range(mask + 1):
+    resize(counts, 2 * digits)
+    for each in range(rounds):
+        shift = low + 2 * each * width
+        upper_shift = min(shift + width, 63)
+        for digit in range(2 * digits):
             counts[digit] = 0
         for position in range(len(keys)):
-            counts[(keys[position] >> shift) & mask] += 1
-        total = 0
-        for digit in range(mask + 1):
-            total, counts[digit] = total + counts[digit], total
-        for position in range(len(keys)):
             key = keys[position]
-            digit = (key >> shift) & mask
-            spare[counts[digit]] = key
-            counts[digit] += 1
-        swap(keys, spare)
+            counts[(key >> shift) & mask] += 1
+            counts[digits + ((key >> upper_shift) & mask)] += 1
+        lower = upper = 0
+        for digit in range(digits):
+            lower, counts[digit] = lower + counts[digit], lower
+            upper, counts[digits + digit] = upper + counts[digits + digit], upper
+        _scatter(keys, spare, counts, 0, shift, mask)
+        _scatter(spare, keys, counts, digits, upper_shift, mask)
+
+
+def _scatter(source: list[int], target: list[int], places: list[int], first: int, shift: int, mask: int) -> None:
+    for position in range(len(source)):
+        key = source[position]
+        digit = first + ((key >> shift) & mask)
+        place = places[digit]
+        places[digit] = place + 1
+        target[place] = key
 
 
 def _insert(keys: list[int], allowance: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils, types
 
 from netsim.core import payload
@@ -123,3 +124,26 @@ def _bit_length(given: Any) -> Native:
         return memory.builder.sub(word(64), memory.builder.ctlz(value, cgutils.false_bit))
 
     return Native(types.int64, generate)
+
+
+def _emit_prefetch(memory: Memory, pointer: Any) -> None:
+    flag = ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [POINTER, flag, flag, flag])
+    function = cgutils.get_or_insert_function(memory.builder.module, signature, "llvm.prefetch.p0")
+    memory.builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+
+
+@replaces(primitives.prefetch)
+def _prefetch(items: Any, index: Any) -> Native:
+    def generate(memory: Memory, header: Any, value: Any) -> None:
+        _emit_prefetch(memory, Sequence(memory, items.kind, header).place(value))
+
+    return Native(types.none, generate)
+
+
+replaces(primitives.prefetch_object)(lambda record: Native(types.none, _emit_prefetch))
+
+
+@replaces(primitives.payload_signature)
+def _payload_signature() -> Native:
+    return Native(types.int64, lambda memory: word(kinds.signature(Session.current.payload)))
