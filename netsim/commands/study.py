@@ -1,0 +1,102 @@
+"""`netsim study` and `netsim report`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+import netsim
+from netsim.core.errors import SimulationError
+from netsim.report import study_tables, terminal
+from netsim.study.results import Study
+
+_MAX_ROWS = 40
+_MAX_RANKED = 10
+_SECONDS_BETWEEN_LINES = 30
+
+
+def study(
+    scenario: str, out: Path, overrides: dict[str, Any], workers: int | None, scheduler: str | None
+) -> None:
+    try:
+        with _progress() as update:
+            done = netsim.study.run(
+                scenario, out, overrides=overrides, workers=workers, scheduler=scheduler, progress=update
+            )
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept; the same command resumes.", file=sys.stderr)
+        raise
+    _show(done)
+    netsim.report.write(done)
+    _show_files(out)
+    if not done.counts:
+        raise SimulationError("every run failed; `netsim run` shows the whole error")
+
+
+def report(folder: Path) -> None:
+    netsim.report.write(folder)
+    _show(netsim.study.read(folder))
+    _show_files(folder)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal; in a log file, a line now and then."""
+    console, next_line = Console(stderr=True), 0.0
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "runs",
+        progress.TimeElapsedColumn(),
+        "so far, about",
+        progress.TimeRemainingColumn(),
+        "to go",
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+
+        def update(done: int, needed: int) -> None:
+            nonlocal next_line
+            bar.update(task, completed=done, total=needed)
+            if not console.is_terminal and time.monotonic() > next_line:
+                next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+                print(f"{done:,} of {needed:,} runs done", file=sys.stderr, flush=True)
+
+        yield update
+
+
+def _show(study: Study) -> None:
+    console = Console()
+    heading = f"{study.name}: {sum(map(len, study.outcomes)):,} runs"
+    console.print(Text(heading, style="bold"), Text(study.scenario.get("description", "")), sep="\n")
+    tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
+    for table in tables:
+        columns = [
+            Column(Text(name.replace(".", ".\n", 1)), justify="left" if n < table.labels else "right", overflow="fold")
+            for n, name in enumerate(table.columns)
+        ]
+        for column, cells in zip(
+            columns[table.labels :], list(table.columns.values())[table.labels :], strict=True
+        ):
+            # A heading may wrap, but a number and its interval stay on one line.
+            column.width = max(*map(len, cells), *map(len, str(column.header).split()))
+        drawn = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, title_justify="left")
+        drawn.title = Text(table.title) if len(tables) > 1 else None
+        drawn.caption = Text(f"{table.more:,} more rows are in {table.file}") if table.more else None
+        for row in table.rows:
+            drawn.add_row(*map(Text, row))
+        console.print(drawn)
+    terminal.show_rows("Findings", [("•", finding) for finding in study.findings])
+
+
+def _show_files(folder: Path) -> None:
+    print(f"Open {folder / 'report.html'}. The figures and the CSV files are beside it.")

@@ -1,0 +1,152 @@
+"""The look that a study's figures share: sized for a paper's column, and readable without colour."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, ticker
+from matplotlib.figure import Figure
+
+from netsim.network.topology import Floats
+from netsim.study.statistics import Estimate
+
+STYLE: Any = {
+    # Users' names stay text, dollar signs and all.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "0.9",
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+}
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+MARKERS = "osD^vPX*"
+# Matplotlib cannot place ticks for values near the largest float.
+OFF_THE_SCALE = 1e100
+_WIDE_RANGE = 30
+
+
+@dataclass
+class Plate:
+    name: str
+    caption: str
+    figure: Figure
+
+
+def new_axes(height: float = 3.5) -> Any:
+    ax = Figure(figsize=(5.4, height), layout="constrained").subplots()
+    ax.grid(True)
+    return ax
+
+
+def short(text: Any, most: int = 44) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def tick(value: float, _: Any = None) -> str:
+    if 1e4 <= abs(value) < 1e7 and value == round(value):
+        return f"{value / 1e6:.6g}M" if abs(value) >= 1e6 else f"{value / 1e3:.6g}k"
+    return f"{value:.6g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def colours(count: int, ordered: bool = False) -> list[Any]:
+    if count <= len(COLOURS) and not ordered:
+        return list(COLOURS[:count])
+    return list(colormaps["viridis"](np.linspace(0, 0.88, count)))
+
+
+def drawable(values: Any) -> Floats:
+    values = np.asarray(values, dtype=float)
+    return np.where(np.abs(values) < OFF_THE_SCALE, values, np.nan)
+
+
+def spans_decades(values: Any) -> bool:
+    values = drawable(values)
+    positive = values[values > 0]
+    return not (values < 0).any() and len(positive) > 1 and positive.max() / _WIDE_RANGE > positive.min()
+
+
+def scale(ax: Any, which: str, values: Any) -> None:
+    """A logarithmic axis for values that span decades, with a linear stretch at 0 if they include it."""
+    values, axis = drawable(values), getattr(ax, f"{which}axis")
+    if spans_decades(values):
+        set_scale = getattr(ax, f"set_{which}scale")
+        if (values == 0).any():
+            least = max(values[values > 0].min(), np.nanmax(values) * 1e-20)
+            set_scale("symlog", linthresh=10 ** math.floor(math.log10(least)), linscale=0.5)
+            axis.get_major_locator().set_params(numticks=8)
+        else:
+            set_scale("log")
+        axis.set_minor_formatter(ticker.NullFormatter())
+    axis.set_major_formatter(ticker.FuncFormatter(tick))
+
+
+def fit_height(ax: Any, centres: Any) -> None:
+    """Scale the vertical axis to the estimates. An interval that dips below 0 must not stretch it."""
+    centres = drawable(centres)
+    scale(ax, "y", centres)
+    if not np.isfinite(centres).any() or np.nanmin(centres) < 0:
+        return
+    if ax.get_yscale() == "log":
+        ax.set_ylim(bottom=np.nanmin(centres) / (np.nanmax(centres) / np.nanmin(centres)) ** 0.08)
+    elif ax.get_yscale() == "symlog":
+        ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * np.nanmax(centres))
+    else:
+        top = np.nanmax(centres) * 1.05 if ax.get_ylim()[1] < np.nanmax(centres) * 1.05 else None
+        top = top or ax.get_ylim()[1]
+        ax.set_ylim(-0.02 * top, top)
+
+
+def band(ax: Any, x: Any, estimate: Estimate, colour: Any, bars: bool = False, **line: Any) -> Any:
+    """A line with its interval. A value that counts as worst is a triangle at the edge of the axes."""
+    x, (centre, low, high) = np.asarray(x, dtype=float), map(drawable, estimate)
+    (drawn,) = ax.plot(x, centre, color=colour, **({"linestyle": "none"} if bars else {}) | line)
+    if bars:
+        ax.vlines(x, low, high, color=colour)
+    else:
+        ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "color": colour, "markersize": 6}
+    for sign, height, marker in ((1, 1, "^"), (-1, 0, "v")):
+        lost = sign * np.asarray(estimate.value) >= OFF_THE_SCALE
+        unbounded = (sign * np.asarray(estimate.high if sign > 0 else estimate.low) >= OFF_THE_SCALE) & ~lost
+        if "marker" not in line:
+            lost, unbounded = lost & (np.cumsum(lost) == 1), np.zeros_like(lost)
+        if lost.any():
+            ax.plot(x[lost], np.full(lost.sum(), height), marker, **edge)
+        if unbounded.any():
+            ax.plot(x[unbounded], np.full(unbounded.sum(), height), marker, fillstyle="none", **edge)
+    return drawn
+
+
+def stacked(estimates: Sequence[Estimate]) -> Estimate:
+    return Estimate(*np.array(estimates, dtype=float).reshape(-1, 3).T)
+
+
+def legend(ax: Any, entries: dict[str, Any], title: str | None = None) -> None:
+    """Below the axes, where it hides nothing."""
+    labels = [short(label, 70) for label in entries]
+    if labels:
+        columns = max(1, min(len(labels), 86 // (max(map(len, labels)) + 8)))
+        ax.figure.legend(
+            list(entries.values()),
+            labels,
+            loc="outside lower center",
+            ncols=columns,
+            title=title,
+            title_fontsize=8,
+        )
+        width, height = ax.figure.get_size_inches()
+        ax.figure.set_size_inches(width, height + 0.17 * (math.ceil(len(labels) / columns) - 1 + bool(title)))

@@ -1,0 +1,179 @@
+"""Writes a study's figures, and the one self-contained page that shows them."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import re
+import shlex
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+
+from netsim.report import question_figures, study_tables, sweep_figures
+from netsim.report.drawing import STYLE, Plate
+from netsim.study.findings import words
+from netsim.study.results import Study, read
+from netsim.study.series import layout
+from netsim.study.store import locked, read_manifest, replacing
+from netsim.study.tables import write_tables
+from netsim.study.values import toml
+
+MAX_METRICS = 20
+_MAX_ROWS = 200
+_MAX_NOTES = 40
+_WRITTEN = ".written.json"
+
+
+def write(study: Study | str | Path) -> Path:
+    """Write `report.html` and `figures/` in a study's folder, and return the page's path.
+
+    Given the folder, this also makes the CSV files again from the stored runs.
+    """
+    folder = study.folder if isinstance(study, Study) else Path(study).expanduser()
+    read_manifest(folder)
+    with locked(folder):
+        if not isinstance(study, Study):
+            write_tables(study := read(folder))
+        sections = _save_figures(study)
+        with replacing(folder / "report.html") as file:
+            file.write(_page(study, sections))
+    return folder / "report.html"
+
+
+def _plates(study: Study) -> Iterator[tuple[str, Plate | None]]:
+    """Each figure, with the section of the page that it goes in."""
+    settings, lines, order = study.settings, layout(study), study_tables.in_order(study)
+    if study.counts and lines:
+        yield "lead", sweep_figures.against_key(study, lines, study.metric)
+        yield "lead", sweep_figures.bad_share(study, lines)
+        yield "lead", sweep_figures.heat_map(study, lines)
+        yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
+        for metric in [name for name in study.metrics if name != study.metric][:MAX_METRICS]:
+            yield "metrics", sweep_figures.against_key(study, lines, metric)
+    elif study.counts and settings.critical:
+        yield from (("lead", question_figures.ranking(study, splits)) for splits in (False, True))
+        numbers = {point.labels["removed"]: number for number, point in enumerate(study.points)}
+        order = [0, *[numbers[row["removed"]] for row in study.answer_rows if not row["splits"]][:4]]
+        yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
+    elif study.counts and settings.sensitivity:
+        yield "lead", question_figures.indices(study, settings.sensitivity.method)
+        order = order[:12]
+    elif study.counts:
+        yield "lead", sweep_figures.convergence(study, order, None, "", False)
+    yield "lead" if settings.critical else "network", question_figures.network(study)
+    yield "network", sweep_figures.drops(study, order)
+
+
+def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
+    folder, sections = study.folder / "figures", dict[str, list[dict[str, str]]]()
+    folder.mkdir(exist_ok=True)
+    names: list[str] = []
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for section, plate in _plates(study):
+            if plate is None:
+                continue
+            name = re.sub(r"[^a-z0-9_]+", "-", plate.name.lower()).strip("-")[:60] or "figure"
+            names.append(name := f"{name}-{len(names)}" if name in names else name)
+            picture = io.BytesIO()
+            plate.figure.savefig(picture, format="png", dpi=200)
+            # The PDF reuses this layout, which takes longer to find than to draw.
+            plate.figure.set_layout_engine("none")
+            with replacing(folder / f"{name}.png", binary=True) as file:
+                file.write(picture.getvalue())
+            with replacing(folder / f"{name}.pdf", binary=True) as file:
+                plate.figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
+            encoded = base64.b64encode(picture.getvalue()).decode()
+            sections.setdefault(section, []).append({"name": name, "caption": plate.caption, "png": encoded})
+    _remove_older_figures(folder, names)
+    return sections
+
+
+def _remove_older_figures(folder: Path, names: list[str]) -> None:
+    """A figure of an earlier report would pass for one of this. The user's own files stay."""
+    record = folder / _WRITTEN
+    older = set(json.loads(record.read_bytes())) - set(names) if record.exists() else set()
+    for path in folder.iterdir():
+        if path.stem in older and path.suffix in (".png", ".pdf"):
+            path.unlink()
+    with replacing(record) as file:
+        json.dump(names, file)
+
+
+def _as_toml(scenario: dict[str, Any]) -> str:
+    tables = {key: value for key, value in scenario.items() if isinstance(value, dict)}
+
+    def lines(table: dict[str, Any]) -> list[str]:
+        return [toml({key: value})[2:-2] for key, value in table.items()]
+
+    parts = [lines({key: value for key, value in scenario.items() if key not in tables})]
+    parts += [[f"[{name}]", *lines(table)] for name, table in tables.items()]
+    return "\n\n".join("\n".join(part) for part in parts)
+
+
+def command(study: Study, verb: str, settings: dict[str, Any], *options: str) -> str:
+    """A shell command. One for a scenario that had no file expects it saved as scenario.toml."""
+    source = study.manifest["source"]
+    overrides = study.manifest["overrides"] if source else {}
+    if verb == "run":
+        overrides = {key: value for key, value in overrides.items() if key.split(".")[0] != "study"}
+    sets = [
+        part for key, value in (overrides | settings).items() for part in ("--set", f"{key}={toml(value)}")
+    ]
+    return shlex.join(["netsim", verb, source or "scenario.toml", *sets, *options])
+
+
+def _replay(study: Study) -> tuple[str, str]:
+    """The command that replays the first run that went wrong, or else the first of the last point."""
+    for each in study.outcomes:
+        for replication, status in zip(each.replications, each.statuses, strict=True):
+            if status != "ok":
+                line = command(study, "run", each.point.settings, "--replication", str(replication))
+                return f"the first that {status}", line
+    return "the first of the last point", command(
+        study, "run", study.points[-1].settings, "--replication", "0"
+    )
+
+
+def _notes(study: Study) -> list[tuple[str, list[str]]]:
+    """The notes, grouped by the points that they are about."""
+    groups: dict[tuple[int, ...], list[str]] = {}
+    for note, numbers in list(study.notes.items())[:_MAX_NOTES]:
+        groups.setdefault(tuple(numbers), []).append(note)
+
+    def where(numbers: tuple[int, ...]) -> str:
+        if len(numbers) == len(study.points):
+            return "At every point"
+        more = f"; and {len(numbers) - 2:,} more" * (len(numbers) > 2)
+        return "At " + "; ".join(study.points[number].title() for number in numbers[:2]) + more
+
+    return [(where(numbers), groups[numbers]) for numbers in sorted(groups, key=len, reverse=True)]
+
+
+def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("netsim.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        study=study,
+        runs=sum(map(len, study.outcomes)),
+        figures=sections,
+        answers=study_tables.answers(study, _MAX_ROWS),
+        summary=study_tables.summary(study, _MAX_ROWS),
+        undrawn=[words(name) for name in study.metrics if name != study.metric][MAX_METRICS:],
+        notes=_notes(study),
+        more_notes=max(len(study.notes) - _MAX_NOTES, 0),
+        again=command(study, "study", {}, "--out", "results"),
+        replay=_replay(study),
+        scenario=_as_toml(study.scenario),
+    )

@@ -1,0 +1,108 @@
+"""Figures of critical links, of sensitivity, and of the network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+
+from netsim.network.spectrum import bridges
+from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
+from netsim.report.network_picture import draw_network, place_nodes
+from netsim.study.findings import words
+from netsim.study.results import Row, Study
+from netsim.study.sensitivity import INDICES
+
+_MAX_RANKED = 20
+
+
+def _forest(names: list[str], label: str) -> Any:
+    ax = new_axes(max(1.8, 1.0 + 0.2 * len(names)))
+    ax.set_yticks(range(len(names)), [short(name, 32) for name in names], fontsize=8)
+    ax.set(xlabel=short(label, 60), ylim=(len(names) - 0.4, -0.6))
+    ax.axvline(0, color="0.35", linewidth=0.8)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(6))
+    ax.xaxis.set_major_formatter(ticker.FuncFormatter(tick))
+    return ax
+
+
+def _dots(ax: Any, rows: list[Row], columns: tuple[str, ...], index: int = 0, shift: float = 0) -> Any:
+    values, low, high = (np.array([row[column] for row in rows]) for column in columns)
+    y, colour = np.arange(len(rows)) + shift, COLOURS[index]
+    ax.hlines(y, drawable(low), drawable(high), color=colour)
+    for sign, edge, marker in ((1, 1, ">"), (-1, 0, "<")):
+        if (lost := sign * values >= OFF_THE_SCALE).any():
+            ax.plot(
+                [edge] * lost.sum(),
+                y[lost],
+                marker,
+                color=colour,
+                transform=ax.get_yaxis_transform(),
+                clip_on=False,
+            )
+    return ax.plot(drawable(values), y, "os"[index], color=colour)[0]
+
+
+def ranking(study: Study, splits: bool) -> Plate | None:
+    rows = [row for row in study.answer_rows if row["splits"] == splits]
+    if not (shown := rows[:_MAX_RANKED]):
+        return None
+    ax = _forest([row["removed"] for row in shown], f"change in the mean {words(study.metric)}")
+    _dots(ax, shown, ("effect_mean", "effect_low", "effect_high"), int(splits))
+    what = study.settings.critical
+    which = f"The {what}" if shown == rows else f"The {len(shown)} most harmful of the {len(rows):,} {what}"
+    caption = (
+        f"{which} whose loss {'splits the network' if splits else 'leaves the network whole'}: the paired "
+        "effect of losing each, with its 95% interval."
+    )
+    return Plate(f"splitting-{what}" if splits else f"critical-{what}", caption, ax.figure)
+
+
+def indices(study: Study, method: str) -> Plate | None:
+    if not (rows := study.answer_rows):
+        return None
+    kind = "Morris μ*" if method == "morris" else "Sobol index"
+    ax, names = _forest([row["key"] for row in rows], f"{kind} of the {words(study.metric)}"), INDICES[method]
+    entries = {
+        words(name): _dots(
+            ax, rows, (name, f"{name}_low", f"{name}_high"), n, 0.3 * n - 0.15 * (len(names) - 1)
+        )
+        for n, name in enumerate(names)
+    }
+    legend(ax, entries if len(entries) > 1 else {})
+    meaning = (
+        "the mean size of the change in the metric, scaled to a step over the setting's whole range"
+        if method == "morris"
+        else "the share of the metric's variance due to a setting alone (first order) or with others (total)"
+    )
+    return Plate("sensitivity", f"The {kind}: {meaning}. Bars are 95% bootstrap intervals.", ax.figure)
+
+
+def network(study: Study) -> Plate | None:
+    if (topology := study.topology) is None:
+        return None
+    ax, label = new_axes(4.6), short(f"change in the mean {words(study.metric)}")
+    rows = [row for row in study.answer_rows if not row["splits"]] if study.settings.critical else []
+    effects, values = drawable([row["effect_mean"] for row in rows]), None
+    if rows:
+        # A loss that makes runs diverge gets the colour of the worst finite one.
+        ends = np.nan_to_num([np.fmin.reduce(effects), np.fmax.reduce(effects)])
+        effects = np.clip([row["effect_mean"] for row in rows], *ends)
+    if study.settings.critical == "links":
+        values = np.full(topology.links, np.nan)
+        values[[topology.link(*row["nodes"]) for row in rows]] = effects
+    splitting = bridges(topology)
+    draw_network(ax, topology, values, splitting, value_label=label)
+    caption = f"{topology.nodes:,} nodes and {topology.links // 2:,} links."
+    if rows and study.settings.critical == "nodes":
+        places = place_nodes(topology)[0][[row["nodes"][0] for row in rows]]
+        dots = ax.scatter(*places.T, c=effects, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4)
+        ax.figure.colorbar(dots, ax=ax, shrink=0.7, label=label)
+    if rows:
+        caption += f" Colour is the effect of losing each of the {study.settings.critical}."
+    if len(splitting):
+        caption += " Bridges, whose loss splits the network, are outlined in orange."
+    if any("network.topology".startswith(key) or key.startswith("network.topology") for key in study.keys):
+        caption = f"The first point's network: {caption}"
+    return Plate("network", caption, ax.figure)

@@ -1,0 +1,255 @@
+"""Figures of a sweep: each metric against the swept key, convergence, a heat map, and the drops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors, ticker
+from matplotlib.lines import Line2D
+
+from netsim.network.ledger import CAUSES
+from netsim.report import drawing
+from netsim.report.drawing import COLOURS, MARKERS, Plate, band, legend, new_axes, short, stacked
+from netsim.study import statistics
+from netsim.study.findings import companions, number, words
+from netsim.study.results import Study
+from netsim.study.series import Layout
+from netsim.study.statistics import Estimate
+
+MAX_SERIES = 10
+_MAX_CURVES = 8
+_MAX_BARS = 30
+_WORST = " A triangle at the edge is a value that counts as worst; a hollow one, an interval that reaches it."
+_THEORY = {"theory": "--", "limit by theory": ":"}
+
+
+def _spread(items: Sequence[Any], most: int) -> list[Any]:
+    """At most `most` of the items, the first and the last among them."""
+    return [items[n] for n in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
+
+
+def _key_label(lines: Layout) -> str:
+    return short(lines.across) + (f" ({lines.unit})" if lines.unit else "")
+
+
+def _across(study: Study, lines: Layout, estimates: list[Estimate]) -> tuple[Any, dict[str, Any], list[Any]]:
+    """Axes with a line for each series; their legend; and each one's points, positions and colour."""
+    ax, entries, drawn = new_axes(), {}, []
+    shown, named = _spread(list(lines.series.items()), MAX_SERIES), lines.unit is None
+    for index, ((values, members), colour) in enumerate(zip(shown, drawing.colours(len(shown)), strict=True)):
+        x = np.array([lines.position[study.points[member].labels[lines.across]] for member in members])
+        x += named * 0.5 * (index - (len(shown) - 1) / 2) / len(shown)
+        marker = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4 if len(x) < 25 else 2}
+        estimate = stacked([estimates[member] for member in members])
+        entries[lines.name(values)] = band(ax, x, estimate, colour, named or len(x) == 1, **marker)
+        drawn.append((members, x, colour))
+    positions = list(lines.position.values())
+    if named:
+        labels = [short(value, 28) for value in lines.position]
+        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 55 else {}
+        ax.set_xticks(positions, labels, **slanted)
+        ax.set_xlim(-0.6, len(positions) - 0.4)
+    else:
+        drawing.scale(ax, "x", [] if study.settings.breaking_point else positions)
+    ax.set_xlabel(_key_label(lines))
+    return ax, entries, drawn
+
+
+def _level(ax: Any, value: float, **style: Any) -> Any:
+    return ax.axhline(value, **{"color": "0.35", "linewidth": 1, "linestyle": "-."} | style)
+
+
+def against_key(study: Study, lines: Layout, metric: str) -> Plate:
+    estimates, statistic = study.estimates(metric), study.statistic(metric)
+    ax, entries, drawn = _across(study, lines, estimates)
+    entries = {name or words(metric): line for name, line in entries.items()}
+    heights = [estimate.value for estimate in estimates]
+    is_main = metric == study.metric
+    for index, name in enumerate(companions(study, metric)[:2] if is_main else [], start=len(drawn)):
+        others = study.estimates(name)
+        rows = [stacked([others[member] for member in members]) for members, _, _ in drawn]
+        # A companion that the series do not share would need a line for each, and has its own figure.
+        if index < len(COLOURS) and all(np.array_equal(row, rows[0], equal_nan=True) for row in rows):
+            style = {"marker": MARKERS[index], "fillstyle": "none"}
+            entries[words(name)] = band(ax, drawn[0][1], rows[0], COLOURS[index], lines.unit is None, **style)
+            heights += list(rows[0].value)
+    for (label, dashes), name in zip(
+        _THEORY.items(), (f"predicted_{metric}", f"limit_{metric}"), strict=True
+    ):
+        predicted = study.predictions(name)
+        if not (predicted > 1e-12).any():
+            continue
+        style = (
+            {"marker": "_", "markersize": 14, "linestyle": "none"} if lines.unit is None else {"ls": dashes}
+        )
+        for members, x, _ in drawn:
+            # Theory is in black, so that it still shows where the runs agree with it.
+            values = drawing.drawable(np.where(predicted > 1e-12, predicted, 0 * predicted)[members])
+            if (values > 0).any():
+                entries[label] = ax.plot(x, values, color="0.1", linewidth=1, zorder=3, **style)[0]
+    if lines.reference is not None:
+        estimate, name = estimates[lines.reference], study.points[lines.reference].title()
+        if abs(estimate.value) < drawing.OFF_THE_SCALE:
+            entries[name] = _level(ax, estimate.value)
+        elif not np.isnan(estimate.value):
+            entries[f"{name}: counts as worst"] = Line2D([], [], linestyle="none")
+    if is_main and (question := study.settings.breaking_point):
+        entries["limit"] = _level(ax, question.limit)
+        heights.append(question.limit)
+        _mark_breaking_points(ax, study, drawn)
+    drawing.fit_height(ax, heights)
+    ax.set_ylabel(short(f"{statistic} {words(metric)}"))
+    legend(ax, entries if list(entries) != [words(metric)] else {})
+    caption = f"The {statistic} {words(metric)} against {lines.across}, with 95% intervals."
+    caption += _WORST * bool((np.abs(stacked(estimates)) >= drawing.OFF_THE_SCALE).any())
+    if len(lines.series) > len(drawn):
+        caption += f" {len(drawn)} of the {len(lines.series):,} series are drawn."
+    return Plate(metric, caption, ax.figure)
+
+
+def _mark_breaking_points(ax: Any, study: Study, drawn: list[Any]) -> None:
+    for row, (_, x, colour) in zip(_spread(study.answer_rows, MAX_SERIES), drawn, strict=False):
+        ax.axvline(row["value"], color=colour, linewidth=0.8)
+        if not np.isnan(row["low"]):
+            ends = np.clip([row["low"], row["high"]], x.min(), x.max())
+            ax.axvspan(*ends, color=colour, alpha=0.12, linewidth=0)
+
+
+def bad_share(study: Study, lines: Layout) -> Plate | None:
+    shares = [statistics.share(len(each) - each.statuses.count("ok"), len(each)) for each in study.outcomes]
+    if not any(share.value > 0 for share in shares):
+        return None
+    ax, entries, _ = _across(study, lines, shares)
+    if lines.reference is not None:
+        entries[study.points[lines.reference].title()] = _level(ax, shares[lines.reference].value)
+    ax.set(ylabel="share of runs that diverged or failed", ylim=(-0.02, 1.02))
+    legend(ax, {name: line for name, line in entries.items() if name})
+    return Plate(
+        "bad-runs", "The share of runs that diverged or failed, with Wilson's 95% intervals.", ax.figure
+    )
+
+
+def convergence(
+    study: Study, members: list[int], key: str | None, series: str, ordered: bool
+) -> Plate | None:
+    """The main metric over time at some points. `key` is the label that tells them apart."""
+    metric, statistic = study.metric, study.statistic(study.metric)
+    if metric not in study.recorded:
+        return None
+    members = _spread(members, _MAX_CURVES)
+    endings = ("mean", "low", "high") if statistic == "mean" else ("median", "median_low", "median_high")
+    curves = list(study.curves_of(members, [metric]))
+    faults = {
+        tuple(span) for member in members for span in study.outcomes[member].about["faults"] if any(span)
+    }
+    longest = max((curve["slot"][-1] for curve in curves if curve), default=0)
+    logarithmic = longest > 300 and not faults
+    ax, entries, extras, heights = new_axes(), {}, {}, []
+    for member, curve, colour in zip(members, curves, drawing.colours(len(members), ordered), strict=True):
+        if not curve or not curve["time"][-1]:
+            continue
+        shown = curve["slot"] >= logarithmic
+        x, point = curve["time" if faults else "slot"][shown], study.points[member]
+        estimate = Estimate(*(curve[f"{metric}_{ending}"][shown] for ending in endings))
+        name = point.title() if point.labels.get(key or "") is None else str(point.labels[key or ""])
+        entries[name or words(metric)] = band(
+            ax, x, estimate, "0.5" if point.facts.get("reference") else colour
+        )
+        heights += list(estimate.value)
+        if f"predicted_{metric}" in curve:
+            ax.plot(
+                x, drawing.drawable(curve[f"predicted_{metric}"][shown]), "--", color=colour, linewidth=0.9
+            )
+            extras["theory"] = Line2D([], [], color="0.1", linestyle="--", linewidth=0.9)
+    if not entries:
+        return None
+    for start, end in sorted(faults, key=str)[:20]:
+        until = max(curve["time"][-1] for curve in curves if curve) if end is None else end
+        extras["fault"] = ax.axvspan(start, until, color="0.5", alpha=0.1, linewidth=0)
+    if study.settings.target is not None:
+        extras["target"] = _level(ax, study.settings.target)
+    drawing.scale(ax, "x", [1, longest] if logarithmic else [])
+    # One exact zero, as at the start of a run, should not cost the axis its logarithm.
+    drawing.fit_height(ax, [value for value in heights if value != 0])
+    ax.set(xlabel="time (s)" if faults else "slot", ylabel=short(f"{statistic} {words(metric)}"))
+    ax.set_title(short(series, 70), fontsize="medium")
+    legend(ax, entries | extras, short(key) if key else None)
+    caption = f"The {statistic} {words(metric)} over time{f', with {series}' * bool(series)}."
+    caption += " Bands are 95% intervals."
+    return Plate(f"convergence-{series}" if series else "convergence", caption, ax.figure)
+
+
+def convergences(study: Study, lines: Layout) -> Iterator[Plate | None]:
+    reference = [] if lines.reference is None else [lines.reference]
+    for values, members in _spread(list(lines.series.items()), 4):
+        yield convergence(
+            study, members + reference, lines.across, lines.name(values), lines.unit is not None
+        )
+
+
+def heat_map(study: Study, lines: Layout) -> Plate | None:
+    if len(lines.series) < 2 or len(lines.position) < 2 or study.settings.breaking_point:
+        return None
+    estimates = study.estimates(study.metric)
+    grid = np.array([[estimates[member].value for member in members] for members in lines.series.values()])
+    finite = drawing.drawable(grid)
+    if np.isnan(finite).all():
+        return None
+    norm: Any = colors.Normalize(np.nanmin(finite), np.nanmax(finite))
+    if drawing.spans_decades(finite):
+        norm = colors.LogNorm(finite[finite > 0].min(), np.nanmax(finite), clip=True)
+        finite = np.maximum(finite, norm.vmin)
+    rows, columns = grid.shape
+    ax = new_axes(float(np.clip(1.3 + 0.4 * rows, 2.4, 5)))
+    ax.grid(False)
+    mesh = ax.pcolormesh(finite, norm=norm, cmap=colormaps["viridis"].with_extremes(bad="0.85"))
+    bar = ax.figure.colorbar(mesh, ax=ax, format=ticker.FuncFormatter(drawing.tick), aspect=14)
+    bar.ax.yaxis.set_minor_formatter(ticker.NullFormatter())
+    bar.set_label(short(f"{study.statistic(study.metric)} {words(study.metric)}"))
+    for (row, column), value in np.ndenumerate(grid) if rows <= 12 and columns <= 9 else ():
+        is_dark = np.isfinite(finite[row, column]) and norm(finite[row, column]) < 0.6
+        text = number(value) if columns <= 5 or np.isinf(value) else drawing.tick(float(f"{value:.2g}"))
+        ax.text(
+            column + 0.5, row + 0.5, text, ha="center", va="center", size=7, color="w" if is_dark else "k"
+        )
+    across = [short(study.points[n].labels[lines.across], 14) for n in next(iter(lines.series.values()))]
+    down = [short(", ".join(map(str, values)), 24) for values in lines.series]
+    for set_ticks, labels, most in ((ax.set_xticks, across, 9), (ax.set_yticks, down, 20)):
+        places = _spread(range(len(labels)), most)
+        set_ticks(np.add(places, 0.5), [labels[place] for place in places], fontsize=8)
+    ax.set(xlabel=short(lines.across), ylabel=short(", ".join(lines.others), 16 + 4 * rows), ylim=(rows, 0))
+    caption = f"The {study.statistic(study.metric)} {words(study.metric)} at every point of the grid."
+    return Plate("heat-map", caption + " Grey has no finite value." * bool(np.isnan(finite).any()), ax.figure)
+
+
+def drops(study: Study, members: list[int]) -> Plate | None:
+    shown = [study.outcomes[member] for member in _spread(members, _MAX_BARS)]
+    parts = {f"dropped: {cause}": f"dropped_{cause}" for cause in CAUSES} | {"delivered late": "late"}
+    sent = np.array([np.nansum(each.raw("sent")) or 1 for each in shown])
+    shares = {label: [np.nansum(each.raw(name)) for each in shown] / sent for label, name in parts.items()}
+    if not any(share.any() for share in shares.values()):
+        return None
+    ax, entries, left = new_axes(max(2.0, 1.2 + 0.19 * len(shown))), {}, np.zeros(len(shown))
+    for (label, share), colour in zip(shares.items(), (*COLOURS[:5], "0.7"), strict=True):
+        if share.any():
+            entries[label] = ax.barh(range(len(shown)), share, left=left, color=colour, height=0.7)
+            left = left + share
+    labels = [each.point.labels for each in shown]
+    cells = [[each["case"]] if "case" in each else [] for each in labels]
+    varied = [
+        *study.settings.sweep,
+        *(key for key in study.keys if not study.settings.cases and key != "case"),
+    ]
+    varied = list(dict.fromkeys(varied))
+    for row, each in zip(cells, labels, strict=True):
+        row += [each[key] for key in varied if key in each]
+    ax.set_yticks(range(len(shown)), [short(", ".join(map(str, row)), 36) for row in cells], fontsize=8)
+    ax.set(xlabel="share of the messages sent", ylim=(len(shown) - 0.4, -0.6))
+    ax.set_title(short(", ".join(varied), 60), fontsize=8, loc="left")
+    ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+    ax.grid(False, axis="y")
+    legend(ax, entries)
+    some = f" at {len(shown)} of the {len(study.points):,} points" * (len(shown) < len(study.points))
+    return Plate("drops", f"Messages dropped, by cause, or delivered after their slot{some}.", ax.figure)

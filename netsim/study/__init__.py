@@ -1,0 +1,5 @@
+"""Studies: a scenario swept and replicated, in a folder that can be resumed."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

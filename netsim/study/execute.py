@@ -1,0 +1,114 @@
+"""Keeps a pool busy with the runs that are missing, and hands each over as soon as it ends."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from netsim.core.errors import NetsimError, SimulationError
+from netsim.simulation import WORTH_COMPILING
+from netsim.study.pools import Pool
+from netsim.study.worker import Run, Task, run_batch
+
+# A run is blamed for a death only when it was the only one under way, this many times.
+_DEATHS_ALONE = 2
+# About as many events as SimPy gets through while a program is compiled from nothing.
+_WORTH_COMPILING_A_STUDY = 10 * WORTH_COMPILING
+
+
+@dataclass
+class Batch:
+    task: Task
+    replications: list[int]
+    with_files: bool = False
+    deaths: int = 0
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        pool: Pool,
+        batches: list[Batch],
+        contents: dict[Path, bytes],
+        save: Callable[[Task, list[Run]], None],
+    ) -> None:
+        self._pool, self._contents, self._save = pool, contents, save
+        self._waiting = deque(batches)
+        self._suspects: deque[Batch] = deque()
+        self._under_way: dict[Future[list[Run] | None], Batch] = {}
+        self._size = 1
+        events = sum(batch.task.events * len(batch.replications) for batch in batches)
+        self._compile_early = events >= _WORTH_COMPILING_A_STUDY
+
+    def run(self) -> None:
+        while self._waiting or self._suspects or self._under_way:
+            self._fill()
+            done, _ = wait(self._under_way, return_when=FIRST_COMPLETED)
+            survived = [self._collect(future) for future in done]
+            if not all(survived):
+                # One death may take a whole pool with it; what ended before that is still good.
+                while self._under_way:
+                    for future in wait(self._under_way, return_when=FIRST_COMPLETED).done:
+                        self._collect(future)
+                self._pool.recover()
+
+    def _fill(self) -> None:
+        if self._suspects:
+            if not self._under_way:
+                self._submit(self._suspects.popleft())
+            return
+        workers = self._pool.workers()
+        while self._waiting and len(self._under_way) < 2 * workers:
+            batch = self._waiting[0]
+            # The last point is shared out, so that no worker idles while another has a long list.
+            share = len(batch.replications) // (workers if len(self._waiting) == 1 else 1)
+            size = max(1, min(self._size, share))
+            self._submit(replace(batch, replications=batch.replications[:size]))
+            del batch.replications[:size]
+            if not batch.replications:
+                self._waiting.popleft()
+
+    def _submit(self, batch: Batch) -> None:
+        files = {path: self._contents[path] for path, _ in batch.task.files.values()}
+        arguments = batch.task, batch.replications, self._compile_early, files if batch.with_files else None
+        try:
+            future = self._pool.executor.submit(run_batch, *arguments)
+        except self._pool.death as error:
+            future = Future()
+            future.set_exception(error)
+        self._under_way[future] = batch
+
+    def _collect(self, future: Future[list[Run] | None]) -> bool:
+        """Save what a batch finished and queue the rest of it. False if its worker died."""
+        batch = self._under_way.pop(future)
+        try:
+            runs = future.result()
+        except self._pool.death:
+            self._suspect(batch)
+            return False
+        except NetsimError:
+            raise
+        except Exception as error:
+            raise SimulationError(
+                f"the workers could not go on: {error!r}. Finished runs are kept; run this again to resume"
+            ) from error
+        if runs is None:
+            queue = self._suspects if batch.deaths else self._waiting
+            queue.appendleft(replace(batch, with_files=True))
+            return True
+        self._save(batch.task, runs)
+        if rest := batch.replications[len(runs) :]:
+            self._waiting.appendleft(Batch(batch.task, rest))
+        self._size = len(runs) if rest else max(self._size, 2 * len(runs))
+        return True
+
+    def _suspect(self, batch: Batch) -> None:
+        if batch.deaths == _DEATHS_ALONE:
+            reason = "its worker died each time, as from a crash or from running out of memory"
+            self._save(batch.task, [Run(batch.replications[0], "lost", reason)])
+        else:
+            deaths = batch.deaths + 1
+            self._suspects.extend(replace(batch, replications=[k], deaths=deaths) for k in batch.replications)

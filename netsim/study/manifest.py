@@ -1,0 +1,115 @@
+"""What `study.json` says, and whether a study may add its runs to those of a folder."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from netsim.core.errors import InputError
+from netsim.result import jsonable
+from netsim.study import provenance
+from netsim.study.plan import Plan
+from netsim.study.store import DATABASE, FORMAT, MANIFEST, Store, read_manifest, write_manifest
+from netsim.study.tables import TABLES
+from netsim.study.values import toml
+
+MAX_STORED_LINKS = 40_000
+_OUTPUTS = (*TABLES, DATABASE, "report.html", "figures")
+_ELSEWHERE = "Old and new runs must not mix: use another folder, or undo the change"
+
+log = logging.getLogger("netsim")
+
+
+def _changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for name in {**old, **new}:
+            yield from _changes(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+    elif old != new:
+        was, now = ("unset" if value is None else f"{toml(value):.60}" for value in (old, new))
+        yield f"{key} was {was} and is now {now}"
+
+
+def claim(folder: Path, plan: Plan, asked: dict[str, Any]) -> dict[str, Any] | None:
+    """The manifest of the study that a folder holds. A folder that holds none gets one, before all else."""
+    if (folder / MANIFEST).exists():
+        return read_manifest(folder)
+    for name in _OUTPUTS:
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder} has a {name} but no {MANIFEST}, so it is not ours to replace. Use another folder"
+            )
+    Manifest(folder, plan, asked).save(finished=False)
+    return None
+
+
+class Manifest:
+    """`asked` is the scenario's source and the overrides, as the user gave them."""
+
+    def __init__(self, folder: Path, plan: Plan, asked: dict[str, Any]) -> None:
+        self._folder, self._plan, self._asked = folder, plan, asked
+        self._inputs: dict[str, str] = {}
+        self._code: dict[str, str] = {}
+        self._versions = provenance.versions()
+
+    def carry_on(self, old: dict[str, Any], store: Store) -> None:
+        """Take over an earlier study, if its scenario is this one."""
+        self._inputs, self._code, self._versions = old["inputs"], old["code"], old["versions"]
+        before, now = map(provenance.simulated_part, (old["scenario"], self._plan.data))
+        change = next(_changes(before, now), None)
+        if not store.holds_results() and (change or self._changed_file() or self._changed_code()):
+            # Every run failed, and the user has mended something. There is nothing to protect.
+            store.clear_failures()
+            self._inputs, self._code, self._versions = {}, {}, provenance.versions()
+        elif change:
+            raise InputError(f"{self._folder} holds a study of another scenario: {change}. {_ELSEWHERE}")
+
+    def _changed_file(self) -> str | None:
+        return _first_change(self._inputs, self._plan.inputs)
+
+    def _changed_code(self) -> str | None:
+        if package := _first_change(self._code, self._plan.code):
+            return (
+                f"the source of the package {package} has changed (it was netsim {self._versions['netsim']})"
+            )
+        now = provenance.versions()
+        if package := _first_change(self._versions, {name: now[name] for name in provenance.DECISIVE}):
+            return f"{package} was version {self._versions[package]} and is now {now[package]}"
+        return None
+
+    def check(self, adds_runs: bool) -> None:
+        """Stored runs may be read after an upgrade, but get no new ones beside them."""
+        if file := self._changed_file():
+            raise InputError(f"{file} has changed since the study in {self._folder} was run. {_ELSEWHERE}")
+        if (change := self._changed_code()) and adds_runs:
+            raise InputError(f"since the study in {self._folder} was run, {change}. {_ELSEWHERE}")
+
+    def warn_if_stale(self) -> None:
+        if change := self._changed_code():
+            log.warning(
+                "These are the stored runs. Since they were made, %s; a new folder reruns them.", change
+            )
+
+    def save(self, finished: bool) -> None:
+        plan, topology = self._plan, self._plan.topology
+        network = None
+        if topology is not None and max(topology.links, topology.nodes) <= MAX_STORED_LINKS:
+            network = jsonable({name: getattr(topology, name) for name in ("names", "edges", "coordinates")})
+        content = {
+            "format": FORMAT,
+            "name": Path(plan.scenario.name).stem,
+            "finished": finished,
+            **self._asked,
+            "scenario": plan.data,
+            "inputs": self._inputs | plan.inputs,
+            "code": plan.code | self._code,
+            "versions": self._versions,
+            "points": [vars(point) for point in plan.points],
+            "network": network,
+        }
+        write_manifest(self._folder, content)
+
+
+def _first_change(old: dict[str, str], new: dict[str, str]) -> str | None:
+    return next((name for name, value in new.items() if old.get(name, value) != value), None)

@@ -1,0 +1,117 @@
+"""Where runs go: processes on this machine, or a Dask cluster. Either is a `concurrent.futures` executor."""
+
+from __future__ import annotations
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import suppress
+from typing import Any, Protocol
+
+from netsim.core.errors import InputError, SimulationError
+
+MAX_WORKERS = 1024
+_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+log = logging.getLogger("netsim")
+
+
+class Pool(Protocol):
+    executor: Executor
+    death: type[Exception]
+    """What a future raises when its worker has died."""
+
+    def workers(self) -> int: ...
+
+    def recover(self) -> None:
+        """Be ready for more work after a death."""
+
+    def close(self) -> None: ...
+
+
+def check_choice(workers: int | None, scheduler: str | None) -> None:
+    if workers is not None and scheduler is not None:
+        raise InputError("give workers or a scheduler, not both: a Dask cluster has its own workers")
+    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers!r}")
+
+
+def _serve_while_open(lifeline: Any) -> None:
+    """Prepare a worker. It ends when the study's end of the pipe closes, as it does even on SIGKILL."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Workers would write over the progress bar. What matters of their log is in the notes too.
+    log.addHandler(logging.NullHandler())
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class LocalPool:
+    """loky's workers never import `__main__`, so a notebook or an unguarded script can start them."""
+
+    death: type[Exception] = BrokenExecutor
+
+    def __init__(self, workers: int | None, runs: int) -> None:
+        import loky
+
+        self._workers = min(workers or loky.cpu_count(), runs)
+        self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._start()
+
+    def _start(self) -> None:
+        import loky
+
+        self.executor = loky.ProcessPoolExecutor(
+            self._workers, initializer=_serve_while_open, initargs=self._lifeline[:1], env=_ONE_THREAD
+        )
+
+    def workers(self) -> int:
+        return self._workers
+
+    def recover(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+        self._start()
+        if error := self.executor.submit(os.getpid).exception():
+            raise SimulationError(f"the worker processes cannot start: {error}")
+
+    def close(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+        for end in self._lifeline:
+            end.close()
+
+
+class DaskPool:
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("a scheduler needs Dask: install netsim with its `cluster` extra") from None
+        try:
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"there is no Dask scheduler at {address}: {error}") from None
+        self.death: type[Exception] = distributed.KilledWorker
+        # Dask would otherwise take equal calls for one, and a repeated batch for the one that died.
+        self.executor = self._client.get_executor(pure=False)
+        self._count, self._counted_at = len(self._client.nthreads()), time.monotonic()
+        if not self._count:
+            log.warning("The scheduler at %s has no workers yet; waiting for one.", address)
+
+    def workers(self) -> int:
+        if time.monotonic() > self._counted_at + 2:
+            self._count, self._counted_at = len(self._client.nthreads()), time.monotonic()
+        return max(self._count, 1)
+
+    def recover(self) -> None:
+        """Dask restarts its own workers."""
+
+    def close(self) -> None:
+        self._client.close()

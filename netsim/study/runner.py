@@ -1,0 +1,167 @@
+"""Runs a study: plan, run what is missing, look at the results, and plan on until nothing is."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from netsim.core.errors import suggest
+from netsim.core.settings import SettingError
+from netsim.scenario import Scenario, load
+from netsim.study import breaking, critical, pools, sensitivity
+from netsim.study.execute import Batch, Dispatcher
+from netsim.study.manifest import Manifest, claim
+from netsim.study.outcomes import Outcomes, main_metric
+from netsim.study.plan import Plan
+from netsim.study.results import Study
+from netsim.study.store import Store, locked
+from netsim.study.tables import write_tables
+from netsim.study.values import plain
+from netsim.study.worker import Run, Task
+
+Progress = Callable[[int, int], None]
+
+
+def run(
+    scenario: str | Path | Mapping[str, Any] | Scenario,
+    out: str | Path | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Run a study, or the part of it that the folder `out` lacks, and write its tables there.
+
+    `scenario` is a path, a shipped name, a dict or a Scenario; `overrides` are by dotted key. With no `out`,
+    the folder is temporary. `progress` is called with the runs that have ended in this call and the number
+    known to be needed. `netsim.report.write(out)` adds the report.
+    """
+    pools.check_choice(workers, scheduler)
+    overrides = plain(overrides or {})
+    loaded = (
+        scenario.with_settings(overrides) if isinstance(scenario, Scenario) else load(scenario, overrides)
+    )
+    plan = _first_plan(loaded, overrides)
+    asked = {"source": str(scenario) if isinstance(scenario, str | Path) else None, "overrides": overrides}
+    temporary = tempfile.TemporaryDirectory(prefix="netsim-study-") if out is None else None
+    folder = Path(temporary.name if temporary else str(out)).expanduser()
+    with locked(folder):
+        old, manifest = claim(folder, plan, asked), Manifest(folder, plan, asked)
+        with Store.open(folder, writing=True) as store, ExitStack() as stack:
+            if old is not None:
+                manifest.carry_on(old, store)
+
+            def start_pool(runs: int) -> pools.Pool:
+                pool = pools.DaskPool(scheduler) if scheduler else pools.LocalPool(workers, runs)
+                return stack.enter_context(closing(pool))
+
+            _Session(plan, store, manifest, start_pool, progress).run()
+        study = Study(folder.absolute(), temporary)
+        write_tables(study)
+    return study
+
+
+def _first_plan(scenario: Scenario, overrides: Mapping[str, Any]) -> Plan:
+    plan = Plan(scenario, overrides)
+    settings = plan.settings
+    if settings.breaking_point:
+        breaking.begin(plan, settings.breaking_point)
+    elif settings.critical:
+        critical.begin(plan, settings.critical)
+    elif settings.sensitivity:
+        sensitivity.begin(plan, settings.sensitivity)
+    else:
+        plan.add_grid()
+    return plan
+
+
+class _Session:
+    def __init__(
+        self,
+        plan: Plan,
+        store: Store,
+        manifest: Manifest,
+        start_pool: Callable[[int], pools.Pool],
+        progress: Progress | None,
+    ) -> None:
+        self._plan, self._store, self._manifest, self._start_pool = plan, store, manifest, start_pool
+        self._progress = progress or (lambda done, needed: None)
+        self._pool: pools.Pool | None = None
+        self._tried: dict[str, int] = {}
+        self._done = self._needed = 0
+        self._metrics_checked = False
+
+    def run(self) -> None:
+        while True:
+            batches = self._missing()
+            self._manifest.check(adds_runs=bool(batches))
+            if batches:
+                self._manifest.save(finished=False)
+                self._execute(batches)
+            if not self._plan_more():
+                break
+        self._manifest.warn_if_stale()
+        self._manifest.save(finished=True)
+
+    def _missing(self) -> list[Batch]:
+        batches = []
+        for point in self._plan.points:
+            if (start := self._tried.get(point.key, 0)) < point.replications:
+                self._tried[point.key], finished = point.replications, self._store.finished(point.key)
+                if not self._metrics_checked:
+                    self._check_metrics(list(self._store.runs(point.key, 1)))
+                if wanted := [k for k in range(start, point.replications) if k not in finished]:
+                    batches.append(Batch(self._plan.tasks[point.key], wanted))
+        return batches
+
+    def _execute(self, batches: list[Batch]) -> None:
+        self._needed += sum(len(batch.replications) for batch in batches)
+        self._progress(self._done, self._needed)
+        is_last_round = not (self._plan.settings.breaking_point or self._plan.settings.precision)
+        self._pool = self._pool or self._start_pool(self._needed if is_last_round else pools.MAX_WORKERS)
+        Dispatcher(self._pool, batches, self._plan.contents, self._save).run()
+
+    def _save(self, task: Task, runs: list[Run]) -> None:
+        self._store.add(task.key, runs)
+        self._done += len(runs)
+        self._progress(self._done, self._needed)
+        if not self._metrics_checked:
+            self._check_metrics(runs)
+
+    def _check_metrics(self, runs: list[Run]) -> None:
+        """Only a run tells which metrics a protocol has, so the first one to end is asked."""
+        settings = self._plan.settings
+        if (run := next((run for run in runs if run.counts), None)) is None:
+            return
+        self._metrics_checked, known = True, [*run.metrics, *run.counts]
+        metric = settings.metric or known[0]
+        with self._plan.scenario.errors():
+            for key, name in [("metric", metric)] + [("maximise", name) for name in settings.maximise]:
+                if name not in known:
+                    raise SettingError(("study", key), f"no metric is named {name!r}. {suggest(name, known)}")
+            if settings.target is not None and (metric in run.counts or metric == "recovery_time"):
+                raise SettingError(("study", "target"), f"this needs a history, and {metric} has none")
+
+    def _plan_more(self) -> bool:
+        plan, settings = self._plan, self._plan.settings
+        if not (settings.breaking_point or settings.precision):
+            return False
+        outcomes = [Outcomes(self._store, point, settings) for point in plan.points]
+        metric = main_metric(settings, outcomes)
+        if settings.breaking_point:
+            return breaking.refine(plan, settings.breaking_point, outcomes, metric)
+        wide = [
+            each.point
+            for each in outcomes
+            if each.is_too_wide(metric, settings.precision or math.inf)
+            and each.point.replications < settings.max_replications
+        ]
+        for point in wide:
+            # Each look at an interval is a chance to stop by luck, so there are few: one a doubling.
+            point.replications = min(2 * point.replications, settings.max_replications)
+        return bool(wide)

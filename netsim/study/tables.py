@@ -1,0 +1,41 @@
+"""A study's CSV files."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from netsim.study.results import Study
+from netsim.study.store import replacing
+
+TABLES = ("runs.csv", "summary.csv", "differences.csv", "curves.csv", "answer.csv")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if value == value else None
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        # A spreadsheet would run this as a formula.
+        return f"'{value}"
+    return value
+
+
+def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        # One left from another question would pass for this study's.
+        return path.unlink(missing_ok=True)
+    with replacing(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, first))
+        writer.writerows(map(_cell, row.values()) for row in itertools.chain([first], rows))
+
+
+def write_tables(study: Study) -> None:
+    tables = study.run_rows(), study.summary_rows(), study.difference_rows(), study.curve_rows()
+    for name, rows in zip(TABLES, (*tables, study.answer_rows), strict=True):
+        _write(study.folder / name, rows)

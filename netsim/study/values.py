@@ -1,0 +1,93 @@
+"""The values that swept keys take: as text, as numbers on an axis, and as a range to search."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from netsim.core.errors import InputError
+from netsim.core.units import DURATION, RATE
+
+# For each kind of quantity, the units to show it in, largest first.
+_SHOWN_IN = {DURATION: ("s", "ms", "us", "ns"), RATE: ("Gbit/s", "Mbit/s", "kbit/s", "bit/s")}
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that a scenario file can hold, which are those that a study can store."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(part) for part in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(
+        f"a study cannot store {value!r:.60}. Write it as a scenario file would, in plain values"
+    )
+
+
+def toml(value: Any) -> str:
+    """`value` as inline TOML."""
+    if isinstance(value, Mapping):
+        pairs = (
+            f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else toml(key)} = {toml(part)}"
+            for key, part in value.items()
+        )
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def label(value: Any) -> Any:
+    """A value as one cell of a table."""
+    return toml(value) if isinstance(value, Mapping | list | bool) else value
+
+
+def on_axis(values: Sequence[Any]) -> tuple[list[float], str] | None:
+    """The values as numbers in one unit, and that unit. None if they are not quantities."""
+    if all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+        return [float(value) for value in values], ""
+    for kind, units in _SHOWN_IN.items():
+        try:
+            numbers = [kind.parse(value) for value in values]
+        except InputError:
+            continue
+        unit = next((unit for unit in units if max(numbers) >= float(kind.sizes[unit])), units[-1])
+        return [number / float(kind.sizes[unit]) for number in numbers], unit
+    return None
+
+
+@dataclass(frozen=True)
+class Span:
+    """The values of one key between two ends."""
+
+    low: float
+    high: float
+    unit: str
+    whole: bool = False
+
+    @classmethod
+    def between(cls, ends: Sequence[Any]) -> Span:
+        axis = on_axis(ends)
+        if axis is None or len(ends) != 2 or not axis[0][0] < axis[0][1]:
+            raise InputError(
+                f'should be a low and a high end, as in [0, 0.9] or [0, "200ms"], not {toml(ends)}'
+            )
+        return cls(axis[0][0], axis[0][1], axis[1])
+
+    def setting(self, number: float) -> Any:
+        """A number in this span's unit, as a scenario would write it."""
+        if self.whole:
+            return round(number)
+        return f"{number:.12g}{self.unit}" if self.unit else float(f"{number:.12g}")
+
+    def number(self, setting: Any) -> float:
+        return float(setting.removesuffix(self.unit) if self.unit else setting)
