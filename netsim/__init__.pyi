@@ -1,6 +1,7 @@
 from . import report as report
 from . import scenario as scenario
 from . import study as study
+from . import aio as aio
 from .core import random as random
 from .core.agent import Agent as Agent
 from .core.agent import Node as Node

@@ -134,6 +134,10 @@ class Script:
     def next_stop(self) -> int:
         return min(self.recorder.next_time, self._timed[0][0] if self._timed else NEVER)
 
+    @property
+    def has_faults_to_come(self) -> bool:
+        return bool(self._timed)
+
     def catch_up(self) -> None:
         while self._asked:
             self._asked.pop(0)()

@@ -6,7 +6,8 @@ import logging
 import math
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +19,7 @@ from netsim.kernel.backlog import Backlog
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.post import Post
 from netsim.metrics import MAX_RECORDS, Recorder
+from netsim.network.addresses import address_of
 from netsim.network.faults import Change, Crash, Cut, Fault, Partition
 from netsim.network.ledger import CAUSES, Messages
 from netsim.network.model import check_number
@@ -110,6 +112,13 @@ class Simulation:
         stacks = self.network.stacks(self.slot, seed, replication)
         self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
         self._kernel.post.use(stacks)
+        # Coroutine agents bring their own event loop, so that this module needs no asyncio.
+        self._attach_loop = next(
+            (cls.attach_loop for cls in {*map(type, self._kernel.agents)} if hasattr(cls, "attach_loop")),
+            None,
+        )
+        if self._attach_loop and engine not in ("auto", "simpy"):
+            raise InputError(f"coroutine agents run on the simpy engine only, not on {engine}")
         every = (
             None
             if record_every is None
@@ -166,7 +175,44 @@ class Simulation:
             self._script.catch_up()
         if self._engine is None or self._engine.name != "simpy":
             raise InputError('this needs the SimPy environment; make the Simulation with engine="simpy"')
+        self._wanted_engine = "simpy"
         return self._engine.env
+
+    @property
+    def engine(self) -> Any:
+        """The engine, or None until the first run has chosen it."""
+        return self._engine
+
+    @property
+    def has_faults_to_come(self) -> bool:
+        return self._script.has_faults_to_come
+
+    def address(self, node: NodeRef) -> str:
+        """The IPv4 address that a node has on the simulated-time asyncio loop."""
+        return address_of(self.network.topology.index(node))
+
+    def metrics(self) -> dict[str, float]:
+        """The metrics at this moment. Quicker than `result().metrics`."""
+        if self._engine is None or self._engine.name != "simpy":
+            return self.result().metrics
+        return self._recorder.metrics(self._recorder.state())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Held by whatever advances the simulation. An error inside leaves it stopped part-way."""
+        self._check_not_running()
+        self._detach_result()
+        started, self._running = time.perf_counter(), True
+        yield
+        self._running = False
+        self._timing["run"] += time.perf_counter() - started
+
+    def _check_not_running(self) -> None:
+        if self._running:
+            raise SimulationError(
+                "this simulation is running, or was stopped part-way; make a new one. "
+                "(In a script, let time pass with `await asyncio.sleep(seconds)`.)"
+            )
 
     def run(
         self,
@@ -176,8 +222,7 @@ class Simulation:
         progress: Callable[[float], None] | None = None,
     ) -> Result:
         """Run on for a number of slots or of seconds. `progress` is called with the share that is done."""
-        if self._running:
-            raise SimulationError("this simulation is running, or was stopped part-way; make a new one")
+        self._check_not_running()
         start, until = (
             self._now,
             self._now + run_length(self.protocol, slots, duration, self._record_every, self._now),
@@ -185,42 +230,40 @@ class Simulation:
         self._detach_result()
         self._prepare_engine(until - start)
         results: list[Result] = []
-        started, self._running = time.perf_counter(), True
-        self._engine.run(
-            until,
-            self._script,
-            lambda: results.append(self._result()),
-            lambda: progress((self._now - start) / (until - start)) if progress else None,
-        )
-        self._running = False
-        self._timing["run"] += time.perf_counter() - started
+        with self.running():
+            self._engine.run(
+                until,
+                self._script,
+                lambda: results.append(self._result()),
+                lambda: progress((self._now - start) / (until - start)) if progress else None,
+            )
         results[0].timing = dict(self._timing)
         return results.pop()
 
     def _prepare_engine(self, length: int) -> None:
-        started, kernel = time.perf_counter(), self._kernel
-        compiled_before = self._timing["compile"]
-        if self._engine is not None:
-            if self._engine.name == "compiled":
-                self._engine.load(self._may_forget())
-        elif self._wanted_engine == "live":
+        started, compiled_before = time.perf_counter(), self._timing["compile"]
+        if self._engine is not None and self._engine.name == "compiled":
+            self._engine.load(self._may_forget())
+        elif self._kernel.count and (self._wanted_engine == "compiled" or self._is_worth_compiling(length)):
+            self._start_compiled()
+        elif self._engine is None and self._wanted_engine == "live":
             from netsim.engines.live import LiveEngine
 
-            self._adopt(LiveEngine(kernel, self._builder.one))
-        elif kernel.count and (self._wanted_engine == "compiled" or self._is_worth_compiling(length)):
-            self._start_compiled()
-        else:
+            self._adopt(LiveEngine(self._kernel, self._builder.one))
+        if self._engine is None:
             self._start_simpy()
         self._timing["compile"] = self._engine.compile_seconds
         self._timing["setup"] += time.perf_counter() - started - (self._timing["compile"] - compiled_before)
 
     def _is_worth_compiling(self, length: int) -> bool:
-        kernel, topology = self._kernel, self.network.topology
-        events = length / kernel.clock.slot_length * (topology.nodes + topology.links)
+        topology = self.network.topology
+        events_per_nanosecond = (topology.nodes + topology.links) / self._kernel.clock.slot_length
         return (
             self._wanted_engine == "auto"
-            and events >= WORTH_COMPILING
-            and all(a.compiles for a in kernel.agents)
+            and (self._now + length) * events_per_nanosecond >= WORTH_COMPILING
+            # Each compiled run costs about as much to start as this many events on SimPy.
+            and length * events_per_nanosecond >= 1000
+            and all(agent.compiles for agent in self._kernel.agents)
         )
 
     def _may_forget(self) -> Any:
@@ -228,24 +271,31 @@ class Simulation:
         return range(self._kernel.count) if crashes and crashes.forgets else sorted(self._script.may_forget)
 
     def _start_compiled(self) -> None:
+        """Compile, and take over from SimPy if `auto` began there."""
         from netsim.engines.compiled.engine import CompiledEngine
 
         engine = CompiledEngine(self._kernel, self._builder.one)
         try:
             engine.load(self._may_forget())
+            if self._engine is not None:
+                engine.adopt(*self._engine.waiting())
         except CompileError as error:
             del self._kernel.agents[self._kernel.count :]
             if self._wanted_engine == "compiled":
                 raise
+            self._wanted_engine = "simpy"
+            self._kernel.use(self._engine)
             self._remarks.append(f"This ran on the slower simpy engine, because it did not compile: {error}")
             log.warning(self._remarks[-1])
-            return self._start_simpy()
-        self._adopt(engine)
+        else:
+            self._adopt(engine)
 
     def _start_simpy(self) -> None:
         from netsim.engines.simpy import SimpyEngine
 
         self._adopt(SimpyEngine(self._kernel, self._builder.one, self._script))
+        if self._attach_loop:
+            self._attach_loop(self)
 
     def _adopt(self, engine: Any) -> None:
         self._engine = self._script.engine = self._recorder.engine = engine

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from heapq import heappush
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import simpy
@@ -12,7 +12,7 @@ import simpy
 from netsim.core.agent import Agent
 from netsim.core.time import NEVER, nanoseconds
 from netsim.engines.engine import Agenda, Engine
-from netsim.kernel.kernel import Kernel
+from netsim.kernel.kernel import CUT_LINK, GATHER, REPAIR_LINK, Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
 # Priorities at one instant. SimPy's own events have 0 and 1, so users' processes run where faults do.
@@ -52,6 +52,22 @@ class Environment(simpy.Environment):
         heappush(self._queue, (time, priority, next(self._eid), Call((callback,), value)))
 
 
+class Guest(Protocol):
+    """An asyncio loop that shares the environment, and steps it between its own callbacks."""
+
+    def drive(self, progress: Callable[[], None]) -> None:
+        """Run until the engine has `stopped`."""
+
+    def next_time(self) -> int:
+        """When it next has something to do."""
+
+    def after_fault(self, nodes: Iterable[int]) -> None:
+        """Links may have been cut or repaired, and these nodes may have gone down or come up."""
+
+    def report(self) -> dict[str, Any]: ...
+    def notes(self) -> list[str]: ...
+
+
 class SimpyEngine(Engine):
     name = "simpy"
     bytes_per_event = 400
@@ -68,6 +84,7 @@ class SimpyEngine(Engine):
         self._stopped = False
         self._armed = NEVER
         self._boundary = -1
+        self.guest: Guest | None = None
         kernel.use(self)
         for agent in range(kernel.count):
             self.env.process(self._live(agent))
@@ -82,6 +99,54 @@ class SimpyEngine(Engine):
     def now(self) -> int:
         return self.env._now
 
+    @property
+    def stopped(self) -> bool:
+        return self._stopped
+
+    def step_before(self, time: int, priority: int) -> bool:
+        """For the guest: process the next event, if it comes before this place in the order."""
+        if not self._events or not self._events[0] < (time, priority):
+            return False
+        if (time := self._events[0][0]) != (clock := self.kernel.clock).now:
+            clock.now = time
+            if time > (clock.slot + 1) * clock.slot_length:
+                clock.skip_to_slot_of(time)
+        self.env.step()
+        return True
+
+    def jump_to(self, time: int) -> None:
+        """For the guest: move on to a time before which there is no event."""
+        clock = self.kernel.clock
+        self.env._now = clock.now = time
+        if not self.ticks:
+            clock.slot = time // clock.slot_length
+
+    def is_idle(self) -> bool:
+        """Whether no handler and no SimPy process of the user's will run, unless a fault makes it."""
+        backlog = self.kernel.post.backlog
+        if not self.kernel.ignores_slots or backlog.messages or backlog.alarms:
+            return False
+        if self.ticks and not self.kernel.started:
+            return False
+        return all(type(event) is Call for *_, event in self._events)
+
+    def waiting(self) -> tuple[list[Message], list[Alarm]]:
+        values = [event.value for *_, event in self._events if type(event) is Call]
+        return [each for each in values if type(each) is Message], [
+            each for each in values if type(each) is Alarm
+        ]
+
+    def deliver_to(self, callbacks: tuple[Callable[[Call], None]], time: int, value: Any) -> None:
+        """For the guest: call back in the place that a message has which arrives at `time`."""
+        priority = DELIVERY if time != self._boundary else DELIVERY_AFTER_OPEN
+        heappush(self._events, (time, priority, next(self._ids), Call(callbacks, value)))
+
+    def report(self) -> dict[str, Any]:
+        return self.guest.report() if self.guest else {}
+
+    def notes(self) -> list[str]:
+        return self.guest.notes() if self.guest else []
+
     def run(
         self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
     ) -> None:
@@ -92,6 +157,8 @@ class SimpyEngine(Engine):
         step = self.env.step
         # A run that diverges overflows, and is reported as such; compiled code would not warn either.
         with np.errstate(over="ignore", invalid="ignore"):
+            if self.guest and not self._stopped:
+                self.guest.drive(progress)
             while not self._stopped:
                 for _ in range(2000):
                     step()
@@ -103,6 +170,8 @@ class SimpyEngine(Engine):
     def obey(self, command: int, target: int) -> None:
         self.set_clock()
         self.kernel.obey(command, target)
+        if self.guest and command != GATHER:
+            self.guest.after_fault(() if command in (CUT_LINK, REPAIR_LINK) else (target,))
 
     def set_clock(self) -> None:
         """Bring the kernel's clock up to date, before it is used from outside a handler."""
@@ -154,9 +223,14 @@ class SimpyEngine(Engine):
         kernel.agents[agent] = self._build_agent(agent)
 
     def _open(self, _: Call) -> None:
+        is_first = not self.kernel.started
         self.kernel.open_slot()
-        if self.kernel.ignores_slots and self._events:
-            self.kernel.clock.skip_to_slot_of(self._events[0][0])
+        if self.guest and (is_first or self.kernel.crashes):
+            self.guest.after_fault(range(len(self.kernel.down)))
+        if self.kernel.ignores_slots:
+            upcoming = self.guest.next_time() if self.guest else NEVER
+            if (upcoming := min(upcoming, self._events[0][0] if self._events else NEVER)) < NEVER:
+                self.kernel.clock.skip_to_slot_of(upcoming)
         self.env.call_at(self.kernel.clock.slot_end(), CLOSE, self._close)
 
     def _close(self, _: Call) -> None:

@@ -1,0 +1,250 @@
+"""An asyncio event loop whose clock is the simulation's SimPy environment.
+
+Callbacks take no time. When none is ready, the loop steps the environment up to its next timer. At one
+instant, timers fire after deliveries and scripted faults, and before the next slot opens; so a fault from a
+script that slept for 10 s is the same as one that was scheduled for 10 s.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
+from heapq import heappop
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from netsim.aio.agents import Crew
+from netsim.aio.callbacks import CallbackLoop
+from netsim.aio.datagrams import Exchange
+from netsim.aio.deadlock import Stall, listed
+from netsim.aio.refusals import THREADS, NotSimulated
+from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
+from netsim.core.errors import InputError, SimulationError
+from netsim.core.random import stream_key
+from netsim.core.time import NEVER, format_seconds
+from netsim.engines.nesting import outer_loop_set_aside
+from netsim.engines.simpy import DELIVERY, OPEN, SimpyEngine
+
+if TYPE_CHECKING:
+    from netsim.simulation import Simulation
+
+MAX_CALLBACKS_AT_ONCE = 3_000_000
+
+
+def _engine_of(sim: Simulation) -> SimpyEngine:
+    _ = sim.env
+    return sim.engine
+
+
+class SimulatedLoop(CallbackLoop):
+    """The loop of one Simulation. It lasts from one run to the next, as its coroutine agents do."""
+
+    _stopping: bool
+    _thread_id: int | None
+
+    def __init__(self, sim: Simulation) -> None:
+        self.sim, self.engine = sim, _engine_of(sim)
+        if self.engine.guest is not None:
+            raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
+        super().__init__(self.engine.kernel.clock)
+        self.roll, self.crew, self.exchange = Roll(), Crew(self), Exchange(self)
+        self.create_future = partial(Future, loop=self)  # type: ignore[method-assign]
+        self._steps = 0
+        self._progress: Callable[[], None] | None = None
+        self._failure: BaseException | None = None
+        self._broken = False
+        self._generators: weakref.WeakKeyDictionary[Any, Life | None] = weakref.WeakKeyDictionary()
+        self._random_state = random.Random(stream_key(sim.seed, sim.replication, "asyncio")).getstate()
+        self.engine.guest = self
+
+    @classmethod
+    def of(cls, sim: Simulation) -> SimulatedLoop:
+        return cast(SimulatedLoop, _engine_of(sim).guest) or cls(sim)
+
+    def __del__(self) -> None:
+        """There is nothing to release, so an open loop is no cause for a warning."""
+
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:
+        if self._thread_id not in (None, threading.get_ident()):
+            self.fail(error := NotSimulated(f"another thread called into the simulated loop, but {THREADS}"))
+            raise error
+        return self.call_soon(callback, *args, context=context)
+
+    def set_debug(self, enabled: bool) -> None:
+        super().set_debug(enabled)
+        # Each new future asks. This, like `create_future`, spares it a call into Python.
+        self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
+
+    def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **options: Any) -> Any:
+        self.roll.created += 1
+        name = f"Task-{self.roll.created}" if name is None else name
+        if self.get_task_factory() is None:
+            task: Any = Task(coro, loop=self, name=name, context=context, **options)
+        else:
+            task = super().create_task(coro, name=name, context=context, **options)
+        self.roll.add(task, LIFE.get() if context is None else context.get(LIFE))
+        return task
+
+    async def create_datagram_endpoint(self, protocol_factory: Any, *args: Any, **options: Any) -> Any:
+        return await self.exchange.open(protocol_factory, *args, **options)
+
+    async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
+        return self.exchange.address_info(host, port)
+
+    def _run_once(self) -> None:
+        """Take turns until the loop is stopped. A turn runs the callbacks that were ready when it began."""
+        ready, timers = self._ready, self._timers
+        if self._progress is None and not self._broken:
+            # A script begins where it would wake from a sleep: after the faults that are due.
+            while self.engine.step_before(self.engine.now, OPEN):
+                pass
+        self.engine.set_clock()
+        busy_turns = busy_callbacks = 0
+        while True:
+            if ready or (timers and timers[0][0] < 0):
+                busy_turns += 1
+                busy_callbacks += len(ready) or 1
+                if not busy_turns & 1023:
+                    self._relieve(busy_callbacks)
+            else:
+                busy_turns = busy_callbacks = 0
+                self._advance()
+            if timers and timers[0][0] < 0:
+                self._fire_timers(-1)
+            for _ in range(len(ready)):
+                handle = ready.popleft()
+                if not handle._cancelled:
+                    try:
+                        handle._context.run(handle._callback, *handle._args)
+                    except (SystemExit, KeyboardInterrupt):
+                        raise
+                    except BaseException as error:
+                        self._report_failure(handle, error)
+            if self._failure is not None:
+                failure, self._failure = self._failure, None
+                raise failure
+            if self._stopping:
+                return
+
+    def _advance(self) -> None:
+        """Let time pass until a callback is ready."""
+        ready, timers, engine, stall = self._ready, self._timers, self.engine, None
+        while not ready and not self._stopping:
+            if self._progress is not None:
+                if engine.stopped:
+                    return self.stop()
+                self._steps += 1
+                if not self._steps & 2047:
+                    self._progress()
+            while timers and timers[0][2]._cancelled:
+                heappop(timers)
+            due = timers[0][0] if timers else NEVER
+            if due < 0:
+                return
+            if due == NEVER:
+                if self._broken:
+                    return self.stop()
+                if not (self.exchange.in_flight or self._progress or self.sim.has_faults_to_come):
+                    stall = stall or Stall(engine)
+                    stall.check(self.roll)
+            if self._broken or not engine.step_before(due, OPEN):
+                engine.jump_to(due)
+                self._fire_timers(due)
+
+    def _relieve(self, callbacks: int) -> None:
+        """Tasks have been busy for many turns and may be polling, so let the rest of this instant happen."""
+        now = self.engine.now
+        while not self._broken and self.engine.step_before(now + 1, DELIVERY):
+            pass
+        self._fire_timers(now)
+        if callbacks > MAX_CALLBACKS_AT_ONCE and (self._timers or not self.engine.is_idle()):
+            raise SimulationError(
+                f"time cannot pass {format_seconds(now / 1e9)}: {MAX_CALLBACKS_AT_ONCE:,} callbacks have run "
+                "there and more keep coming. Code takes no simulated time, so poll with a sleep above 0, or "
+                f"wait for an Event.{listed(self.roll)}"
+            )
+
+    def run_forever(self) -> None:
+        # A broken loop runs only so that its tasks can unwind. It leaves the environment alone.
+        with nullcontext() if self._broken or self._progress else self.sim.running():
+            outer_random_state = random.getstate()
+            random.setstate(self._random_state)
+            try:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    super().run_forever()
+            except BaseException:
+                self._broken = True
+                self.roll.review()
+                raise
+            finally:
+                self._random_state = random.getstate()
+                random.setstate(outer_random_state)
+
+    def run_until_complete(self, future: Any) -> Any:
+        try:
+            return super().run_until_complete(future)
+        finally:
+            self.roll.review()
+
+    def fail(self, error: BaseException) -> None:
+        """End the run with this error."""
+        self._failure = self._failure or error
+
+    def default_exception_handler(self, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if error is not None and "handle" in context:
+            if is_fatal(error):
+                return self.fail(error)
+            self.roll.count_lost(error)
+        super().default_exception_handler(context)
+
+    def _asyncgen_firstiter_hook(self, generator: Any) -> None:
+        self._generators[generator] = LIFE.get()
+
+    async def shutdown_asyncgens(self) -> None:
+        """Close the unfinished generators, but for the agents', in order of first use."""
+        for generator in [each for each, life in self._generators.items() if life is None]:
+            del self._generators[generator]
+            await asyncio.wait([self.create_task(generator.aclose())])
+
+    def clear(self) -> None:
+        """End the tasks, endpoints and timers that belong to no agent, as `asyncio.run` does at its end."""
+        while tasks := self.roll.unowned():
+            for task in tasks:
+                task.cancel()
+            self.run_until_complete(asyncio.wait(tasks))
+        self.exchange.close_unowned()
+        self.run_until_complete(self.shutdown_asyncgens())
+        self._keep_timers(lambda life: life is not None)
+
+    # What the engine needs of its Guest.
+
+    def drive(self, progress: Callable[[], None]) -> None:
+        self._progress = progress
+        try:
+            with outer_loop_set_aside():
+                self.run_forever()
+        finally:
+            self._progress = None
+        self.roll.review()
+
+    def next_time(self) -> int:
+        if self._ready:
+            return self.engine.now
+        return max(self._timers[0][0], self.engine.now) if self._timers else NEVER
+
+    def after_fault(self, nodes: Iterable[int]) -> None:
+        self.exchange.routes.mark_stale()
+        self.crew.follow(nodes)
+
+    def report(self) -> dict[str, Any]:
+        return self.exchange.report()
+
+    def notes(self) -> list[str]:
+        return self.exchange.notes() + self.roll.notes()

@@ -1,0 +1,104 @@
+"""Tasks and futures that come out of a set in the same order in every run, and who owns them."""
+
+from __future__ import annotations
+
+import asyncio
+import traceback
+from contextvars import ContextVar
+from typing import Any
+
+from netsim.core.errors import NetsimError
+
+
+def _serial_hash(future: Any) -> int:
+    """TaskGroup and `wait` keep sets, whose order follows the hashes. The stock hash is a memory address."""
+    if future.serial is None:
+        future.serial = next(future.get_loop().serials)
+    return future.serial
+
+
+class Future(asyncio.Future[Any]):
+    serial: int | None = None
+    __hash__ = _serial_hash
+
+
+class Task(asyncio.Task[Any]):
+    serial: int | None = None
+    __hash__ = _serial_hash
+
+
+class Life:
+    """A coroutine agent from a start to a crash. What it starts meanwhile ends with it."""
+
+    def __init__(self, node: int) -> None:
+        self.node = node
+        self.tasks: dict[asyncio.Task[Any], None] = {}
+        self.transports: dict[asyncio.BaseTransport, None] = {}
+        self.ended_at = -1
+        """The loop's serial number at the crash. Timers that were set before it do not fire."""
+
+
+LIFE: ContextVar[Life | None] = ContextVar("netsim_life", default=None)
+NODE: ContextVar[int | None] = ContextVar("netsim_node", default=None)
+
+
+class Roll:
+    """The unfinished tasks in order of creation, and those that failed without being awaited.
+
+    It holds the tasks strongly, so that the garbage collector has no say in a run.
+    """
+
+    def __init__(self) -> None:
+        self.created = 0
+        self._tasks: list[Any] = []
+        self._owned: set[asyncio.Task[Any]] = set()
+        self._sweep_at = 0
+        self._lost_count = 0
+        self._first_lost = ""
+
+    def add(self, task: Any, life: Life | None) -> None:
+        if len(self._tasks) > self._sweep_at:
+            # asyncio keeps this flag up from a task's failure until its error is retrieved.
+            self._tasks = [each for each in self._tasks if not each.done() or each._log_traceback]
+            self._sweep_at = 2 * len(self._tasks) + 20
+        self._tasks.append(task)
+        if life is not None:
+            life.tasks[task] = None
+            self._owned.add(task)
+            task.add_done_callback(life.tasks.pop)
+            task.add_done_callback(self._owned.remove)
+            # An agent may well outlast the last run of its simulation.
+            task._log_destroy_pending = False
+
+    def unfinished(self) -> list[asyncio.Task[Any]]:
+        return [task for task in self._tasks if not task.done()]
+
+    def unowned(self) -> list[asyncio.Task[Any]]:
+        return [task for task in self.unfinished() if task not in self._owned]
+
+    def review(self) -> None:
+        """Raise an error that nobody retrieved, if it must not pass. Count the others; asyncio logs them."""
+        failed, self._tasks = [task for task in self._tasks if task._log_traceback], self.unfinished()
+        for task in failed:
+            if is_fatal(task._exception):
+                task.result()
+            self.count_lost(task._exception)
+
+    def count_lost(self, error: BaseException) -> None:
+        self._lost_count += 1
+        self._first_lost = self._first_lost or traceback.format_exception_only(error)[-1].strip()
+
+    def notes(self) -> list[str]:
+        if not self._lost_count:
+            return []
+        return [
+            f"{self._lost_count:,} asyncio task(s) or callback(s) failed with nothing to catch the error, "
+            f"and the run went on. The first: {self._first_lost}"
+        ]
+
+
+def is_fatal(error: BaseException | None) -> bool:
+    """Failed checks and misuse of netsim end the run, wherever they happen."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(is_fatal, error.exceptions))
+    return isinstance(error, AssertionError | NetsimError)

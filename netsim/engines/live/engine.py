@@ -1,0 +1,213 @@
+"""Schedules the kernel by the wall clock.
+
+The Post decides each message's fate and delay as on any engine. The message is held for that delay, crosses
+the loopback interface, and is delivered at the time that it really arrives. A slot takes in whatever was due
+in it. If that makes it overrun, the clock is put back, so that the next slot has its full length.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from netsim.core.agent import Agent
+from netsim.core.time import NEVER, format_seconds
+from netsim.engines.engine import Agenda, Engine
+from netsim.engines.live.wire import Wire
+from netsim.engines.nesting import outer_loop_set_aside
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Alarm, Message
+from netsim.network.ledger import QUEUE
+
+# The stock loop wakes to the millisecond, so a slot that ends within this, or a tenth of itself, is on time.
+_TOLERANCE = 2_000_000
+_LOST_AFTER = 1_000_000_000
+
+
+class LiveEngine(Engine):
+    name = "live"
+    bytes_per_event = 400
+
+    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent]) -> None:
+        self.kernel = kernel
+        self.wire = Wire(kernel.post)
+        self._build_agent = build_agent
+        self._held: list[Message] = []
+        self._alarms: list[Alarm] = []
+        self._origin = 0
+        self._waiter: asyncio.Future[None] | None = None
+        self._overruns = self._worst_overrun = self._lost = self._arrivals = self._total_lag = 0
+        kernel.use(self)
+
+    @property
+    def now(self) -> int:
+        return self.kernel.clock.now
+
+    def _wall(self) -> int:
+        return time.monotonic_ns() - self._origin
+
+    def run(
+        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
+    ) -> None:
+        agenda.catch_up()
+        if until > self.now and not agenda.halted:
+            # Runner turns Ctrl-C into a cancellation, so that the sockets are closed on the way out.
+            runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
+            with outer_loop_set_aside(), np.errstate(over="ignore", invalid="ignore"), runner:
+                runner.run(self._run(until, agenda, progress))
+        finish()
+
+    async def _run(self, until: int, agenda: Agenda, progress: Callable[[], None]) -> None:
+        kernel, clock = self.kernel, self.kernel.clock
+        with self.wire.opened(kernel.count, self._wake):
+            self._origin = time.monotonic_ns() - self.now
+            while True:
+                paused = time.monotonic_ns()
+                agenda.observe()
+                progress()
+                if agenda.halted or self.now == until:
+                    return
+                agenda.catch_up()
+                agenda.act()
+                # Measuring and scripting are no part of the protocol, so the clock stands still for them.
+                self._origin += time.monotonic_ns() - paused
+                if not kernel.is_open:
+                    kernel.open_slot()
+                await self._pass_time(min(clock.slot_end(), max(agenda.next_stop(), self.now), until))
+                if self.now == clock.slot_end():
+                    kernel.close_slot()
+                    self._check_overrun()
+
+    async def _pass_time(self, end: int) -> None:
+        while self._wall() < end:
+            self._send_due(end)
+            self._deliver_arrived(end)
+            self._ring_due(end)
+            await self._wait(
+                min(end, *(queue[0].time if queue else NEVER for queue in (self._held, self._alarms)))
+            )
+        self._send_due(end)
+        patience = self._wall() + _LOST_AFTER
+        await self._wait(0)
+        while self.wire.awaited and self._wall() < patience:
+            self._deliver_arrived(end)
+            await self._wait(patience)
+        # One more turn of the loop, in case it was this process that stood still.
+        if self.wire.awaited:
+            await self._wait(0)
+        self._deliver_arrived(end)
+        self._write_off_lost()
+        self._ring_due(end)
+
+    async def _wait(self, until: int) -> None:
+        """Let the loop read the sockets until this time, or until a message arrives."""
+        loop = asyncio.get_running_loop()
+        self._waiter = loop.create_future()
+        timer = loop.call_later(0 if self.wire.arrived else (until - self._wall()) / 1e9, self._wake)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+
+    def _wake(self) -> None:
+        if self._waiter is not None and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _tick(self, end: int) -> int:
+        clock = self.kernel.clock
+        clock.now = max(clock.now, min(self._wall(), end))
+        return clock.now
+
+    def _send_due(self, end: int) -> None:
+        now = self._tick(end)
+        while self._held and self._held[0].time <= now:
+            self.wire.send(heappop(self._held))
+
+    def _deliver_arrived(self, end: int) -> None:
+        while self.wire.arrived:
+            message = self.wire.arrived.popleft()
+            self._arrivals += 1
+            self._total_lag += self._wall() - message.time
+            self.kernel.deliver(message._replace(time=self._tick(end)))
+
+    def _ring_due(self, end: int) -> None:
+        now = self._tick(end)
+        while self._alarms and self._alarms[0].time <= now:
+            self.kernel.ring(heappop(self._alarms)._replace(time=self._tick(end)))
+
+    def _write_off_lost(self) -> None:
+        """The system dropped these, which it does when a socket's buffer is full."""
+        post = self.kernel.post
+        for order, message in self.wire.awaited.items():
+            self._lost += 1
+            if order <= post.void_until[message.link]:
+                post.arrive(order, message.link, message.slot)
+                continue
+            post.backlog.messages -= 1
+            post.ledger.drop(message.link, QUEUE, 1)
+            if post.trace is not None:
+                post.trace.close(order, self.now, QUEUE)
+        self.wire.awaited.clear()
+
+    def _check_overrun(self) -> None:
+        excess = self._wall() - self.now
+        if excess > max(_TOLERANCE, self.kernel.clock.slot_length // 10):
+            self._overruns += 1
+            self._worst_overrun = max(self._worst_overrun, excess)
+            self._origin += excess
+
+    def obey(self, command: int, target: int) -> None:
+        self.kernel.obey(command, target)
+
+    def refresh(self, objects: list[Any]) -> None:
+        pass
+
+    def push_message(self, message: Message) -> None:
+        heappush(self._held, self.wire.encoded(message))
+
+    def push_alarm(self, alarm: Alarm) -> None:
+        heappush(self._alarms, alarm)
+
+    def start_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.start_slot_of(agent)
+
+    def end_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.end_slot_of(agent)
+
+    def renew(self, kernel: Kernel, agent: int) -> None:
+        kernel.agents[agent] = self._build_agent(agent)
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "overrun_slots": self._overruns,
+            "worst_overrun": self._worst_overrun / 1e9,
+            "mean_lag": self._total_lag / self._arrivals / 1e9 if self._arrivals else 0.0,
+            "malformed": self.wire.malformed,
+            "foreign": self.wire.foreign,
+            "lost": self._lost,
+        }
+
+    def notes(self) -> list[str]:
+        notes, wire = [], self.wire
+        if self._overruns:
+            notes.append(
+                f"{self._overruns:,} of {self.kernel.clock.slot:,} slots overran, by up to "
+                f"{format_seconds(self._worst_overrun / 1e9)}: this machine did not keep up with real time. "
+                "Use a longer slot or a smaller network."
+            )
+        if wire.malformed or wire.foreign:
+            notes.append(
+                f"{wire.malformed:,} malformed and {wire.foreign:,} foreign datagram(s) were dropped."
+            )
+        if self._lost:
+            notes.append(
+                f"The system lost {self._lost:,} datagram(s); they are counted as dropped by a queue."
+            )
+        return notes

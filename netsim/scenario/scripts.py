@@ -1,0 +1,96 @@
+"""Runs a scenario script: a Python file with an `async def main(sim)`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from netsim import aio
+from netsim.core.errors import InputError, suggest
+from netsim.result import Result
+from netsim.scenario.loading import load
+from netsim.scenario.user_code import import_file
+from netsim.simulation import Simulation, check_count
+
+_LENGTH_KEYS = ("slots", "duration")
+_DEFAULT_SCENARIO = {
+    "network": {"topology": {"kind": "complete", "nodes": 5}, "delay": {"kind": "constant", "value": "10ms"}}
+}
+"""The same as `aio.default_network`, in a form that overrides can change."""
+
+
+def run_script(
+    path: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    replication: int = 0,
+    engine: str | None = None,
+) -> tuple[Any, Result]:
+    """What the script's `main` returned, and the result at that moment.
+
+    The script says what to simulate with `scenario` (a shipped name, a path or a dict of scenario keys) or
+    with `def simulation(seed)`. `overrides` are by dotted key.
+    """
+    path = Path(path)
+    given = {key: value for key, value in (("seed", seed), ("engine", engine)) if value is not None}
+    overrides = {**(overrides or {}), **given}
+    if (engine := overrides.pop("engine", "auto")) not in ("auto", "simpy"):
+        raise InputError(f"{path.name}: a script runs on the simpy engine, not on {engine}")
+    for key in overrides:
+        if key.split(".")[0] in (*_LENGTH_KEYS, "study"):
+            raise InputError(f"{path.name}: {key} has no effect on a script, which runs until main returns")
+    module = import_file(path)
+    main = getattr(module, "main", None)
+    if not inspect.iscoroutinefunction(main) or not _takes_one_argument(main):
+        raise InputError(f"{path.name}: a script needs a function `async def main(sim)`")
+    if hasattr(module, "simulation") and hasattr(module, "scenario"):
+        raise InputError(f"{path.name}: give `scenario` or `def simulation(seed)`, not both")
+    build = _from_function if hasattr(module, "simulation") else _from_scenario
+    sim = build(module, path, overrides, replication)
+    return aio.run(main, sim), sim.result()
+
+
+def _takes_one_argument(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    return True
+
+
+def _from_function(module: ModuleType, path: Path, overrides: dict[str, Any], replication: int) -> Simulation:
+    seed = check_count("seed", overrides.pop("seed", 0))
+    for key in [*overrides, *(["replication"] if replication else [])]:
+        raise InputError(
+            f"{path.name}: {key} cannot be set, because `simulation(seed)` builds the run and takes only the "
+            "seed. Edit that function, or describe the run with `scenario`"
+        )
+    if not _takes_one_argument(module.simulation) or not isinstance(
+        sim := module.simulation(seed), Simulation
+    ):
+        raise InputError(
+            f"{path.name}: `simulation` must be a function of the seed that returns a Simulation"
+        )
+    return sim
+
+
+def _from_scenario(module: ModuleType, path: Path, overrides: dict[str, Any], replication: int) -> Simulation:
+    if not hasattr(module, "scenario"):
+        for name in (
+            name for name in vars(module) if name.lower() in ("scenario", "scenarios", "simulation")
+        ):
+            raise InputError(f"{path.name}: {name} is not read. {suggest(name, ('scenario', 'simulation'))}")
+    source = getattr(module, "scenario", _DEFAULT_SCENARIO)
+    if not isinstance(source, str | Path | Mapping):
+        raise InputError(f"{path.name}: `scenario` is a name, a path or a dict of keys, not {source!r}")
+    if isinstance(source, Mapping):
+        for key in source.keys() & {*_LENGTH_KEYS, "study"}:
+            raise InputError(f"{path.name}: {key} has no effect on a script, which runs until main returns")
+    try:
+        # A scenario file keeps its own length and engine for when it is run by itself.
+        return load(source, overrides | {"engine": "simpy"}, path.parent).simulation(replication)
+    except InputError as error:
+        raise InputError(f"{path.name}: {str(error).removeprefix('scenario: ')}") from None
