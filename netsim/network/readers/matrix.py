@@ -140,7 +140,7 @@ def _names_the_rows(header: Row, body: list[Row]) -> bool:
     if len(labels) != size or labels != {name.casefold() for name in names}:
         return False
     if not all(map(_is_value, names)):
-        return True
+        return all(names)
     # A symmetric matrix's first row also repeats its first column, so numbers need more to be names.
     if len(header.cells) == size:
         return max(len(row.cells) for row in body) > size
