@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import netsim
+
 
 def assert_balanced(result):
     count = result.messages
@@ -19,3 +21,19 @@ def assert_identical(first, second):
     np.testing.assert_equal(first.records, second.records)
     np.testing.assert_equal(first.faults, second.faults)
     np.testing.assert_equal(first.links.to_dict("list"), second.links.to_dict("list"))
+
+
+class Probe(netsim.Agent):
+    """Sends one number to each neighbour each slot, and counts what it hears."""
+
+    def __init__(self, node):
+        self.heard = 0
+
+    def on_slot_start(self, net):
+        net.broadcast(1.0)
+
+    def on_message(self, net, sender, value):
+        self.heard += 1
+
+    def estimate(self):
+        return self.heard

@@ -195,6 +195,11 @@ class Ping(Samples):
         log = read_ping(file)
         super().__init__((log.round_trips / 2).tolist(), replay=replay, offset=offset)
         self.loss = 1 - math.sqrt(log.received / log.sent)
+        lost = f"{Path(file).name} lost {log.sent - log.received} of {log.sent} round trips"
+        self.notes = [
+            *log.notes,
+            *[f"{lost}, which adds a loss of {self.loss:.2%} each way."] * (self.loss > 0),
+        ]
 
     def implied_loss(self) -> float:
         return self.loss

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
@@ -36,6 +37,9 @@ class LinkModel:
     _sample: Floats
     roles: ClassVar[tuple[str, ...]] = ()
     """The settings of a Network that this model can be given as."""
+
+    notes: Sequence[str] = ()
+    """What the model had to assume, to be shown with the results."""
 
     def start(self, scope: Scope) -> None:
         """Check the model against the run and make its state. Called on a private copy."""

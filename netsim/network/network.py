@@ -58,6 +58,8 @@ class LinkSettings:
         if self.delay is not None and self.delay.implied_loss():
             measured = IID(self.delay.implied_loss())
             models["loss"] = AnyOf(models["loss"], measured) if "loss" in models else measured
+        if not models and type(self) is not LinkSettings:
+            raise InputError("this needs a setting, such as loss or delay")
         one_way = len(links) < topology.links and not np.isin(topology.reverse[links], links).all()
         if "failure" in models and one_way:
             raise InputError("failure takes a link down both ways, so it cannot be set one way; use loss")
@@ -180,14 +182,18 @@ class Network:
         return crashes
 
     def notes(self) -> list[str]:
-        sizes = np.bincount(self.topology.component_labels)
-        if len(sizes) == 1:
-            return list(self.topology.notes)
-        return [
+        notes = [
             *self.topology.notes,
-            f"The network is disconnected: it has {len(sizes)} components, the largest with {sizes.max()} of "
-            f"its {self.topology.nodes} nodes. To use that one alone, set largest_component = true.",
+            *(note for *_, model in self.assignments if model for note in model.notes),
         ]
+        sizes = np.bincount(self.topology.component_labels)
+        if len(sizes) > 1:
+            notes.append(
+                f"The network is disconnected: it has {len(sizes)} components, the largest with "
+                f"{sizes.max()} of its {self.topology.nodes} nodes. To use that one alone, set "
+                "largest_component = true."
+            )
+        return list(dict.fromkeys(notes))
 
     def statistics(self, slot: float) -> LinkStatistics:
         if slot not in self._statistics:

@@ -11,7 +11,7 @@ from netsim.core.errors import InputError
 from netsim.network.readers.files import read_text, reading
 from netsim.scenario.overrides import apply, from_working_folder
 from netsim.scenario.registry import find_scenario
-from netsim.scenario.scenario import Scenario
+from netsim.scenario.scenario import Scenario, in_file
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -37,4 +37,6 @@ def load(
         raise InputError(
             f"{path.name} is a script, which only `netsim run` takes; this needs a TOML scenario"
         )
-    return Scenario(apply(read_toml(path), changes), path.parent, name=path.name)
+    data = read_toml(path)
+    with in_file(path.name):
+        return Scenario(apply(data, changes), path.parent, name=path.name)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat
 
 from netsim.core.agent import Agent
-from netsim.core.errors import InputError
-from netsim.core.settings import SettingError, Settings, setting_error
+from netsim.core.errors import CompileError, InputError
+from netsim.core.settings import SettingError, Settings
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
 from netsim.network.faults import Change, Fault
@@ -41,6 +41,17 @@ class _TopLevel(Settings):
     protocol: Any = None
     fault: Any = []  # noqa: RUF012
     study: Any = {}  # noqa: RUF012
+
+
+@contextmanager
+def in_file(name: str) -> Iterator[None]:
+    """Put a file's name before the input errors of a block."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, CompileError) or str(error).startswith(f"{name}: "):
+            raise
+        raise InputError(f"{name}: {error}") from None
 
 
 class Scenario:
@@ -106,15 +117,8 @@ class Scenario:
     def __repr__(self) -> str:
         return f"Scenario({self.name!r})"
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        """Put the file's name before the input errors of a block."""
-        try:
-            yield
-        except InputError as error:
-            if type(error) not in (InputError, SettingError) or str(error).startswith(f"{self.name}: "):
-                raise
-            raise InputError(f"{self.name}: {setting_error(error)}") from None
+    def errors(self) -> AbstractContextManager[None]:
+        return in_file(self.name)
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Scenario:
         with self.errors():
