@@ -1,0 +1,122 @@
+"""The agents of QD-learning.
+
+Each slot the world draws a state i, an action u and a successor j. Agent n sends Qₙ(i, u) to its neighbours
+and, at the slot's end, applies equation (10) of the paper with its own cost cₙ:
+
+    Qₙ(i, u) ← Qₙ(i, u) − β Σₗ (Qₙ(i, u) − Qₗ(i, u)) + α (cₙ + γ minᵥ Qₙ(j, v) − Qₙ(i, u))
+
+The variants differ only in which Qₗ the sum runs over.
+"""
+
+from array import array
+from typing import NamedTuple
+
+import netsim
+from netsim.core.arrays import filled
+
+
+class Sample(NamedTuple):
+    """What every agent sees in a slot. `pair` is i·actions + u; the weights are those of (11) and (12)."""
+
+    pair: int
+    successor: int
+    alpha: float
+    beta: float
+
+
+class QTable:
+    """Q, state-major. A forbidden action holds +∞, so that no minimum picks it."""
+
+    def __init__(self, initial: "array[float]", actions: int, gamma: float) -> None:
+        self.values = initial[:]
+        self.actions = actions
+        self.gamma = gamma
+
+    def best_pair(self, state: int) -> int:
+        best = state * self.actions
+        for pair in range(best + 1, best + self.actions):
+            if self.values[pair] < self.values[best]:
+                best = pair
+        return best
+
+    def update(self, sample: Sample, cost: float, disagreement: float) -> None:
+        """Equation (10). With no disagreement it is plain Q-learning."""
+        own = self.values[sample.pair]
+        innovation = cost + self.gamma * self.values[self.best_pair(sample.successor)] - own
+        self.values[sample.pair] = own - sample.beta * disagreement + sample.alpha * innovation
+
+
+class Learner(netsim.Agent):
+    compiles = True
+
+    def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
+        self.q = q
+        self.guides = guides
+
+    def learn(self, net: netsim.Context, sample: Sample, disagreement: float) -> None:
+        self.q.update(sample, net.cost(), disagreement)
+        if self.guides:
+            net.act(self.q.best_pair(sample.successor))
+
+    def estimate(self) -> "array[float]":
+        return self.q.values
+
+
+class PaperAgent(Learner):
+    """Uses the values that were sent in this slot and arrived in it: Ωₙ(t) exactly."""
+
+    def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
+        super().__init__(node, q, guides)
+        self.heard_in = filled(node.degree, -1)
+        self.disagreement = 0.0
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        net.broadcast(self.q.values[net.observe().pair])
+
+    def on_message(self, net: netsim.Context, sender: int, value: float) -> None:
+        slot, neighbor = net.slot, net.sender_index
+        # A duplicate counts once, or the update would stop being convex.
+        if net.sent_slot == slot and self.heard_in[neighbor] != slot:
+            self.heard_in[neighbor] = slot
+            self.disagreement += self.q.values[net.observe().pair] - value
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        self.learn(net, net.observe(), self.disagreement)
+        self.disagreement = 0.0
+
+    def on_restart(self, net: netsim.Context) -> None:
+        # What was heard before a crash in mid-slot was about that slot's pair.
+        self.disagreement = 0.0
+
+
+class Entry(NamedTuple):
+    pair: int
+    value: float
+
+
+class LastHeardAgent(Learner):
+    """Uses the newest value that it has heard from each neighbour for the pair, however old."""
+
+    def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
+        super().__init__(node, q, guides)
+        self.degree = node.degree
+        self.heard = array("d", [0.0]) * (len(q.values) * node.degree)
+        self.sent_in = filled(len(self.heard), -1)
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        pair = net.observe().pair
+        net.broadcast(Entry(pair, self.q.values[pair]))
+
+    def on_message(self, net: netsim.Context, sender: int, entry: Entry) -> None:
+        place = entry.pair * self.degree + net.sender_index
+        if net.sent_slot > self.sent_in[place]:
+            self.sent_in[place] = net.sent_slot
+            self.heard[place] = entry.value
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        sample = net.observe()
+        own, disagreement = self.q.values[sample.pair], 0.0
+        for place in range(sample.pair * self.degree, (sample.pair + 1) * self.degree):
+            if self.sent_in[place] >= 0:
+                disagreement += own - self.heard[place]
+        self.learn(net, sample, disagreement)

@@ -1,0 +1,106 @@
+"""Each assumption of Theorem 1 that a scenario breaks, and what follows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from protocols import link_theory
+from protocols.qd.theory import MAX_AGENTS, MAX_PAIRS, Theory
+
+_TYPICAL_VISITS = 10_000
+
+
+def notes(theory: Theory) -> list[str]:
+    return [*_sampling(theory), *_network(theory), *_weights(theory), *_left_out(theory)]
+
+
+def _sampling(theory: Theory) -> Iterator[str]:
+    mdp, law = theory.mdp, theory.protocol.law
+    if law is not None and not theory.samples_every_pair:
+        missed = np.flatnonzero(mdp.allowed & (law == 0))
+        state, action = divmod(missed[0], mdp.actions)
+        yield (
+            f"Sampling never draws {len(missed):,} of the pairs (M.2), such as action {action} in state "
+            f"{state}. Those keep their initial value, which also misleads the pairs that lead to them."
+        )
+    elif not theory.samples_every_pair:
+        yield (
+            "The trajectory may stop visiting some pairs (M.2), because epsilon is 0 or some states cannot "
+            "be reached again. Those pairs are then never learnt; set restart above 0."
+        )
+    elif law is None:
+        yield (
+            "Samples follow a trajectory, so they are not i.i.d. (M.2). Every pair is still visited, so the "
+            "limit is the same, but a rarely visited pair is learnt slowly. Theory uses the long-run shares."
+        )
+    if theory.tail <= 2:
+        yield (
+            f"The costs have no variance (M.3): their tail index is {theory.tail:g}. Expect jumps, an error "
+            f"that falls no faster than t^−{1 - 1 / theory.tail:.2g}, and no covariance J."
+        )
+
+
+def _network(theory: Theory) -> Iterator[str]:
+    yield from link_theory.network_notes(theory.protocol, theory.same_slot)
+    if theory.topology.component_labels.any():
+        yield "λ₂ is 0 (M.4), so each component learns the Q of its own agents' mean cost, and not Q*."
+    if theory.limit_error:
+        mend = ' The variant "last-heard" reaches Q* if every link delivers now and then.' * theory.same_slot
+        yield (
+            f"The agents will agree on the wrong Q, {100 * theory.limit_error:.3g}% from Q*, because unequal "
+            f"delivery (outside M.4) weights their costs unequally.{mend}"
+        )
+    if (slowdown := theory.slowdown(_TYPICAL_VISITS)) > 1.5:
+        yield (
+            f"Stale values slow last-heard without moving its limit: after {_TYPICAL_VISITS:,} visits to a "
+            f"pair it learns as if a(1−γ) were about {theory.gain / slowdown:.2g}, not {theory.gain:.3g}. "
+            "Raise a or lower b."
+        )
+
+
+def _weights(theory: Theory) -> Iterator[str]:
+    steps = theory.steps
+    if steps.tau1 > 1:
+        yield f"tau1 is {steps.tau1:g}, not 1 (M.5). The steps α have a finite sum, so learning stops short."
+    elif steps.tau1 < 1:
+        yield (
+            f"tau1 is {steps.tau1:g}, not 1 (M.5). Noise then fades no faster than t^−{steps.tau1 / 2:.2g}, "
+            "and there is no covariance J."
+        )
+    elif theory.gain <= 0.5 + 1e-9:
+        yield (
+            f"a(1−γ) is {theory.gain:.3g}, and Theorem 1 needs a(1−γ) > ½, though it does not say so. The "
+            f"error falls only like t^−{theory.gain:.3g}, and there is no covariance J. "
+            f"Raise a above {0.5 / (1 - theory.mdp.gamma):.4g}."
+        )
+    bound = 0.5 - 1 / theory.tail
+    if steps.tau2 >= steps.tau1:
+        yield "tau2 is not below tau1 (M.5), so consensus never outweighs an agent's own cost: they disagree."
+    elif theory.tail > 2 and not 0 < steps.tau2 < bound:
+        yield (
+            f"tau2 is {steps.tau2:g}, outside 0 < tau2 < {bound:.3g}, which M.5 sets for these costs. "
+            "Theorem 1 then gives no guarantee, and single agents may not reach its rate or covariance."
+        )
+    first = steps.alpha(0) + steps.b * theory.topology.degrees.max()
+    if first > 1 + 1e-9:
+        yield (
+            f"The first updates are not convex combinations: α + β·degree is up to {first:.3g}, above 1. The "
+            "estimates may blow up before they settle, or diverge. Raise offset or lower b."
+        )
+
+
+def _left_out(theory: Theory) -> Iterator[str]:
+    topology = theory.topology
+    if not theory.is_small:
+        yield (
+            f"Theory leaves out the covariance J and the predicted curves: the problem is too large, with "
+            f"{theory.mdp.pairs:,} pairs (the limit is {MAX_PAIRS:,}) and {topology.nodes:,} agents "
+            f"({MAX_AGENTS:,})."
+        )
+    elif theory.has_square_root_rate and theory.limit is not None and theory.tied_states:
+        yield (
+            f"The optimal action is not unique in {theory.tied_states:,} of the states. The error need not "
+            "then be Gaussian, so theory gives no covariance J and no predicted curves."
+        )
+    if theory.shares is None and not topology.components(theory.weights).any():
+        yield "Theory leaves out the limit, which unequal delivery moves: the network is too large."

@@ -1,0 +1,170 @@
+"""The settings of QD-learning, and what a run of it reports."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+import netsim
+from netsim.core.arrays import floats, view
+from netsim.core.errors import InputError
+from netsim.core.settings import setting_error
+from netsim.metrics import relative_error
+from netsim.network.topology import Floats, Ints
+from protocols.qd.agents import LastHeardAgent, PaperAgent, QTable
+from protocols.qd.covariance import optimal_law
+from protocols.qd.laws import Gaussian, Noise, Optimal, Sampling, Trajectory, Uniform, Weights
+from protocols.qd.mdp import MDP, check_entries
+from protocols.qd.notes import notes
+from protocols.qd.prediction import predict
+from protocols.qd.problems import Problem, Random
+from protocols.qd.steps import Steps, safe_b, safe_offset
+from protocols.qd.theory import Theory
+from protocols.qd.world import MDPWorld, Model
+
+Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
+_MAX_OPTIMAL_PAIRS = 1_000
+
+
+@contextmanager
+def _setting(*path: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise setting_error(error, *path) from None
+
+
+class QDLearning(netsim.Protocol):
+    """Agents learn the Q table of an MDP's network-average cost, each seeing only its own cost.
+
+    The weights of a pair's visit k are α = a/(k + offset)^tau1 and β = b/(k + 1)^tau2. By default a is
+    2/(1 − γ), and offset and b make every update a convex combination.
+    """
+
+    variant: Literal["paper", "last-heard"] = "paper"
+    problem: Problem = Field(default_factory=Random)
+    sampling: Sampling = Field(default_factory=Uniform)
+    noise: Noise = Field(default_factory=Gaussian)
+    a: Positive | None = None
+    offset: Positive | None = None
+    tau1: Annotated[float, Field(ge=0.1, le=4)] = 1.0
+    b: Positive | None = None
+    tau2: Annotated[float, Field(ge=0, le=4)] = 0.05
+    initial: Annotated[float, Field(ge=-1e100, le=1e100)] = 0.0
+
+    @cached_property
+    def mdp(self) -> MDP:
+        with _setting("problem"):
+            return self.problem.build(self.network.topology.nodes)
+
+    @cached_property
+    def steps(self) -> Steps:
+        a = self.a or 2 / (1 - self.mdp.gamma)
+        b = self.b or safe_b(int(self.network.topology.degrees.max()))
+        return Steps(a, self.offset or safe_offset(a, self.tau1), self.tau1, b, self.tau2)
+
+    @property
+    def path(self) -> Trajectory | None:
+        return self.sampling if isinstance(self.sampling, Trajectory) else None
+
+    @cached_property
+    def law(self) -> Floats | None:
+        """Each pair's chance of being drawn, or None along a trajectory."""
+        mdp = self.mdp
+        with _setting("sampling"):
+            if isinstance(self.sampling, Weights):
+                return self.sampling.law(mdp)
+            if not isinstance(self.sampling, Optimal):
+                return None if self.path else mdp.allowed / mdp.allowed.sum()
+            if not self.analysis.has_square_root_rate:
+                raise InputError(
+                    "the optimal law minimises the covariance J, which exists only if a(1−γ) > ½, tau1 = 1 "
+                    "and the costs have a variance. Change those, or use another kind of sampling"
+                )
+            if mdp.pairs > _MAX_OPTIMAL_PAIRS:
+                raise InputError(
+                    f"the optimal law is limited to {_MAX_OPTIMAL_PAIRS:,} pairs of a state and an action, "
+                    f"and this problem has {mdp.pairs:,}. Use another kind of sampling"
+                )
+            return optimal_law(mdp, self.steps.a)
+
+    @cached_property
+    def analysis(self) -> Theory:
+        return Theory(self)
+
+    @cached_property
+    def _guide(self) -> int | None:
+        if self.path is None or self.path.guide == "centralised":
+            return None
+        with _setting("sampling", "guide"):
+            return self.network.topology.index(self.path.guide)
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(self.mdp, self.noise, self.law, self.path)
+
+    @cached_property
+    def _start(self) -> array[float]:
+        return floats(np.where(self.mdp.allowed, self.initial, np.inf))
+
+    def _table(self) -> QTable:
+        return QTable(self._start, self._model.actions, self.mdp.gamma)
+
+    def check(self) -> None:
+        mdp, _, _ = self.mdp, self.law, self._guide
+        if self.variant == "last-heard":
+            check_entries(self.network.topology.links * mdp.pairs, "for last-heard, links × states × actions")
+        if self.noise.kind != "gaussian" and not mdp.cost_sd.any():
+            with _setting("noise"):
+                raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")
+
+    def agent(self, node: netsim.Node) -> netsim.Agent:
+        kind = PaperAgent if self.variant == "paper" else LastHeardAgent
+        return kind(node, self._table(), node.id == self._guide)
+
+    def world(self) -> MDPWorld:
+        return MDPWorld(self._model, self.steps, self._table())
+
+    def truth(self) -> Floats:
+        return self.mdp.q_star
+
+    def error_of(self, q: Floats) -> float:
+        allowed = self.mdp.allowed
+        return relative_error(q[allowed], self.mdp.q_star[allowed])
+
+    def metrics(self, state: netsim.State) -> dict[str, float]:
+        rows = state.estimates if state.alive.all() else state.estimates[state.alive]
+        return {
+            "average_error": self.error_of(rows.sum(axis=0) / len(rows)),
+            "centralised_error": self.error_of(view(state.world.centralised.values)),
+        }
+
+    def diverged(self, state: netsim.State) -> bool:
+        return not np.isfinite(state.estimates).all(axis=0)[self.mdp.allowed].all()
+
+    def details(self, state: netsim.State) -> dict[str, Any]:
+        learnt, optimal = self.mdp.by_state(state.estimates), self.mdp.by_state(self.mdp.q_star)
+        return {
+            "values": learnt.min(axis=-1),
+            "policy": learnt.argmin(axis=-1),
+            "optimal_values": optimal.min(axis=-1),
+            "optimal_policy": optimal.argmin(axis=-1),
+            "centralised_q": np.array(state.world.centralised.values),
+            "visits": np.array(state.world.visits),
+        }
+
+    def theory(self) -> dict[str, Any]:
+        return self.analysis.summary()
+
+    def predict(self, slots: Ints) -> dict[str, ArrayLike]:
+        return predict(self.analysis, np.asarray(slots))
+
+    def notes(self) -> list[str]:
+        return notes(self.analysis)
