@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import field_validator
 
 import netsim
 from netsim.core.arrays import floats, ints
 from netsim.core.settings import SettingError, setting_error
-from netsim.network.topology import Floats
+from netsim.metrics import relative_error
+from netsim.network.topology import Floats, Ints
+from protocols import link_theory
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
+from protocols.averaging.theory import MAX_PREDICTED_NODES, mean_values, rho_w
 from protocols.averaging.weights import from_matrix, metropolis, numbers
 
 _WEIGHTED = {"paper": Paper, "last-heard": LastHeard}
@@ -67,6 +71,74 @@ class Averaging(netsim.Protocol):
         weights, offsets = self._tables
         return _WEIGHTED[self.variant](node, value, weights, offsets[node.id])
 
+    @cached_property
+    def rho_w(self) -> float | None:
+        return rho_w(self.network.topology, self.link_weights)
+
+    @cached_property
+    def mean_weights(self) -> Floats:
+        """The mean of what `paper` really uses for Wᵢⱼ, which counts only if j's message is on time."""
+        return self.link_weights * self.links.on_time[self.network.topology.reverse]
+
+    @cached_property
+    def shares(self) -> Floats | None:
+        """π: each agent's mean share in the value that `paper` agrees on. None if there is no such value."""
+        if self.variant != "paper":
+            return None
+        topology = self.network.topology
+        return link_theory.left_null_vector(topology, self.mean_weights[topology.reverse])
+
+    @cached_property
+    def _lambda2(self) -> float | None:
+        return link_theory.mean_lambda2(self, self.variant == "paper")
+
+    @property
+    def _is_biased(self) -> bool:
+        return not link_theory.is_balanced(self.network.topology, self.mean_weights)
+
+    @property
+    def _drops_one_way(self) -> bool:
+        """Whether chance can decide that a link delivers on time one way and not the other."""
+        links = self.links
+        return bool(((links.on_time > 0) & (links.on_time < (1 - links.failure) * (1 - 1e-6))).any())
+
+    def theory(self) -> dict[str, Any]:
+        return {"lambda2": self._lambda2, "rho_w": self.rho_w, "late_share": link_theory.late_share(self)}
+
+    def limit_theory(self, limit: float, truth: float) -> dict[str, float]:
+        """The entries of `theory` that say where `paper` lands on average."""
+        if not self._is_biased:
+            return {"limit": truth, "limit_error": 0.0}
+        error = relative_error(np.array(limit), np.array(truth))
+        return {"limit": limit, "limit_error": error, "predicted_error": error}
+
+    def notes(self) -> list[str]:
+        topology, is_paper = self.network.topology, self.variant == "paper"
+        notes = link_theory.network_notes(self, is_paper)
+        mend = "push-sum and flow-updating keep the true average."
+        if is_paper and self._is_biased and self.shares is not None:
+            notes.append(
+                "W is not doubly stochastic in the mean, so paper agrees on a weighted average, in which the "
+                f"agents' shares run from {self.shares.min():.3g} to {self.shares.max():.3g} in place of "
+                f"{1 / topology.nodes:.3g}. {mend}"
+            )
+        elif is_paper and self._drops_one_way:
+            notes.append(
+                "A message can be lost or late in one direction alone, so paper does not keep the sum. What it "
+                f"agrees on differs from run to run, and is right only on average. {mend}"
+            )
+        elif self.variant == "last-heard" and ((self.links.on_time < 1) & (self.links.arrives > 0)).any():
+            notes.append(
+                f"With stale values last-heard does not keep the sum, so it may miss the average. {mend}"
+            )
+        if self.weights is not None and self.rho_w is not None and self.rho_w > 1 - 1e-12:
+            notes.append(
+                "This W has ρ_W = 1, and the theorem needs less: even an ideal network may never agree."
+            )
+        if unknown := [name for name, value in (("λ₂", self._lambda2), ("ρ_W", self.rho_w)) if value is None]:
+            notes.append(f"The network is too large to work out {' and '.join(unknown)}.")
+        return notes
+
 
 class Average(Averaging):
     """Agents agree on the average of their values."""
@@ -95,3 +167,29 @@ class Average(Averaging):
 
     def truth(self) -> Floats:
         return self.inputs.mean(keepdims=True)
+
+    def theory(self) -> dict[str, Any]:
+        if self.shares is None:
+            return super().theory()
+        return super().theory() | self.limit_theory(float(self.shares @ self.inputs), self.truth().item())
+
+    def predict(self, slots: Ints) -> dict[str, ArrayLike]:
+        """The metrics of the mean values under `paper`: exact on an ideal network, and else a lower bound."""
+        if self.variant != "paper":
+            return {}
+        truth = self.truth().item()
+        misses = mean_values(self.network.topology, self.mean_weights, self.inputs - truth, np.asarray(slots))
+        if misses is None:
+            return {}
+        misses /= abs(truth) or 1.0
+        curves: dict[str, ArrayLike] = {"disagreement": np.abs(misses.T - misses.mean(axis=1)).max(axis=0)}
+        # Where chance alone moves the limit, the mean's error of 0 would say nothing about a run.
+        if self._is_biased or not self._drops_one_way:
+            curves["error"] = np.abs(misses).max(axis=1)
+        return curves
+
+    def notes(self) -> list[str]:
+        notes = super().notes()
+        if self.variant == "paper" and self.network.topology.nodes > MAX_PREDICTED_NODES:
+            notes.append(f"Curves are predicted only for networks of up to {MAX_PREDICTED_NODES} nodes.")
+        return notes

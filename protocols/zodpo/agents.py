@@ -1,0 +1,178 @@
+"""ZODPO and its two subroutines (Li, Tang, Zhang and Li), with one consensus round to a slot.
+
+    SampleUSphere   Vᵢ ~ N(0, I),  qᵢ(0) = ‖Vᵢ‖²,  average q for T_S rounds,  Dᵢ = Vᵢ / √(N·qᵢ)
+    GlobalCostEst   reset the plant, apply Kᵢ, and for T_J rounds  μᵢ(t) = (t−1)/t · Σⱼ Wᵢⱼ μⱼ(t−1) + cᵢ(t)/t
+    ZODPO           Kᵢ ← Kᵢ − η · (n_K / r) · min(μᵢ, J̄) · Dᵢ,  with μ estimated for K + r·D
+
+An agent acts by putting its controller in place, and the plant feeds it the states that it observes. The slot
+of sending tells a message's iteration and phase, so the averager can discard one from an earlier phase.
+"""
+
+import math
+from array import array
+from typing import Any, NamedTuple
+
+from netsim import Agent, Context, Node
+from netsim.core.hints import out_of_line
+from protocols.averaging.agents import Averager
+
+
+class Tuning(NamedTuple):
+    radius: float
+    step_size: float
+    cost_cap: float
+    sphere_rounds: int
+    cost_rounds: int
+    last_slot: int
+    """The slot at which learning stops."""
+    dimension: int
+    """n_K, the number of gains of all agents together."""
+
+
+def zeros(count: int) -> "array[float]":
+    return array("d", [0.0]) * count
+
+
+def perturb(trial: "array[float]", gains: "array[float]", direction: "array[float]", tuning: Tuning) -> None:
+    for index in range(len(gains)):
+        trial[index] = gains[index] + tuning.radius * direction[index]
+
+
+def descend(gains: "array[float]", direction: "array[float]", cost: float, tuning: Tuning) -> None:
+    """Steps 3 and 4. An estimate that is negative or NaN comes only from overshoot or from overflow."""
+    truncated = max(cost, 0.0) if -tuning.cost_cap < cost < tuning.cost_cap else tuning.cost_cap
+    step = tuning.step_size * tuning.dimension / tuning.radius * truncated
+    for index in range(len(gains)):
+        gains[index] -= step * direction[index]
+
+
+class Consensus(Agent):
+    """An agent whose messages are all those of its averager."""
+
+    compiles = True
+
+    def __init__(self, averager: Averager) -> None:
+        self.averager = averager
+
+    def on_slot_start(self, net: Context) -> None:
+        self.averager.on_slot_start(net)
+
+    def on_message(self, net: Context, sender: int, payload: Any) -> None:
+        self.averager.on_message(net, sender, payload)
+
+
+class SphereSampler(Consensus):
+    def __init__(self, node: Node, averager: Averager, size: int) -> None:
+        super().__init__(averager)
+        self.count = node.count
+        self.sample = zeros(size)
+        self.own_square = 0.0
+        self.direction = zeros(size)
+        self.has_begun = False
+
+    def on_start(self, net: Context) -> None:
+        if not self.has_begun:
+            self.begin(net)
+
+    def begin(self, net: Context) -> None:
+        self.has_begun = True
+        self.own_square = 0.0
+        for index in range(len(self.sample)):
+            self.sample[index] = entry = net.normal()
+            self.own_square += entry * entry
+        self.averager.restart(net.slot, self.own_square)
+
+    def on_slot_end(self, net: Context) -> None:
+        self.averager.on_slot_end(net)
+
+    def estimate(self) -> "array[float]":
+        """Dᵢ."""
+        square = self.count * self.averager.value
+        if self.averager.overshoots or not square > 0:
+            # ‖V‖² is at least this agent's own part of it.
+            square = max(self.own_square, square)
+        norm = math.sqrt(square)
+        for index in range(len(self.sample)):
+            self.direction[index] = self.sample[index] / norm if norm > 0 else 0.0
+        return self.direction
+
+
+class CostEstimator(Consensus):
+    def __init__(self, averager: Averager, gains: "array[float]") -> None:
+        super().__init__(averager)
+        self.gains = gains
+        self.first_slot = -1
+
+    def on_start(self, net: Context) -> None:
+        if self.first_slot < 0:
+            self.begin(0)
+        net.act(self.gains)
+
+    def begin(self, first_slot: int) -> None:
+        self.first_slot = first_slot
+        self.averager.restart_empty(first_slot)
+
+    def on_slot_end(self, net: Context) -> None:
+        self.averager.absorb(net, net.cost(), net.slot - self.first_slot + 1)
+
+    def estimate(self) -> float:
+        """μᵢ."""
+        return self.averager.value
+
+
+SAMPLING, ESTIMATING, FINISHED = range(3)
+
+
+class Learner(Consensus):
+    """The two subroutines take turns with one averager, on a schedule that follows from the slot alone."""
+
+    def __init__(self, node: Node, averager: Averager, gains: "array[float]", tuning: Tuning) -> None:
+        super().__init__(averager)
+        self.tuning = tuning
+        self.gains = gains
+        self.trial = gains[:]
+        self.sampler = SphereSampler(node, averager, len(gains))
+        self.estimator = CostEstimator(averager, self.trial)
+        self.phase = SAMPLING
+        self.phase_end = 0
+
+    def on_slot_start(self, net: Context) -> None:
+        if net.slot >= self.phase_end:
+            self.begin_phase(net)
+        if self.phase != FINISHED:
+            self.averager.on_slot_start(net)
+
+    @out_of_line
+    def begin_phase(self, net: Context) -> None:
+        tuning = self.tuning
+        start = net.slot - net.slot % (tuning.sphere_rounds + tuning.cost_rounds)
+        middle = start + tuning.sphere_rounds
+        if net.slot >= tuning.last_slot:
+            self.phase, self.phase_end = FINISHED, 2**62
+        elif net.slot < middle:
+            self.sampler.begin(net)
+            self.phase, self.phase_end = SAMPLING, middle
+        else:
+            direction = self.sampler.estimate()
+            if self.phase_end != middle:
+                # It was down while the others sampled, so it helps to estimate but takes no step.
+                for index in range(len(direction)):
+                    direction[index] = 0.0
+            perturb(self.trial, self.gains, direction, tuning)
+            net.act((self.gains, self.trial))
+            self.estimator.begin(middle)
+            self.phase, self.phase_end = ESTIMATING, middle + tuning.cost_rounds
+
+    def on_slot_end(self, net: Context) -> None:
+        if self.phase == SAMPLING:
+            self.sampler.on_slot_end(net)
+        elif self.phase == ESTIMATING:
+            self.estimator.on_slot_end(net)
+            if net.slot + 1 == self.phase_end:
+                descend(self.gains, self.sampler.direction, self.estimator.estimate(), self.tuning)
+
+    def on_restart(self, net: Context) -> None:
+        net.act((self.gains, self.trial))
+
+    def estimate(self) -> "array[float]":
+        return self.gains

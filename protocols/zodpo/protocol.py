@@ -1,0 +1,201 @@
+"""`zodpo`: its settings, and its results measured against the model."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+import netsim
+from netsim.core.settings import SettingError
+from netsim.network.topology import Floats
+from protocols.zodpo.agents import Learner, Tuning
+from protocols.zodpo.episodes import EpisodicWorld
+from protocols.zodpo.stability import MAX_SQUARED_STATES
+from protocols.zodpo.subroutines import OnPlant, joined
+from protocols.zodpo.theory import Objective
+
+_CAP_FACTOR = 50
+_PROBES = 32
+_UNMIXED = 0.1
+_MAX_COUNT = 10**9
+
+
+class ZODPO(OnPlant):
+    """Zero-order distributed policy optimisation. A setting that is left out comes from the plant."""
+
+    agents_agree = False
+    stops_when_diverged = True
+
+    radius: float | None = Field(None, gt=0)
+    """r."""
+    step_size: float | None = Field(None, ge=0)
+    """η."""
+    cost_cap: float | None = Field(None, gt=0)
+    """J̄. For a plant that brings none, 50·J₀."""
+    sphere_rounds: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    """T_S."""
+    cost_rounds: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    """T_J."""
+    iterations: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    """T_G. If it is given, agents stop there however long the run is."""
+    centralized: bool = True
+    """Whether a centralised learner with exact averaging runs alongside, on the same noise."""
+
+    def check(self) -> None:
+        super().check()
+        _ = self.tuning
+
+    def _chosen(self, name: str) -> float:
+        value = getattr(self, name)
+        if value is None:
+            value = self.problem.tuning(self.plant.agents).get(name)
+        if value is None and name == "cost_cap" and self.start_cost:
+            value = _CAP_FACTOR * self.start_cost
+        if value is None:
+            raise SettingError((name,), "this is required, because no default suits every plant")
+        return value
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        radius, step_size, cap = (float(self._chosen(name)) for name in ("radius", "step_size", "cost_cap"))
+        sphere, cost = int(self._chosen("sphere_rounds")), int(self._chosen("cost_rounds"))
+        last_slot = 2**62 if self.iterations is None else self.iterations * (sphere + cost)
+        return Tuning(radius, step_size, cap, sphere, cost, last_slot, len(self.plant.start))
+
+    def default_slots(self) -> int:
+        return int(self._chosen("iterations")) * (self.tuning.sphere_rounds + self.tuning.cost_rounds)
+
+    def agent(self, node: netsim.Node) -> Learner:
+        return Learner(node, self.averager(node), self.own_gains(node), self.tuning)
+
+    def world(self) -> EpisodicWorld:
+        # Fewer iterates of a larger plant go into the mean of ‖∇J‖², to keep it cheap beside the run.
+        density = 0 if self.objective is None else min(max(60_000 // max(self.plant.B.shape) ** 2, 2), 256)
+        return EpisodicWorld(self.plant, self.equations, self.tuning, self.centralized, density)
+
+    @cached_property
+    def optimum(self) -> float | None:
+        return None if self.objective is None else self.objective.cost(self.objective.best_gains)
+
+    def truth(self) -> Floats | None:
+        return None if self.objective is None else self.objective.best_gains
+
+    def metrics(self, state: netsim.State) -> dict[str, float]:
+        world = state.world
+        metrics = {} if self.objective is None else self._exact_metrics(self.objective, state)
+        return metrics | {
+            "measured_cost": world.mean_cost if world.iterations else math.nan,
+            "unstable_episodes": world.unstable_episodes or (math.nan if world.undecided else 0),
+            "iterations": world.iterations,
+            "plant_steps": world.plant_steps,
+        }
+
+    def _exact_metrics(self, objective: Objective, state: netsim.State) -> dict[str, float]:
+        world, optimum = state.world, self.optimum or 0.0
+        up = np.repeat(state.alive, np.diff(self.plant.structure.offsets))
+        cost, squared = _recall(objective, world, "agents", np.where(up, joined(state.estimates), 0))
+        metrics = {
+            "error": cost / optimum - 1 if optimum else cost,
+            "cost": cost,
+            "optimum": optimum,
+            "gradient_squared": squared,
+            "mean_gradient_squared": _mean_gradient_squared(objective, world, squared),
+        }
+        if world.centralized is not None:
+            gains = np.array(world.centralized.gains)
+            metrics["centralized_cost"] = _recall(objective, world, "centralized", gains)[0]
+        return metrics
+
+    def diverged(self, state: netsim.State) -> bool:
+        """Whether an iterate has ever been unstable. An unstable trial alone is only counted."""
+        world, gains = state.world, joined(state.estimates)
+        if world.first_unstable_iterate:
+            return True
+        if self.objective is None:
+            return self.plant.is_stable(gains) is False
+        return _recall(self.objective, world, "agents", gains)[0] == math.inf
+
+    def details(self, state: netsim.State) -> dict[str, Any]:
+        world = state.world
+        iterate = world.first_unstable_iterate or (world.iterations + 1 if self.diverged(state) else None)
+        return {
+            "any_unstable": bool(world.unstable_episodes) or (None if world.undecided else False),
+            "first_unstable_episode": world.first_unstable_episode or None,
+            "first_unstable_iterate": iterate,
+            "settings": {name: getattr(self.tuning, name) for name in Tuning._fields[:5]},
+        }
+
+    def theory(self) -> dict[str, Any]:
+        return super().theory() | {
+            "dimension": self.tuning.dimension,
+            "start_cost": self.start_cost,
+            "optimum": self.optimum,
+            "lqr_cost": None if self.objective is None else self.objective.lqr_cost,
+        }
+
+    def notes(self) -> list[str]:
+        notes, tuning = super().notes(), self.tuning
+        if self.start_cost is not None and tuning.cost_cap < _CAP_FACTOR * self.start_cost:
+            stuck = " Below J₀ even the first steps ignore the cost." * (tuning.cost_cap < self.start_cost)
+            notes.append(
+                f"The theorem needs J̄ ≥ 50·J₀ = {_CAP_FACTOR * self.start_cost:.5g}, but cost_cap is "
+                f"{tuning.cost_cap:g}. Truncation may bias the gradient, and neither stability nor convergence "
+                f"is guaranteed.{stuck}"
+            )
+        if self.rho_w is not None and self.rho_w**tuning.sphere_rounds > _UNMIXED:
+            notes.append(
+                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.4g}: even an ideal network "
+                f"keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its disagreement, so D is off the sphere."
+            )
+        if self.plant.states > MAX_SQUARED_STATES:
+            notes.append(
+                f"With more than {MAX_SQUARED_STATES} states, the controllers between records get only a quick "
+                "test of stability. If it cannot tell, unstable_episodes is NaN."
+            )
+        elif unstable := self._unstable_probes():
+            notes.append(
+                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {_PROBES} random trials "
+                "K₀ + r·D are unstable, and the theorem needs all to be stable."
+            )
+        if self.objective is not None and math.isnan(self.objective.lqr_cost):
+            notes.append("The Riccati equation has no stabilising solution here, so there is no LQR bound.")
+        return notes + self.size_notes(
+            "cost, optimum, error and the gradient are left out; see measured_cost"
+        )
+
+    def _unstable_probes(self) -> int:
+        directions = np.random.default_rng(0).standard_normal((_PROBES, self.tuning.dimension))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        trials = self.plant.start + self.tuning.radius * directions
+        assert self.objective is not None
+        return int(np.isinf(self.objective.evaluate(trials)[0]).sum())
+
+
+def _recall(objective: Objective, world: EpisodicWorld, name: str, gains: Floats) -> tuple[float, float]:
+    """J and ‖∇J‖², which are worked out again only if the gains have changed since the last record."""
+    if world.memo.get(name, [None])[0] != gains.tobytes():
+        (cost,), (gradient,) = objective.evaluate(gains[None])
+        world.memo[name] = gains.tobytes(), float(cost), float(np.square(gradient).sum())
+    return world.memo[name][1:]
+
+
+def _mean_gradient_squared(objective: Objective, world: EpisodicWorld, at_start: float) -> float:
+    """The mean of ‖∇J(K(s))‖² over s = 1…T_G so far, with straight lines between the iterates that were kept."""
+    iterations = world.log.iterations[: np.count_nonzero(world.log.iterations)]
+    if not len(iterations):
+        return at_start
+    known = world.memo.get("squares", np.zeros(0))
+    if len(known) < len(iterations):
+        gradients = objective.evaluate(world.log.gains[len(known) : len(iterations)])[1]
+        known = world.memo["squares"] = np.concatenate([known, np.square(gradients).sum(axis=1)])
+    if not np.isfinite(known).all():
+        return math.inf
+    count = max(world.iterations, iterations[-1])
+    total = (
+        np.trapezoid(known, iterations) + (known[0] + known[-1]) / 2 + known[-1] * (count - iterations[-1])
+    )
+    return float(total / count)
