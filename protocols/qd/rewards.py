@@ -87,6 +87,6 @@ def read_table(table: Any) -> tuple[csr_array, Floats, NDArray[np.bool_]]:
         successor = np.append(np.where(ends, states, successor), np.full(actions, states))
         chance, reward = np.append(chance, np.ones(actions)), np.append(reward, np.zeros(actions))
         states += 1
-    cost = np.bincount(pair, -chance * reward, states * actions).reshape(states, actions)
+    cost = np.bincount(pair, -chance * reward, states * actions).astype(float).reshape(states, actions)
     allowed = np.bincount(pair, minlength=cost.size).reshape(cost.shape) > 0
     return csr_array((chance, (pair, successor)), shape=(cost.size, states)), cost, allowed

@@ -51,7 +51,7 @@ class Theory:
     def weights(self) -> Floats:
         """Each link's weight in L̄. A value that was heard once stays in `last-heard`'s sum."""
         delivery = link_theory.delivery(self.protocol, self.same_slot)
-        return delivery if self.same_slot else 1.0 * (delivery > 0)
+        return delivery if self.same_slot else np.sign(delivery)
 
     @cached_property
     def shares(self) -> Floats | None:
@@ -152,9 +152,11 @@ class Theory:
         if self.same_slot:
             return 0.0
         links = self.protocol.links
-        arrives, late = links.arrives[links.arrives > 0], links.late[links.arrives > 0]
-        slots_late = links.delay_quantile(0.5) / self.protocol.slot if late.any() else 0.0
-        ages = (1 - arrives) / arrives + late * max(1, slots_late / self.mdp.allowed.sum())
+        heard, between_visits = links.arrives > 0, self.protocol.slot * self.mdp.allowed.sum()
+        ages = (1 - links.arrives[heard]) / links.arrives[heard] + links.late[heard]
+        # The mean delay in visits is the integral of its tail, here over spans that double.
+        for span in 2.0 ** np.arange(12 if links.late.any() else 0):
+            ages += span * links.delay_beyond(1.5 * span * between_visits)[heard]
         return float(ages.sum() / self.topology.nodes)
 
     def slowdown(self, visits: Any) -> Any:
