@@ -81,7 +81,11 @@ def _show(study: Study) -> None:
     tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
     for table in tables:
         columns = [
-            Column(Text(name.replace(".", ".\n", 1)), justify="left" if n < table.labels else "right", overflow="fold")
+            Column(
+                Text(name.replace(".", ".\n", 1)),
+                justify="left" if n < table.labels else "right",
+                overflow="fold",
+            )
             for n, name in enumerate(table.columns)
         ]
         for column, cells in zip(

@@ -90,6 +90,8 @@ def scale(ax: Any, which: str, values: Any) -> None:
             axis.get_major_locator().set_params(numticks=8)
         else:
             set_scale("log")
+            if np.nanmax(values) < 500 * np.nanmin(values):
+                axis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
         axis.set_minor_formatter(ticker.NullFormatter())
     axis.set_major_formatter(ticker.FuncFormatter(tick))
 

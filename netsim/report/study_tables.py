@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netsim.study import sensitivity, statistics
-from netsim.study.findings import companions, number, with_interval, words
+from netsim.study.findings import ROUNDING, number, with_interval, words
 from netsim.study.results import Row, Study
 from netsim.study.series import layout
 from netsim.study.statistics import Estimate
@@ -66,15 +66,12 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
             for n, other in zip(numbers, baselines, strict=True)
         ]
     for heading, name in (("theory", f"predicted_{metric}"), ("limit by theory", f"limit_{metric}")):
-        if ((predicted := study.predictions(name)) > 1e-12).any():
-            columns[heading] = [number(0 if predicted[n] <= 1e-12 else predicted[n]) for n in numbers]
-    for name in [] if brief else companions(study, metric)[:2]:
-        others = study.estimates(name)
-        columns[words(name)] = [number(others[n].value) for n in numbers]
+        if ((predicted := study.predictions(name)) > ROUNDING).any():
+            columns[heading] = [number(0 if predicted[n] <= ROUNDING else predicted[n]) for n in numbers]
     if study.settings.target is not None:
         slots = [each.values("slots_to_target") for each in shown]
         medians = [statistics.median(each).value for each in slots]
-        if not brief:
+        if not brief and any(math.inf in each for each in slots):
             columns["reached target"] = [f"{(each < math.inf).sum():,}" for each in slots]
         columns["median slots to target"] = ["never" if x == math.inf else number(x) for x in medians]
     return Table("Every point", columns, labels, len(study.points) - len(shown), "summary.csv")

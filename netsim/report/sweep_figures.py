@@ -13,7 +13,7 @@ from netsim.network.ledger import CAUSES
 from netsim.report import drawing
 from netsim.report.drawing import COLOURS, MARKERS, Plate, band, legend, new_axes, short, stacked
 from netsim.study import statistics
-from netsim.study.findings import companions, number, words
+from netsim.study.findings import ROUNDING, companions, number, words
 from netsim.study.results import Study
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
@@ -79,14 +79,14 @@ def against_key(study: Study, lines: Layout, metric: str) -> Plate:
         _THEORY.items(), (f"predicted_{metric}", f"limit_{metric}"), strict=True
     ):
         predicted = study.predictions(name)
-        if not (predicted > 1e-12).any():
+        if not (predicted > ROUNDING).any():
             continue
         style = (
             {"marker": "_", "markersize": 14, "linestyle": "none"} if lines.unit is None else {"ls": dashes}
         )
         for members, x, _ in drawn:
             # Theory is in black, so that it still shows where the runs agree with it.
-            values = drawing.drawable(np.where(predicted > 1e-12, predicted, 0 * predicted)[members])
+            values = drawing.drawable(np.where(predicted > ROUNDING, predicted, 0 * predicted)[members])
             if (values > 0).any():
                 entries[label] = ax.plot(x, values, color="0.1", linewidth=1, zorder=3, **style)[0]
     if lines.reference is not None:
@@ -134,10 +134,11 @@ def bad_share(study: Study, lines: Layout) -> Plate | None:
 def convergence(
     study: Study, members: list[int], key: str | None, series: str, ordered: bool
 ) -> Plate | None:
-    """The main metric over time at some points. `key` is the label that tells them apart."""
-    metric, statistic = study.metric, study.statistic(study.metric)
-    if metric not in study.recorded:
+    """The main metric over time, or the first that has a history. `key` is the label that tells them apart."""
+    if not study.recorded:
         return None
+    metric = study.metric if study.metric in study.recorded else study.recorded[0]
+    statistic = study.statistic(metric)
     members = _spread(members, _MAX_CURVES)
     endings = ("mean", "low", "high") if statistic == "mean" else ("median", "median_low", "median_high")
     curves = list(study.curves_of(members, [metric]))

@@ -17,6 +17,8 @@ from netsim.study.statistics import Estimate
 if TYPE_CHECKING:
     from netsim.study.results import Study
 
+ROUNDING = 1e-10
+"""An error below this is the arithmetic's, not the network's."""
 _MAX_SERIES = 4
 # One step of a sweep that makes this share of the whole change, and this factor, is a cliff.
 _CLIFF_SHARE, _CLIFF_FACTOR = 0.8, 10
@@ -110,7 +112,7 @@ def _sweep(study: Study, lines: Layout) -> list[str]:
     describe = _trend if lines.unit is not None else _comparison
     estimates = study.estimates(study.metric)
     found = [
-        _opening(lines.name(values), describe(study, lines.across, members, estimates))
+        _opening(lines.title(values), describe(study, lines.across, members, estimates))
         for values, members in list(lines.series.items())[:_MAX_SERIES]
     ]
     if len(lines.series) > _MAX_SERIES:
@@ -127,8 +129,8 @@ def _trend(study: Study, key: str, members: list[int], estimates: list[Estimate]
         return f"{_subject(study)} is {with_interval(estimates[members[0]])} at {key} = {at[0]}."
     if np.isinf(values).all():
         return f"the median run counts as worst at every {key}."
-    if np.abs(values).max() < 1e-12:
-        return f"{_subject(study)} stays below 1e-12 from {key} = {at[0]} to {at[-1]}."
+    if np.abs(values).max() < ROUNDING and study.metric in ("error", "disagreement"):
+        return f"{_subject(study)} stays below {ROUNDING:g} from {key} = {at[0]} to {at[-1]}."
     change = study.paired(members[-1], members[0], study.metric)
     verb = ("rises" if change.value > 0 else "falls") if _is_clear(change) else "goes"
     ends = f"from {number(values[0])} at {key} = {at[0]} to {number(values[-1])} at {at[-1]}"
@@ -162,8 +164,10 @@ def _against_reference(study: Study, reference: int, estimates: list[Estimate]) 
     others = [n for n in range(len(study.points)) if n != reference]
     changes = [study.paired(n, reference, study.metric) for n in others]
     lower, higher = sum(bool(each.high < 0) for each in changes), sum(bool(each.low > 0) for each in changes)
+    is_worst = math.isinf(estimates[reference].value)
+    level = "the median run counts as worst" if is_worst else f"it is {with_interval(estimates[reference])}"
     return (
-        f"For the baseline, {study.points[reference].title()}, it is {with_interval(estimates[reference])}. "
+        f"For the baseline, {study.points[reference].title()}, {level}. "
         f"Of the {len(others)} other points, {lower} are clearly lower and {higher} clearly higher."
     )
 
@@ -182,10 +186,12 @@ def _yardsticks(study: Study, estimates: list[Estimate]) -> list[str]:
             f"{words(name)} is {low} at every point" if low == high else f"{words(name)} is {low} to {high}"
         )
     found = [f"For comparison, {_listed(found)}."] if found else []
-    if (floors := np.nan_to_num(study.predictions("limit_error"))).max() > 1e-9 and study.metric == "error":
+    if (
+        floors := np.nan_to_num(study.predictions("limit_error"))
+    ).max() > ROUNDING and study.metric == "error":
         point = int(floors.argmax())
         found.append(
-            f"Theory says that {(floors > 1e-9).sum()} of the {len(floors)} points never reach the truth. "
+            f"Theory says that {(floors > ROUNDING).sum()} of the {len(floors)} points never reach the truth. "
             f"At {study.points[point].title()} it puts the limit of the error at "
             f"{number(floors[point])}; the runs end at {number(estimates[point].value)}."
         )
@@ -195,7 +201,7 @@ def _yardsticks(study: Study, estimates: list[Estimate]) -> list[str]:
 def _breaking_point(study: Study, lines: Layout, row: dict[str, Any]) -> str:
     question = study.settings.breaking_point
     assert question is not None
-    series = lines.name(tuple(row[key] for key in lines.others))
+    series = lines.title(tuple(row[key] for key in lines.others))
     subject, limit = f"the median {words(study.metric)}", number(question.limit)
     if math.isnan(row["value"]):
         side, _, doubt = row["outcome"].removeprefix("always ").partition(",")

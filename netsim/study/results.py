@@ -201,7 +201,9 @@ class Study:
         names = ["slot", "time", *measured, *sorted(predicted)]
         curves = self.curves_of(range(len(self.points)), self.recorded)
         for point, curve in zip(self.points, curves, strict=True):
-            labels, blank = self._labels(point), np.full(len(curve.get("slot", ())), np.nan)
+            # The key `slot` may be swept, and a curve has a column of that name already.
+            labels = {key + "_length" * (key == "slot"): cell for key, cell in self._labels(point).items()}
+            blank = np.full(len(curve.get("slot", ())), np.nan)
             for cells in zip(*(curve.get(name, blank).tolist() for name in names), strict=True):
                 yield labels | dict(zip(names, cells, strict=True))
 

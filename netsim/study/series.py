@@ -25,6 +25,9 @@ class Layout:
     reference: int | None
     """The baseline, if it is a point outside the grid."""
 
+    def title(self, values: tuple[Any, ...]) -> str:
+        return title(dict(zip(self.others, values, strict=True)))
+
     def name(self, values: tuple[Any, ...]) -> str:
         """A short name for a series: a word speaks for itself, and a number needs its key."""
         return ", ".join(

@@ -188,6 +188,8 @@ def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
             slots = np.array([record["slot"] for record in result.records], dtype=np.int64)
             for name, values in result.protocol.predict(slots).items():
                 about["predicted"][name] = np.broadcast_to(np.asarray(values, float), slots.shape).tolist()
+                if result.status == "ok":
+                    about["theory"].setdefault(f"predicted_{name}", about["predicted"][name][-1])
     except Exception as error:
         about["notes"].append(f"The protocol's theory or notes failed: {_reason(error, scenario)}")
     return about

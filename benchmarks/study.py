@@ -1,0 +1,123 @@
+"""What a study costs and whether it can be trusted: python benchmarks/study.py [PART]...
+
+The parts are speedup, overhead, memory, coverage and kills. `speedup` needs two idle cores.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+from scipy import stats
+
+import netsim
+
+PAIR = {
+    "slots": 5,
+    "network": {"topology": {"kind": "path", "nodes": 2}, "loss": {"p": 0.3}},
+    "protocol": {"name": "average"},
+}
+
+
+def timed(function, *arguments, **options):
+    started = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def in_a_process(scenario, out, then=""):
+    call = f"netsim.study.run(json.loads({json.dumps(scenario)!r}), {str(out)!r}, workers=2)"
+    return [sys.executable, "-c", f"import json, netsim\n{call}\n{then}"]
+
+
+def speedup():
+    netsim.study.run("link-failure", overrides={"study.replications": 1, "slots": 2000})
+    seconds = [timed(netsim.study.run, "link-failure", workers=workers)[0] for workers in (1, 2)]
+    print(f"link-failure: {seconds[0]:.1f} s on one worker, {seconds[1]:.1f} s on two: ", end="")
+    print(f"{seconds[0] / seconds[1]:.2f}×, at a load average of {os.getloadavg()[0]:.1f}")
+
+
+def overhead():
+    scenario = netsim.load(PAIR)
+    for points in (10, 1000):
+        settings = {"replications": 10_000 // points, "sweep": {"seed": list(range(points))}}
+        bare = timed(lambda: all(scenario.run(k) for k in range(10_000)))[0]
+        before = os.times()
+        wall = timed(netsim.study.run, PAIR | {"study": settings}, workers=1)[0]
+        cpu = sum(os.times()[:4]) - sum(before[:4])
+        print(
+            f"10,000 tiny runs at {points:,} points, ms a run: {bare / 10:.2f} in a bare loop; in a study "
+            f"on one worker {wall / 10:.2f} of wall time and {cpu / 10:.2f} of processor time"
+        )
+
+
+def memory():
+    peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    scenario = PAIR | {"slots": 400, "record_every": "100ms"}
+    with tempfile.TemporaryDirectory() as out:
+        for replications in (700, 2800):
+            command = in_a_process(scenario | {"study": {"replications": replications}}, out, peak)
+            kilobytes = int(subprocess.run(command, capture_output=True, check=True).stdout)
+            stored = (Path(out) / "runs.sqlite").stat().st_size
+            print(f"{stored / 1e6:.0f} MB of curves stored: peak memory {kilobytes / 1e3:.0f} MB")
+
+
+def coverage():
+    """Of 100 messages, a binomial number are lost, so the true means and the true crossing are known."""
+    scenario = PAIR | {"slots": 10, "network": {"topology": {"kind": "ring", "nodes": 5}, "loss": {"p": 0.3}}}
+
+    def study(seeds, **settings):
+        settings |= {
+            "metric": "dropped_loss",
+            "sweep": settings.get("sweep", {}) | {"seed": list(range(seeds))},
+        }
+        return netsim.study.run(scenario | {"study": settings})
+
+    def show(what, low, high, truth):
+        print(f"{what}: {np.mean((low <= truth) & (truth <= high)):.1%} of {len(low):,} intervals cover it")
+
+    paired = study(1000, replications=10, sweep={"network.loss.p": [0.3, 0.5]})
+    rows = paired.summary.query("`network.loss.p` == 0.3")
+    show("mean", rows.dropped_loss_low, rows.dropped_loss_high, 30)
+    _, low, high = np.transpose([paired.paired(1000 + seed, seed, "dropped_loss") for seed in range(1000)])
+    show("paired difference", low, high, 20)
+    rows = study(500, replications=5, precision=0.07).summary
+    show("mean, replicating until ±7%", rows.dropped_loss_low, rows.dropped_loss_high, 30)
+    question = {"key": "network.loss.p", "between": [0, 1], "limit": 30.5}
+    rows = study(200, replications=9, breaking_point=question).answer
+    show("breaking point", rows.low, rows.high, stats.beta.median(31, 70))
+
+
+def kills():
+    settings = {"replications": 400, "sweep": {"network.loss.p": [0.1, 0.5, 0.9]}}
+    scenario, chance, killed = PAIR | {"slots": 60, "study": settings}, random.Random(0), 0
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        seconds = timed(subprocess.run, in_a_process(scenario, folder / "calm"), check=True)[0]
+        for trial in range(8):
+            while True:
+                process = subprocess.Popen(
+                    in_a_process(scenario, folder / str(trial)), stderr=subprocess.DEVNULL
+                )
+                try:
+                    assert process.wait(chance.uniform(0.1, 1) * seconds) == 0
+                    break
+                except subprocess.TimeoutExpired:
+                    process.kill()
+                    process.wait()
+                    killed += 1
+        tables = {(path / "runs.csv").read_bytes() for path in folder.iterdir()}
+    print(f"8 studies, killed {killed} times in all: {'the same' if len(tables) == 1 else 'DIFFERENT'} rows")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (overhead, memory, coverage, kills, speedup)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
