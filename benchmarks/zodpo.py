@@ -7,9 +7,12 @@ With no argument it runs them all. It exits with 1 if a learned cost misses its 
 
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
+from job import best_of
+from peers import tuned_simpy
 
 import netsim
 from protocols.averaging import Average
@@ -89,16 +92,22 @@ def learning() -> bool:
 
 
 def speed() -> bool:
-    print("compiled runs, best of 3")
+    def rate(zones: int, centralized: bool) -> float:
+        started = time.process_time()
+        result = simulate(HVAC(zones=zones), 0, {}, iterations=3000, centralized=centralized)
+        return result.messages.sent / (time.process_time() - started)
+
+    print("messages per CPU second, set-up and recording included; best of 3")
     for zones in (4, 20):
-        for centralized in (True, False):
-            times = []
-            for _ in range(3):
-                started = time.process_time()
-                result = simulate(HVAC(zones=zones), 0, {}, iterations=3000, centralized=centralized)
-                times.append(time.process_time() - started)
-            rate = result.messages.sent / min(times)
-            print(f"  {zones} zones, centralized = {centralized}: {rate / 1e6:.1f} M messages per CPU second")
+        rates = best_of(
+            {
+                "tuned SimPy": partial(tuned_simpy, zones, 40_000 // zones),
+                "zodpo": partial(rate, zones, True),
+                "zodpo, centralized = false": partial(rate, zones, False),
+            }
+        )
+        for name, value in rates.items():
+            print(f"  {zones:2} zones, {name:27} {value / 1e6:5.2f} M, {value / rates['tuned SimPy']:.0f}×")
     return True
 
 

@@ -2,7 +2,7 @@
 
     paper          yᵢ ← Σⱼ Wᵢⱼ yⱼ over this slot's messages; a missing neighbour's weight stays on yᵢ
     last-heard     the same, with the newest value heard from each neighbour, however old
-    push-sum       a ratio y/z of two masses, sent as running sums so that a later message makes up for a lost one
+    push-sum       a ratio y/z of two masses, sent as running sums, so a message makes up for lost ones
     flow-updating  inputs stay put, and each link keeps the flow that would level its two ends
 
 Each class is a whole agent for `average`, and a part of the agents of SampleUSphere and GlobalCostEst. The

@@ -132,9 +132,7 @@ class Averaging(netsim.Protocol):
                 f"With stale values last-heard does not keep the sum, so it may miss the average. {mend}"
             )
         if self.weights is not None and self.rho_w is not None and self.rho_w > 1 - 1e-12:
-            notes.append(
-                "This W has ρ_W = 1, and the theorem needs less: even an ideal network may never agree."
-            )
+            notes.append("This W has ρ_W = 1, and theory needs less: even an ideal network may never agree.")
         if unknown := [name for name, value in (("λ₂", self._lambda2), ("ρ_W", self.rho_w)) if value is None]:
             notes.append(f"The network is too large to work out {' and '.join(unknown)}.")
         return notes

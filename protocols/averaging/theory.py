@@ -25,7 +25,7 @@ def mixing_matrix(topology: Topology, link_weights: Floats) -> Any:
 
 
 def rho_w(topology: Topology, link_weights: Floats) -> float | None:
-    """‖W − 11ᵀ/N‖, the most of a disagreement that one ideal round can leave. None if the network is too large."""
+    """‖W − 11ᵀ/N‖, the most disagreement that an ideal round can leave. None if the network is too large."""
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
     nodes, W = topology.nodes, mixing_matrix(topology, link_weights)

@@ -1,4 +1,4 @@
-"""ZODPO's world: the plant in episodes, and what an onlooker notes about them. Agents see none of the notes."""
+"""ZODPO's world: the plant in episodes, and an onlooker's notes on them, which agents cannot see."""
 
 import math
 from array import array
@@ -38,7 +38,7 @@ class Centralized:
 
 
 class IterateLog:
-    """Keeps the first 2·`density` iterates, and then `density` evenly spaced ones each time the count doubles."""
+    """Keeps the first 2·`density` iterates, then `density` evenly spaced ones as the count doubles."""
 
     def __init__(self, dimension: int, density: int) -> None:
         self.density = density
@@ -59,7 +59,7 @@ class IterateLog:
 
 
 class EpisodicWorld(PlantWorld):
-    """The plant waits while agents sample a direction. An action is the pair (Kᵢ, Kᵢ + r·Dᵢ); the second is applied."""
+    """The plant waits while agents sample a direction. An action is (Kᵢ, Kᵢ + r·Dᵢ), to note and to apply."""
 
     def __init__(
         self, plant: Plant, equations: Equations, tuning: Tuning, centralized: bool, log_density: int

@@ -103,7 +103,7 @@ class PlantArrays(Problem):
             with about(name, agent):
                 form = _semidefinite(given, size).tocoo()
             parts.append((np.full(form.nnz, agent), form.row.astype(int), form.col.astype(int), form.data))
-        return Forms(*map(np.concatenate, zip(*parts, strict=True)))
+        return Forms.join(parts)
 
     def _indices(self, name: str, agents: int, size: int) -> list[list[int]]:
         given, lists = self._per_agent(name, agents), []

@@ -38,9 +38,13 @@ class Forms(NamedTuple):
         each = np.arange(count)
         return cls(each, each, each, np.full(count, weight))
 
+    @classmethod
+    def join(cls, parts: Sequence[tuple[Any, ...]]) -> Forms:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Structure(NamedTuple):
-    """Gain g multiplies state `columns[g]` into input `rows[g]`. A bias has the column after the last state."""
+    """Gain g multiplies state `columns[g]` into input `rows[g]`. A bias has the column after the last."""
 
     rows: Ints
     columns: Ints
@@ -89,13 +93,6 @@ class Plant:
     @property
     def agents(self) -> int:
         return len(self.structure.offsets) - 1
-
-    @property
-    def has_bias(self) -> bool:
-        return bool((self.structure.columns == self.states).any())
-
-    def split(self, gains: Floats) -> list[Floats]:
-        return np.split(gains, self.structure.offsets[1:-1])
 
     @cached_property
     def noise_factor(self) -> Any:

@@ -42,11 +42,13 @@ class Problem(netsim.Settings):
 
 
 def building(zones: int) -> netsim.Topology:
-    """Floors of 2×2 zones, numbered floor by floor."""
+    """Floors of 2×2 zones, numbered up each corner in turn."""
     check_size(zones, 2 * zones)
-    floors = np.arange(0, zones, 4)[:, None, None] + np.array([[0, 1], [0, 2], [1, 3], [2, 3]])
-    ceilings = np.arange(zones - 4)[:, None] + np.array([0, 4])
-    return netsim.Topology(zones, np.concatenate([floors.reshape(-1, 2), ceilings]))
+    corners = np.arange(zones).reshape(4, -1)
+    walls = corners[[0, 0, 1, 2]], corners[[1, 2, 3, 3]]
+    ceilings = corners[:, :-1], corners[:, 1:]
+    edges = [np.stack(sides, axis=-1).reshape(-1, 2) for sides in (walls, ceilings)]
+    return netsim.Topology(zones, np.concatenate(edges))
 
 
 def _safe_period(walls: netsim.Topology) -> float:
@@ -63,7 +65,7 @@ class HVAC(Problem):
     """
 
     kind: Literal["hvac"] = "hvac"
-    zones: int | None = Field(None, ge=4, multiple_of=4)
+    zones: int | None = Field(default=None, ge=4, multiple_of=4)
     floor_plan: Any = None
     """A graph whose edges are shared walls: a topology file, a networkx graph or a Topology."""
     heat: Any = None
@@ -123,17 +125,17 @@ class HVAC(Problem):
         if plant.is_stable(plant.start) is False:
             longest = 2 * _CAPACITY / (spectral_radius(leaks) or 1 + 2 * walls.degrees.max())
             raise netsim.InputError(
-                f"a slot is the building's sampling period, and {slot:g} s makes this one unstable. Use a slot "
-                f"below {longest:.4g} s, such as {_safe_period(walls):g} s"
+                f"a slot is the building's sampling period, and {slot:g} s makes this one unstable. "
+                f"Use a slot below {longest:.4g} s, such as {_safe_period(walls):g} s"
             )
         return plant
 
 
 class Relay(Problem):
-    """xᵢ⁺ = 0.9·xᵢ + uᵢ₋₁ + wᵢ on a ring. Agent i pays xᵢ² + 0.1·uᵢ², but its uᵢ = kᵢ·xᵢ₊₁ helps only the next."""
+    """xᵢ⁺ = 0.9·xᵢ + uᵢ₋₁ + wᵢ on a ring. Agent i pays xᵢ² + 0.1·uᵢ², but uᵢ = kᵢ·xᵢ₊₁ helps the next."""
 
     kind: Literal["relay"] = "relay"
-    agents: int | None = Field(None, ge=2)
+    agents: int | None = Field(default=None, ge=2)
     """By default, as many as the network has nodes."""
 
     def default_topology(self) -> netsim.Topology:

@@ -30,17 +30,17 @@ class ZODPO(OnPlant):
     agents_agree = False
     stops_when_diverged = True
 
-    radius: float | None = Field(None, gt=0)
+    radius: float | None = Field(default=None, gt=0)
     """r."""
-    step_size: float | None = Field(None, ge=0)
+    step_size: float | None = Field(default=None, ge=0)
     """η."""
-    cost_cap: float | None = Field(None, gt=0)
+    cost_cap: float | None = Field(default=None, gt=0)
     """J̄. For a plant that brings none, 50·J₀."""
-    sphere_rounds: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    sphere_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_S."""
-    cost_rounds: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    cost_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_J."""
-    iterations: int | None = Field(None, ge=1, le=_MAX_COUNT)
+    iterations: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_G. If it is given, agents stop there however long the run is."""
     centralized: bool = True
     """Whether a centralised learner with exact averaging runs alongside, on the same noise."""
@@ -143,23 +143,24 @@ class ZODPO(OnPlant):
             stuck = " Below J₀ even the first steps ignore the cost." * (tuning.cost_cap < self.start_cost)
             notes.append(
                 f"The theorem needs J̄ ≥ 50·J₀ = {_CAP_FACTOR * self.start_cost:.5g}, but cost_cap is "
-                f"{tuning.cost_cap:g}. Truncation may bias the gradient, and neither stability nor convergence "
-                f"is guaranteed.{stuck}"
+                f"{tuning.cost_cap:g}. Truncation may bias the gradient, and neither stability nor "
+                f"convergence is guaranteed.{stuck}"
             )
         if self.rho_w is not None and self.rho_w**tuning.sphere_rounds > _UNMIXED:
             notes.append(
-                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.4g}: even an ideal network "
-                f"keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its disagreement, so D is off the sphere."
+                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.4g}: even an ideal "
+                f"network keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its disagreement, so D may "
+                "be off the sphere."
             )
         if self.plant.states > MAX_SQUARED_STATES:
             notes.append(
-                f"With more than {MAX_SQUARED_STATES} states, the controllers between records get only a quick "
-                "test of stability. If it cannot tell, unstable_episodes is NaN."
+                f"With more than {MAX_SQUARED_STATES} states, the controllers between records get only a "
+                "quick test of stability. If it cannot tell, unstable_episodes is NaN."
             )
         elif unstable := self._unstable_probes():
             notes.append(
-                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {_PROBES} random trials "
-                "K₀ + r·D are unstable, and the theorem needs all to be stable."
+                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {_PROBES} random "
+                "trials K₀ + r·D are unstable, and the theorem needs all to be stable."
             )
         if self.objective is not None and math.isnan(self.objective.lqr_cost):
             notes.append("The Riccati equation has no stabilising solution here, so there is no LQR bound.")
@@ -184,7 +185,7 @@ def _recall(objective: Objective, world: EpisodicWorld, name: str, gains: Floats
 
 
 def _mean_gradient_squared(objective: Objective, world: EpisodicWorld, at_start: float) -> float:
-    """The mean of ‖∇J(K(s))‖² over s = 1…T_G so far, with straight lines between the iterates that were kept."""
+    """The mean of ‖∇J(K(s))‖² over s = 1…T_G so far, interpolated between the iterates that were kept."""
     iterations = world.log.iterations[: np.count_nonzero(world.log.iterations)]
     if not len(iterations):
         return at_start

@@ -1,7 +1,7 @@
 """Whether a controller stabilises the plant, cheaply enough to ask of every one that is applied.
 
-If the rows of |M| all sum to less than 1, M = A + B K is stable. If they do not, M is squared until they do, or
-until it overflows.
+If the rows of |M| all sum to less than 1, M = A + B K is stable. If they do not, M is squared until they do,
+or until it overflows.
 """
 
 from array import array

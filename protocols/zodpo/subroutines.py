@@ -120,7 +120,7 @@ class GlobalCostEst(OnPlant):
         return None if self.start_cost is None else [self.start_cost]
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        """`consensus_error` is the network's part of `error`. The rest is the plant's noise and transient."""
+        """`consensus_error` is the network's part of `error`. The rest is the plant's noise and start."""
         measured, estimates = state.world.mean_cost if state.slot else math.nan, state.estimates[state.alive]
         error = relative_error(estimates, np.array(measured)) if len(estimates) else math.nan
         return {"measured_cost": measured, "consensus_error": error}

@@ -1,6 +1,6 @@
 """The exact cost of a controller, its gradient, and the least cost there is.
 
-With M = A + B K, the state settles at a mean x̄ = (I − M)⁻¹(B b + drift) and a covariance Σ = M Σ Mᵀ + noise, and
+With M = A + B K, the state has a mean x̄ = (I − M)⁻¹(B b + drift) and a covariance Σ = M Σ Mᵀ + noise:
 
     J = tr((Q + KᵀRK) Σ) + (x̄ − target)ᵀ Q (x̄ − target) + ūᵀ R ū,      ū = K x̄ + b
 
@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netsim.network.topology import Floats, Ints
 from protocols.zodpo.plant import Forms, Plant
@@ -35,8 +36,8 @@ def _mean_form(forms: Forms, size: int, agents: int) -> Floats:
     return total / agents
 
 
-def _lyapunov(M: Floats, forward: Floats, backward: Floats) -> tuple[Floats, Floats, Floats]:
-    """For a stack of M, solve Σ = M Σ Mᵀ + forward and P = Mᵀ P M + backward by doubling, and say which are stable.
+def _lyapunov(M: Floats, forward: Floats, backward: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """For a stack of M: Σ = M Σ Mᵀ + forward and P = Mᵀ P M + backward, by doubling, and which are stable.
 
     SciPy solves one equation at a time, which for small plants would take longer than the run.
     """
@@ -55,7 +56,7 @@ def _lyapunov(M: Floats, forward: Floats, backward: Floats) -> tuple[Floats, Flo
             pending, M, forward, backward = pending[going], M[going], forward[going], backward[going]
             if not len(pending):
                 break
-    return covariance, value, stable  # type: ignore[return-value]
+    return covariance, value, stable
 
 
 class Objective:
@@ -121,7 +122,7 @@ class Objective:
 
     @cached_property
     def _best_steady_state(self) -> tuple[Floats, Floats, float]:
-        """The mean state and mean input that cost least, among those that the plant can hold, and that cost."""
+        """The cheapest mean state and mean input that the plant can hold, and their cost."""
         from scipy.linalg import block_diag
 
         plant, states = self.plant, self.plant.states
@@ -134,7 +135,7 @@ class Objective:
 
     @cached_property
     def lqr_cost(self) -> float:
-        """The least J of any controller that sees the whole state. NaN if the Riccati equation has no solution."""
+        """The least J of any controller that sees the whole state. NaN if there is no Riccati solution."""
         from scipy.linalg import solve_discrete_are
 
         try:
@@ -171,7 +172,7 @@ class Objective:
             (cost,), (gradient,) = self.evaluate(gains[None])
             if cost < least:
                 best, least = gains.copy(), cost
-            # The line search cannot back away from infinity, so an unstable point gets a finite, higher value.
+            # The line search cannot back away from infinity, so an unstable point gets a finite value.
             return (math.log(cost), gradient / cost) if 0 < cost < math.inf else (ceiling, 0 * gains)
 
         before = math.inf

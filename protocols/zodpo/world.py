@@ -9,7 +9,7 @@ from netsim import World
 from netsim.core.arrays import floats, ints
 from netsim.core.random import normal
 from protocols.zodpo.agents import zeros
-from protocols.zodpo.plant import Plant
+from protocols.zodpo.plant import Forms, Plant
 
 
 class Entry(NamedTuple):
@@ -56,7 +56,7 @@ class Equations:
         self.gain_columns = ints(plant.structure.columns)
         self.offsets = ints(plant.structure.offsets)
         shifted = plant.R._replace(rows=plant.R.rows + first_input, columns=plant.R.columns + first_input)
-        agents, rows, columns, weights = map(np.concatenate, zip(plant.Q, shifted, strict=True))
+        agents, rows, columns, weights = Forms.join([plant.Q, shifted])
         target = np.concatenate([plant.target, np.zeros(1 + plant.inputs)])
         self.costs = table(Term, agents, rows, columns, weights, target[rows], target[columns])
 
