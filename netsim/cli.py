@@ -1,5 +1,7 @@
 """The command line. It only declares the options, so that `--help` needs none of the heavy libraries."""
 
+import atexit
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -106,6 +108,9 @@ def new(
 
 
 def main() -> None:
+    # Start-up makes many objects that stay, and a quarter of its time would go on collecting none of them.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     for stream in (sys.stdout, sys.stderr):
         # A terminal that cannot show λ should not end the run.

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netsim.core.arrays import view
 from netsim.core.errors import InputError
@@ -48,7 +47,14 @@ class Recorder:
         self._row_starts = view(kernel.row_starts)
         widths = np.diff(self._row_starts)
         self._width = int(widths.max(initial=0)) if (widths == widths[:1]).all() else None
-        self.truth = self._checked_truth()
+        self._is_split = protocol.network.topology.component_labels.any()
+        self._counters = view(kernel.post.ledger.sent), view(kernel.post.ledger.delivered)
+        self.truth = self._finite_truth = truth = self._checked_truth()
+        self._finite_columns = None
+        if truth is not None and truth.ndim == 1 and not np.isfinite(truth).all():
+            self._finite_columns = np.flatnonzero(np.isfinite(truth))
+            self._finite_truth = truth = truth[self._finite_columns]
+        self._scale = 1.0 if truth is None else _largest(truth) or 1.0
 
     def _checked_truth(self) -> Floats | None:
         if (given := self.protocol.truth()) is None:
@@ -100,9 +106,10 @@ class Recorder:
         return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
 
     def row(self, state: State) -> dict[str, float]:
-        ledger = self.kernel.post.ledger
-        counts = {"sent": int(view(ledger.sent).sum()), "delivered": int(view(ledger.delivered).sum())}
-        return {"slot": state.slot, "time": state.time} | counts | self.metrics(state)
+        sent, delivered = (int(counter.sum()) for counter in self._counters)
+        return {"slot": state.slot, "time": state.time, "sent": sent, "delivered": delivered} | self.metrics(
+            state
+        )
 
     def metrics(self, state: State) -> dict[str, float]:
         with np.errstate(all="ignore"):
@@ -115,37 +122,44 @@ class Recorder:
         return standard | {name: float(value) for name, value in own.items()}
 
     def _standard_metrics(self, state: State) -> dict[str, float]:
-        rows, truth, alive = state.estimates, self.truth, state.alive
+        rows, truth, alive = state.estimates, self._finite_truth, state.alive
+        if self._finite_columns is not None:
+            rows = rows[:, self._finite_columns]
+        labels = self.components() if self.has_faults or self._is_split else None
         if not alive.all():
+            rows, labels = rows[alive], None if labels is None else labels[alive]
             truth = truth[alive] if truth is not None and truth.ndim == 2 else truth
-            # With nobody up there is nothing to measure, which is not the same as no error.
-            rows = rows[alive] if alive.any() else np.full_like(rows[:1], np.nan)
-        if truth is not None and truth.ndim == 1 and not np.isfinite(truth).all():
-            rows, truth = rows[:, np.isfinite(truth)], truth[np.isfinite(truth)]
         metrics = {}
         if truth is not None:
-            metrics["error"] = relative_error(rows, truth) if truth.size else math.nan
+            metrics["error"] = _largest(rows - truth) / self._scale
         if self.protocol.agents_agree:
-            scale = 1.0 if truth is None else float(np.abs(truth).max(initial=0)) or 1.0
-            metrics["disagreement"] = float(np.abs(rows - rows.mean(axis=0)).max(initial=0)) / scale
-            if self.has_faults or self.protocol.network.topology.component_labels.any():
-                within = self._spread_within_components(rows, alive) / scale if alive.any() else math.nan
+            metrics["disagreement"] = spread = _largest(rows - rows.sum(axis=0) / len(rows)) / self._scale
+            if labels is not None:
+                within = _spread_within(labels, rows) / self._scale if labels.any() else spread
                 metrics["component_disagreement"] = within
         return metrics
 
     def components(self) -> Ints:
         """A label per node, equal where nodes can reach one another despite cuts and crashes."""
         topology, post = self.protocol.network.topology, self.kernel.post
-        down = view(post.down)
-        usable = (view(post.cuts) == 0) & (down[topology.sources] == 0) & (down[topology.targets] == 0)
-        if usable.all():
-            return topology.component_labels
-        if self._components is None or self._components[0] != usable.tobytes():
-            self._components = usable.tobytes(), topology.components(usable)
+        barriers = post.cuts.tobytes() + post.down.tobytes() if self.has_faults else b""
+        if self._components is None or self._components[0] != barriers:
+            up = view(post.down) == 0
+            usable = (view(post.cuts) == 0) & up[topology.sources] & up[topology.targets]
+            self._components = (
+                barriers,
+                topology.component_labels if usable.all() else topology.components(usable),
+            )
         return self._components[1]
 
-    def _spread_within_components(self, rows: Floats, alive: NDArray[np.bool_]) -> float:
-        _, labels, sizes = np.unique(self.components()[alive], return_inverse=True, return_counts=True)
-        sums = np.zeros((len(sizes), rows.shape[1]))
-        np.add.at(sums, labels, rows)
-        return float(np.abs(rows - (sums / sizes[:, None])[labels]).max(initial=0))
+
+def _largest(differences: Floats) -> float:
+    # With nobody up there is nothing to measure, which is not the same as no error.
+    return float(np.abs(differences).max()) if differences.size else math.nan
+
+
+def _spread_within(labels: Ints, rows: Floats) -> float:
+    sizes = np.bincount(labels)
+    sums = np.zeros((len(sizes), rows.shape[1]))
+    np.add.at(sums, labels, rows)
+    return _largest(rows - sums[labels] / sizes[labels, None])

@@ -71,7 +71,9 @@ def _compile(path: Path, root: Object, name: str) -> Any:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_name(f"{path.stem[:2]}.lock"), timeout=120))
         if (program := _load(path)) is None:
-            log.warning("Compiling %s to machine code. This takes some seconds, once; later runs reuse it.", name)
+            log.warning(
+                "Compiling %s to machine code. This takes some seconds, once; later runs reuse it.", name
+            )
             program = compile_program(root, path.stem)
             _save(path, program)
         return program

@@ -111,7 +111,7 @@ class CompiledEngine(Engine):
             left = self._machine.call(ADVANCE, until, self._budget)
             rate = (self._budget - left + 1) / (time.perf_counter() - started + 1e-7)
             self._budget = int(min(rate * _CHUNK_SECONDS + 1, 8 * self._budget))
-            self._machine.mirror.write_back(only=[self.kernel.clock])
+            self.kernel.clock.now = self._machine.mirror.read_int(self.kernel.clock, "now")
             progress()
             if left > 0:
                 return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from array import array
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 
@@ -89,9 +89,9 @@ class Field(NamedTuple):
     assigned: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Object:
-    """The address of a record of fields."""
+    """The address of a record of fields. Made by `object_kind`, so that equal ones are the same one."""
 
     cls: type
     members: tuple[tuple[str, Field], ...]
@@ -100,6 +100,16 @@ class Object:
     @cached_property
     def fields(self) -> dict[str, Field]:
         return dict(self.members)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr((self.cls, self.members)).encode()).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"{self.cls.__name__}:{self.digest}"
+
+
+object_kind = lru_cache(maxsize=4096)(Object)
 
 
 Kind = Scalar | Nothing | Payload | Array | Tuple | Sequence | Lists | Object

@@ -10,6 +10,7 @@ import ctypes
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, chain
 from operator import attrgetter
 from types import MemberDescriptorType
@@ -48,16 +49,19 @@ def _is_record(cls: type) -> bool:
     return cls.__new__ is object.__new__ and cls is not object
 
 
+@lru_cache(maxsize=4096)
+def _class_level_names(cls: type) -> frozenset[str]:
+    """Slots, and values that instances find on their class."""
+    members = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
+    return frozenset(
+        name
+        for name, member in members.items()
+        if isinstance(member, MemberDescriptorType) or not (callable(member) or hasattr(member, "__get__"))
+    )
+
+
 def _attribute_names(value: Any, wanted: set[str]) -> set[str]:
-    names = wanted.intersection(getattr(value, "__dict__", ()))
-    for base in type(value).__mro__[:-1]:
-        for name in wanted.intersection(vars(base)):
-            member = getattr(type(value), name)
-            if isinstance(member, MemberDescriptorType) or not (
-                callable(member) or hasattr(member, "__get__")
-            ):
-                names.add(name)
-    return names
+    return wanted.intersection(chain(getattr(value, "__dict__", ()), _class_level_names(type(value))))  # type: ignore[arg-type]
 
 
 @dataclass
@@ -107,7 +111,7 @@ class Mirror:
         while self._reach.follow() or count < len(samples):
             count = len(samples)
             for value, seen in list(samples.values()):
-                for name in sorted(_attribute_names(value, self._reach.attributes - seen)):
+                for name in sorted(_attribute_names(value, self._reach.attributes) - seen):
                     seen.add(name)
                     visit(getattr(value, name, None))
 
@@ -224,7 +228,7 @@ class Mirror:
             members.append((name, kinds.Field(len(columns), kind, assigned)))
             columns += words
         columns = columns or [array("q", [0]) * len(objects)]
-        record = kinds.Object(cls, tuple(members))
+        record = kinds.object_kind(cls, tuple(members))
         table = _interleave(columns, len(objects))
         places = range(_address(table), _address(table) + 8 * len(table), 8 * len(columns))
         self._placed.update(zip(map(id, objects), places, strict=True))
@@ -237,6 +241,12 @@ class Mirror:
         kind, columns = self._pack(events, True)
         self._kept.append(table := _interleave(columns, len(events)))
         return kind, _address(table)
+
+    def read_int(self, holder: Any, name: str) -> int:
+        """An attribute as compiled code has it now."""
+        kind = self._kind_of[id(holder)]
+        assert isinstance(kind, kinds.Object)
+        return ctypes.c_int64.from_address(self._placed[id(holder)] + 8 * kind.fields[name].offset).value
 
     def write_back(self, *, only: Iterable[Any] | None = None) -> None:
         """Bring the Python objects up to date: all of them, or `only` the attributes of some."""

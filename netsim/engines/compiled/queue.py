@@ -13,7 +13,16 @@ from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import INT, Shelf
-from netsim.engines.compiled.primitives import bit_length, overwrite, payload_signature, prefetch, prefetch_object, resize, root_at, swap
+from netsim.engines.compiled.primitives import (
+    bit_length,
+    overwrite,
+    payload_signature,
+    prefetch,
+    prefetch_object,
+    resize,
+    root_at,
+    swap,
+)
 from netsim.engines.compiled.sorting import heap_pop, heap_push, sort_keys
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
@@ -46,7 +55,9 @@ def entry(address: int, command: int, first: int, second: int) -> int:
 class Queue:
     def __init__(self, kernel: Kernel) -> None:
         self.bytes_per_event = 100
-        self.messages = Shelf(kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD)
+        self.messages = Shelf(
+            kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD
+        )
         self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), _FIRST_BUCKET)
         self.numbers = Shelf(INT, 4)
         self.bucket_of = filled(_SLOTS_AHEAD)

@@ -47,7 +47,9 @@ def _radix(keys: list[int], spare: list[int], counts: list[int], low: int, high:
         _scatter(spare, keys, counts, digits, upper_shift, mask)
 
 
-def _scatter(source: list[int], target: list[int], places: list[int], first: int, shift: int, mask: int) -> None:
+def _scatter(
+    source: list[int], target: list[int], places: list[int], first: int, shift: int, mask: int
+) -> None:
     for position in range(len(source)):
         key = source[position]
         digit = first + ((key >> shift) & mask)
