@@ -237,6 +237,9 @@ class Simulation:
                 lambda: results.append(self._result()),
                 lambda: progress((self._now - start) / (until - start)) if progress else None,
             )
+        if self._attach_loop:
+            # Coroutine agents are unwound when this Simulation is dropped, which must not show in the result.
+            self._detach_result()
         results[0].timing = dict(self._timing)
         return results.pop()
 

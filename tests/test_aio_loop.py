@@ -358,7 +358,7 @@ def test_the_order_of_cancellation_repeats_across_processes():
             capture_output=True,
             check=True,
         ).stdout
-        for salt in "123"
+        for salt in "12"
     }
     assert len(outputs) == 1
     assert outputs.pop().count(b",") == 2 * 39

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import math
 import socket
@@ -273,6 +274,30 @@ def test_a_crash_ends_all_that_an_agent_started():
     result = sim.run(duration=9)
     assert seen == [("cancelled", 1), ("timer", 3), ("helper", 4)]
     assert result.messages.sent == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_agents_unwind_quietly_when_their_simulation_is_dropped():
+    unwound = []
+
+    class Holder(CoroutineAgent):
+        async def run(self, net):
+            self.net, self.up, self.queue = net, True, asyncio.Queue()
+            self.transport, _ = await endpoint("0.0.0.0")
+            self.timer = asyncio.get_running_loop().call_later(60, print)
+            try:
+                async with asyncio.TaskGroup() as group:
+                    self.task = group.create_task(self.queue.get())
+                    await net.receive()
+            finally:
+                self.up = False
+                unwound.append(net.id)
+                await asyncio.sleep(1)
+
+    result = netsim.Simulation(path(nodes=2), Holder).run(5)
+    gc.collect()
+    assert sorted(unwound) == [0, 1]
+    assert all(agent.up for agent in result.agents)
 
 
 def test_errors_of_coroutine_agents():

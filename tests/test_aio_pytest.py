@@ -4,8 +4,6 @@ import re
 import subprocess
 import sys
 
-import pytest
-
 ORDINARY = """
 import asyncio, sys, pytest
 
@@ -71,9 +69,8 @@ def run_pytest(folder, *options):
     return dict(re.findall(r"^test_.\.py::(\S+) ([A-Z]+)", output, re.MULTILINE)), output
 
 
-@pytest.mark.parametrize("mode", ["strict", "auto"])
-def test_marked_tests_run_for_each_seed_and_others_are_left_alone(tmp_path, mode):
-    outcomes, output = run_pytest(tmp_path, f"--asyncio-mode={mode}")
+def test_marked_tests_run_for_each_seed_and_others_are_left_alone(tmp_path):
+    outcomes, output = run_pytest(tmp_path)
     failed = {name for name, outcome in outcomes.items() if outcome != "PASSED"}
     assert failed == {"test_unlucky[seed7]", "test_stuck"}, output
     assert {"test_stock_loop", "test_stock_loop_afterwards", "test_unlucky[seed3]"} < outcomes.keys()
@@ -82,7 +79,9 @@ def test_marked_tests_run_for_each_seed_and_others_are_left_alone(tmp_path, mode
     assert re.search(r"test_stuck \(.*test_b.py:\d+\) awaits Event.wait", output)
 
 
-def test_a_seed_can_be_repeated(tmp_path):
-    outcomes, output = run_pytest(tmp_path, "--netsim-seed=7", "-k", "unlucky")
-    assert list(outcomes.values()) == ["FAILED"]
+def test_a_seed_can_be_repeated_in_auto_mode_too(tmp_path):
+    outcomes, output = run_pytest(
+        tmp_path, "--netsim-seed=7", "--asyncio-mode=auto", "-k", "unlucky or stock"
+    )
+    assert list(outcomes.values()) == ["PASSED", "FAILED", "PASSED"]
     assert "Failed with seed 7" in output

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from netsim.aio.tasks import LIFE, NODE, Life
+from netsim.aio.tasks import LIFE, NODE, Life, Shared
 from netsim.core.agent import Agent
 from netsim.core.context import Context
 from netsim.core.errors import InputError, SimulationError
@@ -32,7 +33,7 @@ class _Silence:
         return lambda *args: 0
 
 
-class AsyncContext(Context):
+class AsyncContext(Context, Shared):
     """The `net` of a coroutine agent: a Context of its own that stays valid, and can also receive."""
 
     def __init__(self, shared: Context, life: Life) -> None:
@@ -92,7 +93,11 @@ class CoroutineAgent(Agent):
         """Called by the Simulation when its engine starts."""
         from netsim.aio.loop import SimulatedLoop
 
-        SimulatedLoop.of(sim)
+        # Agents outlast each run, so they are unwound when their Simulation is dropped. Left to the garbage
+        # collector, one that waits in a TaskGroup or a `finally` would print errors.
+        loop = SimulatedLoop.of(sim)
+        loop.sim = weakref.proxy(sim)
+        weakref.finalize(sim, loop.abandon)
 
 
 class Crew:
@@ -111,6 +116,10 @@ class Crew:
                     self.contexts.pop(node)._end(next(self._loop.serials))
             elif node not in self.contexts and isinstance(agent := kernel.agents[node], CoroutineAgent):
                 self._start(node, agent)
+
+    def dismiss(self) -> None:
+        while self.contexts:
+            self.contexts.popitem()[1]._end(next(self._loop.serials))
 
     def _start(self, node: int, agent: CoroutineAgent) -> None:
         life, context = Life(node), contextvars.copy_context()

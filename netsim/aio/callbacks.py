@@ -15,14 +15,14 @@ from heapq import heapify, heappop, heappush
 from typing import Any
 
 from netsim.aio.refusals import ClosedOffLoop
-from netsim.aio.tasks import LIFE, Life
+from netsim.aio.tasks import LIFE, Life, Shared
 from netsim.core.time import MAX_SECONDS, NEVER, Clock, nanoseconds
 
 _END_OF_TIME = nanoseconds(MAX_SECONDS)
 _new: Any = object.__new__
 
 
-class _Handle(asyncio.Handle):
+class _Handle(asyncio.Handle, Shared):
     __slots__ = ()
     _source_traceback = _repr = None
 
@@ -31,7 +31,7 @@ class _Handle(asyncio.Handle):
         self._callback = self._args = None
 
 
-class _Timer(asyncio.TimerHandle):
+class _Timer(asyncio.TimerHandle, Shared):
     __slots__ = ()
     _source_traceback = _repr = None
 
@@ -40,7 +40,7 @@ class _Timer(asyncio.TimerHandle):
         self._callback = self._args = None
 
 
-class CallbackLoop(ClosedOffLoop):
+class CallbackLoop(ClosedOffLoop, Shared):
     _ready: deque[Any]
     _closed: bool
 
@@ -58,7 +58,7 @@ class CallbackLoop(ClosedOffLoop):
         now = self._clock.now / 1e9
         return now if now > self._latest_deadline else self._latest_deadline
 
-    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if self._closed:
             raise RuntimeError("Event loop is closed")
         handle = _new(_Handle)
@@ -68,7 +68,7 @@ class CallbackLoop(ClosedOffLoop):
         self._ready.append(handle)
         return handle
 
-    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if delay <= 0:
             due = max(self._clock.now - nanoseconds(-delay), 0) - NEVER
             return self._set_timer(due, self.time() + delay, callback, args, context)
@@ -76,7 +76,7 @@ class CallbackLoop(ClosedOffLoop):
         due = self._clock.now + (nanoseconds(delay) or 1)
         return self._set_timer(due, due / 1e9, callback, args, context)
 
-    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         # In two parts, because a float cannot hold the nanoseconds of a late time.
         fraction, whole = math.modf(0.0 if when < 0 else MAX_SECONDS if when > MAX_SECONDS else when)
         due, now = int(whole) * 1_000_000_000 + int(fraction * 1e9 + 0.5), self._clock.now

@@ -12,7 +12,7 @@ import random
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from heapq import heappop
 from typing import TYPE_CHECKING, Any, cast
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from netsim.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
+_TURNS_TO_UNWIND = 100
 
 
 def _engine_of(sim: Simulation) -> SimpyEngine:
@@ -70,7 +71,7 @@ class SimulatedLoop(CallbackLoop):
     def __del__(self) -> None:
         """There is nothing to release, so an open loop is no cause for a warning."""
 
-    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if self._thread_id not in (None, threading.get_ident()):
             self.fail(error := NotSimulated(f"another thread called into the simulated loop, but {THREADS}"))
             raise error
@@ -222,6 +223,23 @@ class SimulatedLoop(CallbackLoop):
         self.exchange.close_unowned()
         self.run_until_complete(self.shutdown_asyncgens())
         self._keep_timers(lambda life: life is not None)
+
+    def abandon(self) -> None:
+        """Unwind the agents of a simulation that is gone. No time passes, and their errors reach nobody."""
+        self._broken = True
+        if self.is_closed() or self.is_running():
+            return
+        self.set_exception_handler(lambda loop, context: None)
+        self.crew.dismiss()
+        with outer_loop_set_aside():
+            for _ in range(_TURNS_TO_UNWIND):
+                if not (tasks := self.roll.unfinished()):
+                    break
+                for task in tasks:
+                    task.cancel()
+                self.stop()
+                with suppress(Exception):
+                    self.run_forever()
 
     # What the engine needs of its Guest.
 

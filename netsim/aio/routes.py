@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-from array import array
 from typing import Any
 
 import numpy as np
 
-from netsim.core.arrays import ints, view
+from netsim.core.arrays import view
+from netsim.core.errors import SimulationError
 from netsim.kernel.post import Post
 from netsim.network.topology import Topology
 
 NO_LINK = -1
-_MAX_CACHED_ENTRIES = 20_000_000
 
 
 class _Paths:
     """Shortest paths over some of the links, worked out for one destination at a time."""
 
-    def __init__(self, topology: Topology, usable: Any) -> None:
-        self._topology = topology
+    def __init__(self, topology: Topology, usable: Any, memory_limit: int) -> None:
         self._backwards = topology.adjacency(usable[topology.reverse])
-        self._codes = topology.sources * topology.nodes + topology.targets
-        self._tables: dict[int, array[int]] = {}
+        self._type = np.dtype(np.int16 if topology.nodes < 2**15 else np.int32)
+        self._most_tables = memory_limit // (topology.nodes * self._type.itemsize)
+        self._tables: dict[int, memoryview] = {}
 
-    def next_link(self, node: int, destination: int) -> int:
+    def next_node(self, node: int, destination: int) -> int:
+        """Negative if there is no path."""
         if (table := self._tables.get(destination)) is None:
-            if len(self._tables) * self._topology.nodes > _MAX_CACHED_ENTRIES:
-                del self._tables[next(iter(self._tables))]
-            table = self._tables[destination] = self._table(destination)
+            from scipy.sparse.csgraph import breadth_first_order
+
+            if len(self._tables) >= self._most_tables:
+                raise SimulationError(
+                    f"routes to more than {self._most_tables:,} nodes would pass the memory limit; raise "
+                    "memory_limit, or use a smaller network"
+                )
+            predecessors = breadth_first_order(self._backwards, destination)[1]
+            table = self._tables[destination] = memoryview(predecessors.astype(self._type))
         return table[node]
-
-    def _table(self, destination: int) -> array[int]:
-        from scipy.sparse.csgraph import breadth_first_order
-
-        nodes, next_nodes = self._topology.nodes, breadth_first_order(self._backwards, destination)[1]
-        links = np.searchsorted(self._codes, np.arange(nodes) * nodes + next_nodes)
-        return ints(np.where(next_nodes < 0, NO_LINK, links))
 
 
 class Routes:
@@ -51,27 +50,34 @@ class Routes:
     def mark_stale(self) -> None:
         self._stale = True
 
+    def _links_from(self, node: int) -> dict[int, int]:
+        """By the neighbour that each leads to."""
+        post = self._post
+        links = {post.targets[link]: link for link in range(post.offsets[node], post.offsets[node + 1])}
+        self._neighbors[node] = links
+        return links
+
     def first_link(self, node: int, destination: int) -> int:
         """Neighbours use their own link even when it is cut, so that a cut means what it does for agents."""
-        if (links := self._neighbors.get(node)) is None:
-            post = self._post
-            links = {post.targets[link]: link for link in range(post.offsets[node], post.offsets[node + 1])}
-            self._neighbors[node] = links
+        links = self._neighbors.get(node) or self._links_from(node)
         return links[destination] if destination in links else self.next_link(node, destination)
 
     def next_link(self, node: int, destination: int) -> int:
-        if self._post.barriers and (link := self._around_faults().next_link(node, destination)) != NO_LINK:
-            return link
-        # With no way round, the datagram goes as far as the fault, where the ledger counts it as dropped.
-        if self._intact is None:
-            self._intact = _Paths(self._topology, np.ones(self._topology.links, dtype=bool))
-        return self._intact.next_link(node, destination)
+        hop = self._around_faults().next_node(node, destination) if self._post.barriers else -1
+        if hop < 0:
+            # With no way round, the datagram goes as far as the fault, where the ledger counts it as dropped.
+            self._intact = self._intact or self._paths(np.ones(self._topology.links, dtype=bool))
+            hop = self._intact.next_node(node, destination)
+        return (self._neighbors.get(node) or self._links_from(node)).get(hop, NO_LINK)
+
+    def _paths(self, usable: Any) -> _Paths:
+        return _Paths(self._topology, usable, self._post.backlog.memory_limit)
 
     def _around_faults(self) -> _Paths:
         if self._stale or self._detours is None:
             topology, up = self._topology, view(self._post.down) == 0
             usable = (view(self._post.cuts) == 0) & up[topology.sources] & up[topology.targets]
             if self._detours is None or usable.tobytes() != self._usable:
-                self._detours, self._usable = _Paths(topology, usable), usable.tobytes()
+                self._detours, self._usable = self._paths(usable), usable.tobytes()
             self._stale = False
         return self._detours

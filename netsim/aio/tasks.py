@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import traceback
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 from netsim.core.errors import NetsimError
 
@@ -17,12 +17,21 @@ def _serial_hash(future: Any) -> int:
     return future.serial
 
 
-class Future(asyncio.Future[Any]):
+class Shared:
+    """A Result copies the agents. What they hold of the running loop is not theirs to copy."""
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+class Future(asyncio.Future[Any], Shared):
     serial: int | None = None
     __hash__ = _serial_hash
 
 
-class Task(asyncio.Task[Any]):
+class Task(asyncio.Task[Any], Shared):
     serial: int | None = None
     __hash__ = _serial_hash
 

@@ -7,7 +7,7 @@ import contextvars
 import socket
 from typing import TYPE_CHECKING, Any
 
-from netsim.aio.tasks import LIFE
+from netsim.aio.tasks import LIFE, Shared
 from netsim.network.addresses import address_of
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class _SocketView:
         return self._name
 
 
-class Endpoint(asyncio.DatagramTransport):
+class Endpoint(asyncio.DatagramTransport, Shared):
     def __init__(self, exchange: Exchange, protocol: Any, node: int, port: int, peer: Address | None) -> None:
         self.node, self.port, self.peer = node, port, peer
         self.address = address_of(node), port

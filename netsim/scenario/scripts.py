@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from netsim import aio
-from netsim.core.errors import InputError, suggest
+from netsim.core.errors import InputError, SimulationError, suggest
+from netsim.core.time import format_seconds
 from netsim.result import Result
 from netsim.scenario.loading import load
 from netsim.scenario.user_code import import_file
@@ -20,6 +22,10 @@ _DEFAULT_SCENARIO = {
     "network": {"topology": {"kind": "complete", "nodes": 5}, "delay": {"kind": "constant", "value": "10ms"}}
 }
 """The same as `aio.default_network`, in a form that overrides can change."""
+
+
+class ScriptFailed(SimulationError, AssertionError):
+    """An assertion in a script failed, or one of its waits timed out."""
 
 
 def run_script(
@@ -50,7 +56,31 @@ def run_script(
         raise InputError(f"{path.name}: give `scenario` or `def simulation(seed)`, not both")
     build = _from_function if hasattr(module, "simulation") else _from_scenario
     sim = build(module, path, overrides, replication)
-    return aio.run(main, sim), sim.result()
+    try:
+        return aio.run(main, sim), sim.result()
+    except Exception as error:
+        if (located := _with_its_line(error, module, sim)) is None:
+            raise
+        raise located from error
+
+
+def _with_its_line(error: BaseException, module: ModuleType, sim: Simulation) -> Exception | None:
+    """A failed check or a bad input as one message. Any other error is best told by its traceback."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__
+    ]
+    if not frames or not isinstance(error, AssertionError | TimeoutError | InputError):
+        return None
+    frame = frames[-1]
+    place = f"{Path(frame.filename).name}, line {frame.lineno}, at {format_seconds(sim.now)}"
+    if isinstance(error, InputError):
+        return InputError(f"{place}: {error}")
+    reason = str(error) or (
+        "the assertion failed" if isinstance(error, AssertionError) else "the wait timed out"
+    )
+    return ScriptFailed(f"{place}: {reason}\n    {frame.line}")
 
 
 def _takes_one_argument(function: Any) -> bool:
