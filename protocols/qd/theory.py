@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netsim.network.network import delay_beyond
 from netsim.network.topology import Floats
 from protocols import link_theory
 from protocols.qd.covariance import covariance, innovation_variance, path_law
@@ -154,9 +155,10 @@ class Theory:
         links = self.protocol.links
         heard, between_visits = links.arrives > 0, self.protocol.slot * self.mdp.allowed.sum()
         ages = (1 - links.arrives[heard]) / links.arrives[heard] + links.late[heard]
+        delays = self.protocol.network.stacks(self.protocol.slot)["delay"]
         # The mean delay in visits is the integral of its tail, here over spans that double.
         for span in 2.0 ** np.arange(12 if links.late.any() else 0):
-            ages += span * links.delay_beyond(1.5 * span * between_visits)[heard]
+            ages += span * delay_beyond(delays, 1.5 * span * between_visits)[heard]
         return float(ages.sum() / self.topology.nodes)
 
     def slowdown(self, visits: Any) -> Any:
