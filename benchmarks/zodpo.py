@@ -8,17 +8,19 @@ With no argument it runs them all. It exits with 1 if a learned cost misses its 
 import sys
 import time
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from job import best_of
 from peers import tuned_simpy
+from scipy.stats import sem
 
 import netsim
 from protocols.averaging import Average
 from protocols.zodpo import HVAC, ZODPO, GlobalCostEst, PlantArrays, Relay
 
-VARIANTS = ("paper", "last-heard", "push-sum", "flow-updating")
+VARIANTS: tuple[Any, ...] = ("paper", "last-heard", "push-sum", "flow-updating")
 SEEDS = range(10)
 
 
@@ -28,7 +30,7 @@ def simulate(problem: Any, seed: int, links: dict[str, Any], **settings: Any) ->
 
 
 def bias() -> bool:
-    """The mean estimate's distance from 10.5, when the 20 zones hold 1…20."""
+    """The mean estimate's distance from 10.5, when the 20 zones hold 1…20: averaging / GlobalCostEst."""
     walls, inputs = HVAC(zones=20).default_topology(), np.arange(1.0, 21)
     upward = [
         netsim.Link(low, high, one_way=True, loss=netsim.IID(0.1)) for low, high in walls.edges.tolist()
@@ -48,22 +50,21 @@ def bias() -> bool:
         observes=[[0]] * 20,
         drives=[[0]] + [[]] * 19,
     )
-    print("bias in percent, mean of 10 seeds: 500 rounds of averaging / 300 of GlobalCostEst")
-    for variant in VARIANTS:
-        jobs = (
-            (Average(variant=variant, values=inputs), 500),
-            (GlobalCostEst(variant=variant, problem=steady), 300),
+    print("bias in percent ± its standard error, and the worst agent's median error")
+    for variant, name in product(VARIANTS, networks):
+        seeds, cells = range(60 if name == "unequal loss" else 2), []
+        averaging, estimating = (
+            Average(variant=variant, values=inputs),
+            GlobalCostEst(variant=variant, problem=steady),
         )
-        for name, network in networks.items():
-            cells = []
-            for protocol, slots in jobs:
-                runs = [
-                    netsim.Simulation(network, protocol, seed=s, engine="simpy").run(slots) for s in SEEDS
-                ]
-                cells.append(f"{100 * (np.mean([run.estimates for run in runs]) / inputs.mean() - 1):+.1f}")
-            print(
-                f"  {variant:14} {name}: {' / '.join(cells)}, worst agent {runs[0].metrics['error']:.1%} off"
-            )
+        for protocol, slots in ((averaging, 500), (estimating, 300)):
+            runs = [
+                netsim.Simulation(networks[name], protocol, seed=s, engine="simpy").run(slots) for s in seeds
+            ]
+            biases = [100 * (run.estimates.mean() / inputs.mean() - 1) for run in runs]
+            worst = np.median([run.metrics["error"] for run in runs])
+            cells.append(f"{np.mean(biases):+.1f} ± {sem(biases):.1f} ({worst:.1%})")
+        print(f"  {variant:14} {name}: {' / '.join(cells)}")
     return True
 
 

@@ -124,8 +124,8 @@ class Averaging(netsim.Protocol):
             )
         elif is_paper and self._drops_one_way:
             notes.append(
-                "A message can be lost or late in one direction alone, so paper does not keep the sum. What it "
-                f"agrees on differs from run to run, and is right only on average. {mend}"
+                "A message can be lost or late in one direction alone, so paper does not keep the sum. "
+                f"What it agrees on differs from run to run, and is right only on average. {mend}"
             )
         elif self.variant == "last-heard" and ((self.links.on_time < 1) & (self.links.arrives > 0)).any():
             notes.append(

@@ -148,7 +148,7 @@ class ZODPO(OnPlant):
             )
         if self.rho_w is not None and self.rho_w**tuning.sphere_rounds > _UNMIXED:
             notes.append(
-                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.4g}: even an ideal "
+                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.7g}: even an ideal "
                 f"network keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its disagreement, so D may "
                 "be off the sphere."
             )

@@ -99,8 +99,8 @@ class OnPlant(Averaging):
         if self.objective is not None:
             return []
         return [
-            f"The plant has {self.plant.states:,} states and {self.plant.inputs:,} inputs, and the exact J is "
-            f"worked out only up to {MAX_STATES} of each, so {consequence}."
+            f"The plant has {self.plant.states:,} states and {self.plant.inputs:,} inputs, and the exact J "
+            f"is worked out only up to {MAX_STATES} of each, so {consequence}."
         ]
 
 
