@@ -23,7 +23,7 @@ class Draw(netsim.Agent):
 
 
 class Probe(netsim.Protocol):
-    """value = shift + slope·other + sd·z + own·shift·w + fall/(slot + 1), with z and w drawn by replication."""
+    """A linear function of its settings, with the noise z and w drawn by replication."""
 
     shift: float = 0.0
     other: float = 0.0
@@ -50,7 +50,8 @@ class Probe(netsim.Protocol):
     def metrics(self, state):
         agent = state.agents[0]
         value = self.shift + self.slope * self.other + self.count + self.wait + self.sd * agent.z + OFFSET
-        value += self.own * self.shift * agent.w + self.fall / (state.slot + 1) + 99 * (state.slot == self.spike_at)
+        value += self.own * self.shift * agent.w + self.fall / (state.slot + 1)
+        value += 99 * (state.slot == self.spike_at)
         return {self.metric_name: value + (float(self.data.read_text()) if self.data else 0)}
 
     def diverged(self, state):

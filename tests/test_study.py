@@ -142,6 +142,16 @@ def test_breaking_points_in_whole_numbers_and_in_time(tmp_path):
     assert row.unit == "ms" and 97 < row.low <= 100 < row.high < 103
 
 
+def test_findings_name_a_cliff_and_claim_no_change_that_is_not_there(tmp_path):
+    sweep = {"network.delay": ["10ms", "100ms", "101ms", "300ms"]}
+    (finding, *_) = run(
+        RING | {"study": {"replications": 4, "sweep": sweep}}, overrides={"slots": 40}
+    ).findings
+    assert "rises" in finding and "cliff between 100ms and 101ms" in finding
+    (finding,) = run(probe(tmp_path, {"sweep": {"protocol.unused": [0, 1, 2]}})).findings
+    assert "no paired difference" in finding and "rises" not in finding and "falls" not in finding
+
+
 def test_a_planted_link_ranks_first_and_bridges_stand_apart():
     # Two cliques are joined directly and by a detour. Node 10 hangs on a bridge.
     graph = nx.disjoint_union(nx.complete_graph(4), nx.complete_graph(4))
@@ -206,9 +216,17 @@ def test_no_setting_is_ignored():
 
 @pytest.mark.parametrize(
     "name",
-    "link-failure latency burstiness asymmetric-loss zodpo-link-failure zodpo-latency critical-links partition".split(),  # noqa: SIM905
+    [
+        "link-failure",
+        "latency",
+        "burstiness",
+        "asymmetric-loss",
+        "zodpo-link-failure",
+        "zodpo-latency",
+        "critical-links",
+        "partition",
+    ],
 )
 def test_each_shipped_study_plans_and_runs_when_shortened(name):
-    shorter = {"slots": 2, "study.replications": 1, "study.metric": None if name != "partition" else "error"}
-    study = run(name, overrides={key: value for key, value in shorter.items() if value})
+    study = run(name, overrides={"slots": 2, "study.replications": 1, "study.metric": "error"})
     assert len(study.runs) > 4 and set(study.runs.status) == {"ok"} and study.findings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -74,6 +75,12 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
         yield update
 
 
+def _heading(name: str, cells: list[str]) -> Text:
+    """Wrapped to the width of its cells, so that a narrow terminal need not wrap them."""
+    lines = textwrap.wrap(name.replace(".", ". ", 1), max(8, *map(len, cells)), break_long_words=False)
+    return Text("\n".join(lines).replace(". ", "."))
+
+
 def _show(study: Study) -> None:
     console = Console()
     heading = f"{study.name}: {sum(map(len, study.outcomes)):,} runs"
@@ -81,18 +88,9 @@ def _show(study: Study) -> None:
     tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
     for table in tables:
         columns = [
-            Column(
-                Text(name.replace(".", ".\n", 1)),
-                justify="left" if n < table.labels else "right",
-                overflow="fold",
-            )
-            for n, name in enumerate(table.columns)
+            Column(_heading(name, cells), justify="left" if n < table.labels else "right", overflow="fold")
+            for n, (name, cells) in enumerate(table.columns.items())
         ]
-        for column, cells in zip(
-            columns[table.labels :], list(table.columns.values())[table.labels :], strict=True
-        ):
-            # A heading may wrap, but a number and its interval stay on one line.
-            column.width = max(*map(len, cells), *map(len, str(column.header).split()))
         drawn = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, title_justify="left")
         drawn.title = Text(table.title) if len(tables) > 1 else None
         drawn.caption = Text(f"{table.more:,} more rows are in {table.file}") if table.more else None

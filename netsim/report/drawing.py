@@ -35,7 +35,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 MARKERS = "osD^vPX*"
 # Matplotlib cannot place ticks for values near the largest float.
 OFF_THE_SCALE = 1e100
-_WIDE_RANGE = 30
+_WIDE_RANGE = 20
 
 
 @dataclass
@@ -107,8 +107,8 @@ def fit_height(ax: Any, centres: Any) -> None:
     elif ax.get_yscale() == "symlog":
         ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * np.nanmax(centres))
     else:
-        top = np.nanmax(centres) * 1.05 if ax.get_ylim()[1] < np.nanmax(centres) * 1.05 else None
-        top = top or ax.get_ylim()[1]
+        highest = np.nanmax(centres)
+        top = np.clip(ax.get_ylim()[1], 1.05 * highest, 3 * highest) if highest else ax.get_ylim()[1]
         ax.set_ylim(-0.02 * top, top)
 
 

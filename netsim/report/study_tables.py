@@ -66,7 +66,7 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
             for n, other in zip(numbers, baselines, strict=True)
         ]
     for heading, name in (("theory", f"predicted_{metric}"), ("limit by theory", f"limit_{metric}")):
-        if ((predicted := study.predictions(name)) > ROUNDING).any():
+        if ((predicted := study.predictions(name)) > ROUNDING).any() and not (brief and "theory" in columns):
             columns[heading] = [number(0 if predicted[n] <= ROUNDING else predicted[n]) for n in numbers]
     if study.settings.target is not None:
         slots = [each.values("slots_to_target") for each in shown]

@@ -20,7 +20,7 @@ from netsim.study.statistics import Estimate
 
 MAX_SERIES = 10
 _MAX_CURVES = 8
-_MAX_BARS = 30
+_MAX_BARS = 36
 _WORST = " A triangle at the edge is a value that counts as worst; a hollow one, an interval that reaches it."
 _THEORY = {"theory": "--", "limit by theory": ":"}
 
@@ -72,7 +72,7 @@ def against_key(study: Study, lines: Layout, metric: str) -> Plate:
         rows = [stacked([others[member] for member in members]) for members, _, _ in drawn]
         # A companion that the series do not share would need a line for each, and has its own figure.
         if index < len(COLOURS) and all(np.array_equal(row, rows[0], equal_nan=True) for row in rows):
-            style = {"marker": MARKERS[index], "fillstyle": "none"}
+            style: dict[str, Any] = {"marker": MARKERS[index], "fillstyle": "none"}
             entries[words(name)] = band(ax, drawn[0][1], rows[0], COLOURS[index], lines.unit is None, **style)
             heights += list(rows[0].value)
     for (label, dashes), name in zip(
@@ -86,7 +86,7 @@ def against_key(study: Study, lines: Layout, metric: str) -> Plate:
         )
         for members, x, _ in drawn:
             # Theory is in black, so that it still shows where the runs agree with it.
-            values = drawing.drawable(np.where(predicted > ROUNDING, predicted, 0 * predicted)[members])
+            values = drawing.drawable(np.where(predicted > ROUNDING, predicted, np.nan)[members])
             if (values > 0).any():
                 entries[label] = ax.plot(x, values, color="0.1", linewidth=1, zorder=3, **style)[0]
     if lines.reference is not None:
@@ -103,7 +103,7 @@ def against_key(study: Study, lines: Layout, metric: str) -> Plate:
     ax.set_ylabel(short(f"{statistic} {words(metric)}"))
     legend(ax, entries if list(entries) != [words(metric)] else {})
     caption = f"The {statistic} {words(metric)} against {lines.across}, with 95% intervals."
-    caption += _WORST * bool((np.abs(stacked(estimates)) >= drawing.OFF_THE_SCALE).any())
+    caption += _WORST * any(line.get_clip_on() is False for line in ax.lines)
     if len(lines.series) > len(drawn):
         caption += f" {len(drawn)} of the {len(lines.series):,} series are drawn."
     return Plate(metric, caption, ax.figure)
@@ -134,7 +134,7 @@ def bad_share(study: Study, lines: Layout) -> Plate | None:
 def convergence(
     study: Study, members: list[int], key: str | None, series: str, ordered: bool
 ) -> Plate | None:
-    """The main metric over time, or the first that has a history. `key` is the label that tells them apart."""
+    """The main metric over time, or the first with a history. The label `key` tells the points apart."""
     if not study.recorded:
         return None
     metric = study.metric if study.metric in study.recorded else study.recorded[0]
@@ -172,6 +172,10 @@ def convergence(
     if study.settings.target is not None:
         extras["target"] = _level(ax, study.settings.target)
     drawing.scale(ax, "x", [1, longest] if logarithmic else [])
+    if logarithmic:
+        ax.set_xlim(
+            left=max(min(_first_move(line) for line in entries.values()) / 3, 0.8), right=1.3 * longest
+        )
     # One exact zero, as at the start of a run, should not cost the axis its logarithm.
     drawing.fit_height(ax, [value for value in heights if value != 0])
     ax.set(xlabel="time (s)" if faults else "slot", ylabel=short(f"{statistic} {words(metric)}"))
@@ -180,6 +184,12 @@ def convergence(
     caption = f"The {statistic} {words(metric)} over time{f', with {series}' * bool(series)}."
     caption += " Bands are 95% intervals."
     return Plate(f"convergence-{series}" if series else "convergence", caption, ax.figure)
+
+
+def _first_move(line: Line2D) -> float:
+    """Where a curve leaves its first value. The decades before that say nothing."""
+    x, y = np.asarray(line.get_data())
+    return float(x[np.argmax(~np.isclose(y, y[0], rtol=0.01, atol=0, equal_nan=True))]) if len(x) else 1.0
 
 
 def convergences(study: Study, lines: Layout) -> Iterator[Plate | None]:
@@ -213,7 +223,13 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
         is_dark = np.isfinite(finite[row, column]) and norm(finite[row, column]) < 0.6
         text = number(value) if columns <= 5 or np.isinf(value) else drawing.tick(float(f"{value:.2g}"))
         ax.text(
-            column + 0.5, row + 0.5, text, ha="center", va="center", size=7, color="w" if is_dark else "k"
+            column + 0.5,
+            row + 0.5,
+            text,
+            ha="center",
+            va="center",
+            size=7 if columns < 7 else 5.5,
+            color="w" if is_dark else "k",
         )
     across = [short(study.points[n].labels[lines.across], 14) for n in next(iter(lines.series.values()))]
     down = [short(", ".join(map(str, values)), 24) for values in lines.series]
@@ -232,7 +248,7 @@ def drops(study: Study, members: list[int]) -> Plate | None:
     shares = {label: [np.nansum(each.raw(name)) for each in shown] / sent for label, name in parts.items()}
     if not any(share.any() for share in shares.values()):
         return None
-    ax, entries, left = new_axes(max(2.0, 1.2 + 0.19 * len(shown))), {}, np.zeros(len(shown))
+    ax, entries, left = new_axes(max(2.0, 1.2 + 0.14 * len(shown))), {}, np.zeros(len(shown))
     for (label, share), colour in zip(shares.items(), (*COLOURS[:5], "0.7"), strict=True):
         if share.any():
             entries[label] = ax.barh(range(len(shown)), share, left=left, color=colour, height=0.7)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,7 +46,8 @@ class Dispatcher:
 
     def run(self) -> None:
         while self._waiting or self._suspects or self._under_way:
-            self._fill()
+            with self._pool_errors():
+                self._fill()
             done, _ = wait(self._under_way, return_when=FIRST_COMPLETED)
             survived = [self._collect(future) for future in done]
             if not all(survived):
@@ -54,6 +56,17 @@ class Dispatcher:
                     for future in wait(self._under_way, return_when=FIRST_COMPLETED).done:
                         self._collect(future)
                 self._pool.recover()
+
+    @contextmanager
+    def _pool_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (NetsimError, self._pool.death):
+            raise
+        except Exception as error:
+            raise SimulationError(
+                f"the workers could not go on: {error!r}. Finished runs are kept; run this again to resume"
+            ) from error
 
     def _fill(self) -> None:
         if self._suspects:
@@ -85,16 +98,11 @@ class Dispatcher:
         """Save what a batch finished and queue the rest of it. False if its worker died."""
         batch = self._under_way.pop(future)
         try:
-            runs = future.result()
+            with self._pool_errors():
+                runs = future.result()
         except self._pool.death:
             self._suspect(batch)
             return False
-        except NetsimError:
-            raise
-        except Exception as error:
-            raise SimulationError(
-                f"the workers could not go on: {error!r}. Finished runs are kept; run this again to resume"
-            ) from error
         if runs is None:
             queue = self._suspects if batch.deaths else self._waiting
             queue.appendleft(replace(batch, with_files=True))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netsim.network.topology import Floats
 from netsim.study import sensitivity, statistics
 from netsim.study.outcomes import worst
 from netsim.study.plan import title
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 ROUNDING = 1e-10
 """An error below this is the arithmetic's, not the network's."""
 _MAX_SERIES = 4
-# One step of a sweep that makes this share of the whole change, and this factor, is a cliff.
-_CLIFF_SHARE, _CLIFF_FACTOR = 0.8, 10
 
 
 def number(value: float, sign: str = "") -> str:
@@ -135,16 +134,20 @@ def _trend(study: Study, key: str, members: list[int], estimates: list[Estimate]
     verb = ("rises" if change.value > 0 else "falls") if _is_clear(change) else "goes"
     ends = f"from {number(values[0])} at {key} = {at[0]} to {number(values[-1])} at {at[-1]}"
     text = f"{_subject(study)} {verb} {ends} ({_difference(change)})."
-    with np.errstate(all="ignore"):
-        steps, whole = np.diff(values), values[-1] - values[0]
-        cliffs = (steps / whole >= _CLIFF_SHARE) & (values[1:] > _CLIFF_FACTOR * np.abs(values[:-1]))
-    if len(members) > 2 and _is_clear(change) and cliffs.any():
-        step = int(cliffs.argmax())
-        text += f" Most of that comes in one step, between {at[step]} and {at[step + 1]}."
+    if len(members) > 2 and _is_clear(change) and (step := _cliff(values)) is not None:
+        text += f" There is a cliff between {at[step]} and {at[step + 1]}."
     for word, inner in (("highest", int(values.argmax())), ("lowest", int(values.argmin()))):
         if all(_is_clear(study.paired(members[inner], members[end], study.metric)) for end in (0, -1)):
             text += f" It is {word} in between: {number(values[inner])} at {at[inner]}."
     return text
+
+
+def _cliff(values: Floats) -> int | None:
+    """The step of a sweep that multiplies the metric by ten or more, and makes most of its rise."""
+    if not (values >= 0).all() or values[-1] < 1e4 * ROUNDING:
+        return None
+    decades = np.diff(np.log10(np.clip(values, ROUNDING, 1e300)))
+    return int(decades.argmax()) if decades.max() >= max(1, 0.8 * np.abs(decades).sum()) else None
 
 
 def _comparison(study: Study, key: str, members: list[int], estimates: list[Estimate]) -> str:
@@ -191,7 +194,7 @@ def _yardsticks(study: Study, estimates: list[Estimate]) -> list[str]:
     ).max() > ROUNDING and study.metric == "error":
         point = int(floors.argmax())
         found.append(
-            f"Theory says that {(floors > ROUNDING).sum()} of the {len(floors)} points never reach the truth. "
+            f"By theory, {(floors > ROUNDING).sum()} of the {len(floors)} points never reach the truth. "
             f"At {study.points[point].title()} it puts the limit of the error at "
             f"{number(floors[point])}; the runs end at {number(estimates[point].value)}."
         )

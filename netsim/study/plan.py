@@ -61,6 +61,7 @@ class Plan:
         with scenario.errors(), under("study"):
             self.settings = StudySettings.model_validate(plain(scenario.study), context={"in_file": True})
         self.data = plain(scenario.data)
+        self._simulated = provenance.simulated_part(self.data)
         self.points: list[Point] = []
         self.tasks: dict[str, Task] = {}
         self.contents: dict[Path, bytes] = {}
@@ -98,7 +99,7 @@ class Plan:
         cells = {key: label(value) for key, value in labels.items()}
         try:
             with self.scenario.errors():
-                data = provenance.simulated_part(apply(self.data, ordered))
+                data = apply(self._simulated, ordered)
             if (key := provenance.point_key(data)) not in self.tasks:
                 self.tasks[key] = self._checked(key, data)
         except InputError as error:
@@ -107,9 +108,11 @@ class Plan:
         self.points.append(Point(cells, ordered, key, self.settings.replications, facts=facts))
         return self.points[-1]
 
+    def _scenario(self, data: dict[str, Any]) -> Scenario:
+        return Scenario(data, self.scenario.base, self.scenario.name, self.scenario.files)
+
     def _checked(self, key: str, data: dict[str, Any]) -> Task:
-        source = self.scenario
-        scenario = Scenario(data, source.base, source.name, source.files)
+        source, scenario = self.scenario, self._scenario(data)
         if "protocol" not in data:
             raise InputError(
                 f'{source.name}: a study needs a protocol, as in [protocol] with name = "average"'
@@ -130,7 +133,7 @@ class Plan:
         span = Span.between(ends)
         if all(isinstance(end, int) for end in ends):
             try:
-                self.scenario.with_settings({**others, key: span.low + 0.5})
+                self._scenario(apply(self._simulated, {**others, key: span.low + 0.5}))
             except InputError:
                 return replace(span, whole=True)
         return span

@@ -166,8 +166,8 @@ class Study:
 
     def summary_rows(self) -> Iterator[Row]:
         names = self.metrics + self.counts
-        theory = dict.fromkeys(name for each in self.outcomes for name in each.about["theory"])
-        theory = [name for name in theory if name.startswith("predicted_") or name == "limit_error"]
+        known = dict.fromkeys(name for each in self.outcomes for name in each.about["theory"])
+        theory = [name for name in known if name.startswith("predicted_") or name == "limit_error"]
         for each in self.outcomes:
             tallies = {status: each.statuses.count(status) for status in ("diverged", "failed")}
             if self.settings.target is not None:

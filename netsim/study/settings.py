@@ -17,7 +17,7 @@ def _dotted(table: Any, above: str = "") -> Any:
     """TOML reads an unquoted `a.b = 1` as nested tables. A table that names its kind or source is a value."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         key = above + name
         is_nested = isinstance(value, Mapping) and value and "." not in name
