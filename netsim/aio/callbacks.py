@@ -31,13 +31,8 @@ class _Handle(asyncio.Handle, Shared):
         self._callback = self._args = None
 
 
-class _Timer(asyncio.TimerHandle, Shared):
+class _Timer(_Handle, asyncio.TimerHandle):
     __slots__ = ()
-    _source_traceback = _repr = None
-
-    def cancel(self: Any) -> None:
-        self._cancelled = True
-        self._callback = self._args = None
 
 
 class CallbackLoop(ClosedOffLoop, Shared):
@@ -73,7 +68,7 @@ class CallbackLoop(ClosedOffLoop, Shared):
             due = max(self._clock.now - nanoseconds(-delay), 0) - NEVER
             return self._set_timer(due, self.time() + delay, callback, args, context)
         # However short the delay, time moves, so that a loop that sleeps up to a deadline ends.
-        due = self._clock.now + (nanoseconds(delay) or 1)
+        due = NEVER if delay > MAX_SECONDS else self._clock.now + (int(delay * 1e9 + 0.5) or 1)
         return self._set_timer(due, due / 1e9, callback, args, context)
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
@@ -109,8 +104,9 @@ class CallbackLoop(ClosedOffLoop, Shared):
         timers = self._timers
         while timers and timers[0][0] <= until:
             _, serial, timer = heappop(timers)
-            life = timer._context.get(LIFE)
-            if not timer._cancelled and (life is None or serial > life.ended_at):
+            if not timer._cancelled and (
+                (life := timer._context.get(LIFE)) is None or serial > life.ended_at
+            ):
                 self._ready.append(timer)
                 if timer._when > self._latest_deadline:
                     self._latest_deadline = timer._when

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import asyncio
 import random
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
-from functools import partial
 from heapq import heappop
 from typing import TYPE_CHECKING, Any, cast
 
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
+_SLEEP = asyncio.sleep.__code__
 
 
 def _engine_of(sim: Simulation) -> SimpyEngine:
@@ -55,7 +56,6 @@ class SimulatedLoop(CallbackLoop):
             raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
         super().__init__(self.engine.kernel.clock)
         self.roll, self.crew, self.exchange = Roll(), Crew(self), Exchange(self)
-        self.create_future = partial(Future, loop=self)  # type: ignore[method-assign]
         self._steps = 0
         self._progress: Callable[[], None] | None = None
         self._failure: BaseException | None = None
@@ -79,8 +79,12 @@ class SimulatedLoop(CallbackLoop):
 
     def set_debug(self, enabled: bool) -> None:
         super().set_debug(enabled)
-        # Each new future asks. This, like `create_future`, spares it a call into Python.
+        # Each new future asks, and this spares it a call into Python.
         self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
+
+    def create_future(self) -> asyncio.Future[Any]:
+        # Tasks wait faster on a plain Future, and the one that `sleep` makes is never hashed.
+        return asyncio.Future(loop=self) if sys._getframe(1).f_code is _SLEEP else Future(loop=self)
 
     def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **options: Any) -> Any:
         self.roll.created += 1
@@ -118,7 +122,9 @@ class SimulatedLoop(CallbackLoop):
                 self._advance()
             if timers and timers[0][0] < 0:
                 self._fire_timers(-1)
-            for _ in range(len(ready)):
+            count = len(ready)
+            while count:
+                count -= 1
                 handle = ready.popleft()
                 if not handle._cancelled:
                     try:
