@@ -90,9 +90,7 @@ class Script:
         if not len(episode.targets):
             self._remarks.append(f"The fault '{fault}' touches no link, so it changes nothing.")
         if isinstance(fault, Change):
-            if not (assignments := fault.assign(topology, episode.targets)):
-                raise InputError("a change needs a setting to change, such as loss or delay")
-            for role, links, model in assignments:
+            for role, links, model in fault.assign(topology, episode.targets):
                 episode.layers.append((self.stacks[role], self.stacks[role].add(links, model)))
             self.recorder.kernel.post.use(self.stacks)
         if isinstance(fault, Crash) and fault.memory == "lose":
