@@ -62,7 +62,7 @@ def memory():
     peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     scenario = PAIR | {"slots": 400, "record_every": "100ms"}
     with tempfile.TemporaryDirectory() as out:
-        for replications in (700, 2800):
+        for replications in (700, 1400, 2800):
             command = in_a_process(scenario | {"study": {"replications": replications}}, out, peak)
             kilobytes = int(subprocess.run(command, capture_output=True, check=True).stdout)
             stored = (Path(out) / "runs.sqlite").stat().st_size

@@ -57,7 +57,9 @@ def _plates(study: Study) -> Iterator[tuple[str, Plate | None]]:
         for metric in [name for name in study.metrics if name != study.metric][:MAX_METRICS]:
             yield "metrics", sweep_figures.against_key(study, lines, metric)
     elif study.counts and settings.critical:
-        yield from (("lead", question_figures.ranking(study, splits)) for splits in (False, True))
+        yield "lead", question_figures.ranking(study, splits=False)
+        yield "lead", question_figures.network(study)
+        yield "lead", question_figures.ranking(study, splits=True)
         numbers = {point.labels["removed"]: number for number, point in enumerate(study.points)}
         order = [0, *[numbers[row["removed"]] for row in study.answer_rows if not row["splits"]][:4]]
         yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
@@ -66,7 +68,8 @@ def _plates(study: Study) -> Iterator[tuple[str, Plate | None]]:
         order = order[:12]
     elif study.counts:
         yield "lead", sweep_figures.convergence(study, order, None, "", False)
-    yield "lead" if settings.critical else "network", question_figures.network(study)
+    if not settings.critical:
+        yield "network", question_figures.network(study)
     yield "network", sweep_figures.drops(study, order)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
+from matplotlib import colors, ticker
 
 from netsim.network.spectrum import bridges
 from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
@@ -15,6 +15,10 @@ from netsim.study.results import Row, Study
 from netsim.study.sensitivity import INDICES
 
 _MAX_RANKED = 20
+# What matters little fades, and what matters most is darkest.
+_HARM = colors.LinearSegmentedColormap.from_list("harm", ["#d5dbe1", "#3f8fd0", "#2d004b"]).with_extremes(
+    bad="0.6"
+)
 
 
 def _forest(names: list[str], label: str) -> Any:
@@ -94,10 +98,15 @@ def network(study: Study) -> Plate | None:
         values[[topology.link(*row["nodes"]) for row in rows]] = effects
     splitting = bridges(topology)
     draw_network(ax, topology, values, splitting, value_label=label)
+    for links in ax.collections:
+        if links.get_array() is not None:
+            links.set_cmap(_HARM)
     caption = f"{topology.nodes:,} nodes and {topology.links // 2:,} links."
     if rows and study.settings.critical == "nodes":
         places = place_nodes(topology)[0][[row["nodes"][0] for row in rows]]
-        dots = ax.scatter(*places.T, c=effects, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4)
+        dots = ax.scatter(
+            *places.T, c=effects, cmap=_HARM, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4
+        )
         ax.figure.colorbar(dots, ax=ax, shrink=0.7, label=label)
     if rows:
         caption += f" Colour is the effect of losing each of the {study.settings.critical}."

@@ -50,6 +50,10 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
     numbers, metric = in_order(study)[:most], study.metric
     shown = [study.outcomes[n] for n in numbers]
     columns = {key: [_text(each.point.labels.get(key)) for each in shown] for key in _label_keys(study)}
+    if not study.settings.cases and "case" in columns and len(columns) > 1:
+        # A baseline outside the sweep needs no column of its own.
+        names, first = columns.pop("case"), next(iter(columns))
+        columns[first] = [name or cell for name, cell in zip(names, columns[first], strict=True)]
     labels = len(columns)
     columns["runs"] = [f"{len(each):,}" for each in shown]
     for status in ("diverged", "failed"):

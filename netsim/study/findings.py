@@ -39,7 +39,7 @@ def with_interval(estimate: Estimate, sign: str = "") -> str:
 
 
 def words(metric: str) -> str:
-    return metric.replace("_", " ")
+    return metric.replace("_", " ") + " in seconds" * (metric in ("recovery_time", "mean_delay"))
 
 
 def _listed(items: list[str], most: int = 3) -> str:
@@ -137,7 +137,10 @@ def _trend(study: Study, key: str, members: list[int], estimates: list[Estimate]
     if len(members) > 2 and _is_clear(change) and (step := _cliff(values)) is not None:
         text += f" There is a cliff between {at[step]} and {at[step + 1]}."
     for word, inner in (("highest", int(values.argmax())), ("lowest", int(values.argmin()))):
-        if all(_is_clear(study.paired(members[inner], members[end], study.metric)) for end in (0, -1)):
+        stands_out = not np.isclose(values[[0, -1]], values[inner], rtol=0.2, atol=ROUNDING).any()
+        if stands_out and all(
+            _is_clear(study.paired(members[inner], members[end], study.metric)) for end in (0, -1)
+        ):
             text += f" It is {word} in between: {number(values[inner])} at {at[inner]}."
     return text
 
@@ -182,16 +185,17 @@ def companions(study: Study, metric: str) -> list[str]:
 
 def _yardsticks(study: Study, estimates: list[Estimate]) -> list[str]:
     found = []
-    for name in companions(study, study.metric)[:2]:
-        values = [each.value for each in study.estimates(name) if not math.isnan(each.value)]
-        low, high = number(min(values, default=math.nan)), number(max(values, default=math.nan))
-        found.append(
-            f"{words(name)} is {low} at every point" if low == high else f"{words(name)} is {low} to {high}"
-        )
-    found = [f"For comparison, {_listed(found)}."] if found else []
-    if (
-        floors := np.nan_to_num(study.predictions("limit_error"))
-    ).max() > ROUNDING and study.metric == "error":
+    for name in companions(study, study.metric):
+        # A companion that no swept key moves is a yardstick, as centralised learning is for the network.
+        levels = {float(each.value) for each in study.estimates(name)}
+        if len(levels) == 1 < len(estimates) and 0 < (level := levels.pop()) < math.inf:
+            low, high = (number(end([each.value for each in estimates]) / level) for end in (min, max))
+            found.append(
+                f"The {words(name)} is {number(level)} at every point; the {words(study.metric)} is "
+                f"{low if low == high else f'{low} to {high}'} times that."
+            )
+    floors = np.nan_to_num(study.predictions("limit_error"))
+    if floors.max() > ROUNDING and study.metric == "error":
         point = int(floors.argmax())
         found.append(
             f"By theory, {(floors > ROUNDING).sum()} of the {len(floors)} points never reach the truth. "

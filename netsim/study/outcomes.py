@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from netsim.network.topology import Floats
+from netsim.network.topology import Floats, Ints
 from netsim.study import statistics
 from netsim.study.plan import Point
 from netsim.study.settings import StudySettings
@@ -17,7 +18,7 @@ from netsim.study.store import Store
 TO_TARGET = {"slots_to_target": "slot", "seconds_to_target": "time", "messages_to_target": "sent"}
 MAX_CURVE_POINTS = 500
 # Curves are summarised a stretch at a time, so that at most this many of their numbers are in memory.
-_CURVE_NUMBERS = 500_000
+_CURVE_NUMBERS = 200_000
 
 
 def worst(settings: StudySettings, metric: str) -> float:
@@ -96,11 +97,7 @@ class Outcomes:
         if not len(longest):
             return {}
         records = _thinned(len(longest))
-        stretches = math.ceil(len(records) * len(self) * len(metrics) / _CURVE_NUMBERS)
-        parts = [
-            statistics.describe(self._stretch(store, metrics, stretch))
-            for stretch in np.array_split(records, min(max(stretches, 1), len(records)))
-        ]
+        parts = [statistics.describe(values) for values in self._stretches(store, metrics, records)]
         table = {"slot": longest[records, 0].astype(np.int64), "time": longest[records, 1]}
         joined = {ending: np.concatenate([part[ending] for part in parts]) for ending in parts[0]}
         for index, name in enumerate(metrics):
@@ -109,19 +106,30 @@ class Outcomes:
             table[f"predicted_{name}"] = np.append(values, np.full(len(longest), np.nan))[records]
         return table
 
-    def _stretch(self, store: Store, metrics: list[str], records: Any) -> Floats:
-        values = np.full((len(self), len(records), len(metrics)), np.nan)
-        stopped = np.zeros((len(self), len(records), 1), dtype=bool)
-        for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
-            stopped[row, :, 0] = records >= len(curve) - self._bad[row]
-            part = curve[records[records < len(curve)]]
-            for index, name in enumerate(metrics):
-                if name in columns:
-                    values[row, : len(part), index] = part[:, columns.index(name)]
-        return statistics.ranked(values, stopped, [worst(self._settings, name) for name in metrics])
+    def _stretches(self, store: Store, metrics: list[str], records: Ints) -> Iterator[Floats]:
+        """Arrays of runs × some records × metrics. A scratch file turns run after run into that order."""
+        length = max(1, min(len(records), _CURVE_NUMBERS // max(len(self) * len(metrics), 1)))
+        starts, size = range(0, len(records), length), 8 * length * len(metrics)
+        worsts = np.array([worst(self._settings, name) for name in metrics])
+        with tempfile.SpooledTemporaryFile(8 * _CURVE_NUMBERS) as scratch:
+            for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
+                values = np.tile(worsts, (len(starts) * length, 1))
+                # The last record of a bad run is where it counts as worst, and so are any that it lacks.
+                good = curve[records[records < len(curve) - self._bad[row]]]
+                for index, name in enumerate(metrics):
+                    values[: len(good), index] = good[:, columns.index(name)] if name in columns else np.nan
+                for number, start in enumerate(starts):
+                    scratch.seek((number * len(self) + row) * size)
+                    scratch.write(values[start : start + length].tobytes())
+            scratch.seek(0)
+            for start in starts:
+                values = np.frombuffer(scratch.read(len(self) * size)).reshape(
+                    len(self), length, len(metrics)
+                )
+                yield statistics.ranked(values, values == worsts, worsts)[:, : len(records) - start]
 
 
-def _thinned(records: int) -> Any:
+def _thinned(records: int) -> Ints:
     """Record numbers that do justice to a linear axis and to a logarithmic one."""
     if records <= MAX_CURVE_POINTS:
         return np.arange(records)
