@@ -85,7 +85,7 @@ def learning() -> bool:
         passed &= bool(np.median(costs) <= bound)
         print(
             f"  {name:19} {variant:14} {np.median(costs):.3f} ({min(costs):.3f} to {max(costs):.3f}), "
-            f"centralised {np.median([run.metrics['centralized_cost'] for run in runs]):.3f}, "
+            f"centralised {np.median([run.metrics['centralised_cost'] for run in runs]):.3f}, "
             f"{sum(run.status == 'diverged' for run in runs)} diverged, "
             f"{sum(run.details['any_unstable'] for run in runs)} with an unstable trial"
         )
@@ -93,9 +93,9 @@ def learning() -> bool:
 
 
 def speed() -> bool:
-    def rate(zones: int, centralized: bool) -> float:
+    def rate(zones: int, centralised: bool) -> float:
         started = time.process_time()
-        result = simulate(HVAC(zones=zones), 0, {}, iterations=3000, centralized=centralized)
+        result = simulate(HVAC(zones=zones), 0, {}, iterations=3000, centralised=centralised)
         return result.messages.sent / (time.process_time() - started)
 
     print("messages per CPU second, set-up and recording included; best of 3")
@@ -104,7 +104,7 @@ def speed() -> bool:
             {
                 "tuned SimPy": partial(tuned_simpy, zones, 40_000 // zones),
                 "zodpo": partial(rate, zones, True),
-                "zodpo, centralized = false": partial(rate, zones, False),
+                "zodpo, centralised = false": partial(rate, zones, False),
             }
         )
         for name, value in rates.items():

@@ -1,6 +1,6 @@
 """netsim shows what a real network does to a distributed algorithm.
 
-The public names are listed in `__init__.pyi` and imported on first use, so that the command line starts quickly.
+The public names are in `__init__.pyi`. Each is imported on first use, to keep start-up quick.
 """
 
 import lazy_loader

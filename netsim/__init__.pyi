@@ -1,7 +1,7 @@
+from . import aio as aio
 from . import report as report
 from . import scenario as scenario
 from . import study as study
-from . import aio as aio
 from .core import random as random
 from .core.agent import Agent as Agent
 from .core.agent import Node as Node
@@ -16,10 +16,8 @@ from .core.units import Seconds as Seconds
 from .core.world import World as World
 from .network.chances import IID as IID
 from .network.chances import Crashes as Crashes
-from .network.chances import FailureTrace as FailureTrace
 from .network.chances import GilbertElliott as GilbertElliott
 from .network.chances import Gossip as Gossip
-from .network.chances import LossTrace as LossTrace
 from .network.chances import Markov as Markov
 from .network.chances import SharedRisk as SharedRisk
 from .network.delays import Constant as Constant
@@ -45,6 +43,8 @@ from .network.network import Network as Network
 from .network.queues import Bandwidth as Bandwidth
 from .network.readers import read_matrix as read_matrix
 from .network.readers import read_topology as read_topology
+from .network.recordings import FailureTrace as FailureTrace
+from .network.recordings import LossTrace as LossTrace
 from .network.topology import Topology as Topology
 from .protocol import Protocol as Protocol
 from .protocol import State as State

@@ -16,6 +16,7 @@ from netsim.network.topology import Floats, Ints
 from netsim.protocol import Protocol, State
 
 RECORDS_PER_DECADE = 20
+HISTORY_COLUMNS = {"slot", "time", "sent", "delivered"}
 MAX_RECORDS = 2_000_000
 
 
@@ -115,7 +116,7 @@ class Recorder:
         with np.errstate(all="ignore"):
             standard = self._standard_metrics(state) if self._width else {}
             own = self.protocol.metrics(state)
-        if clashes := own.keys() & {"slot", "time", "sent", "delivered"}:
+        if clashes := own.keys() & HISTORY_COLUMNS:
             raise InputError(
                 f"a metric cannot be named {clashes.pop()!r}: the history has that column already"
             )

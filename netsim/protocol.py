@@ -16,6 +16,9 @@ from netsim.core.world import World
 from netsim.network.network import LinkStatistics, Network
 from netsim.network.topology import Topology
 
+# Not an identifier, so that no attribute of a subclass can have this name.
+_BOUND = "_network and slot"
+
 
 @dataclass(frozen=True)
 class State:
@@ -113,17 +116,17 @@ class Protocol(Settings):
         return self.network.statistics(self.slot)
 
     def _bound(self) -> tuple[Network, float]:
-        if "_setting" not in self.__dict__:
+        if _BOUND not in self.__dict__:
             raise InputError("this protocol has no network yet: use sim.protocol, or bind(network, slot)")
-        return self.__dict__["_setting"]
+        return self.__dict__[_BOUND]
 
     def bind(self, network: Network, slot: float) -> Self:
         """A checked copy that knows its network and slot length."""
-        if self.__dict__.get("_setting") == (network, slot):
+        if self.__dict__.get(_BOUND) == (network, slot):
             return self
         settings = {name: getattr(self, name) for name in type(self).model_fields}
         bound = type(self).model_construct(self.model_fields_set, **settings)
-        bound.__dict__["_setting"] = network, slot
+        bound.__dict__[_BOUND] = network, slot
         bound.check()
         return bound
 

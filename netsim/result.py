@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import asdict, dataclass, field, is_dataclass
+import pickle
+from dataclasses import asdict, is_dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages, Trace
-from netsim.network.topology import Floats, Ints
-from netsim.protocol import Protocol
+from netsim.metrics import HISTORY_COLUMNS, Recorder
+from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
+from netsim.network.topology import Ints
+from netsim.script import Script
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,35 +35,44 @@ def jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-@dataclass(eq=False, repr=False)
 class Result:
     """A run from its start up to now. Running on does not change it."""
 
-    protocol: Protocol
-    engine: str
-    status: str
-    """"ok" or "diverged"."""
-    slots: int
-    time: float
-    messages: Messages
-    mean_delay: float
-    """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
-    metrics: dict[str, float]
-    estimates: Any
-    truth: Floats | None
-    details: dict[str, Any]
-    faults: list[dict[str, Any]]
-    components: Ints
-    """A label per node, equal where nodes can now reach one another."""
-    agents: list[Any]
-    world: Any
-    timing: dict[str, float]
-    engine_report: dict[str, Any]
-    records: list[dict[str, float]]
-    """The rows of `history`, without pandas."""
-    _counters: dict[str, Ints] = field(default_factory=dict)
-    _remarks: list[str] = field(default_factory=list)
-    _trace: Trace | None = None
+    def __init__(
+        self, recorder: Recorder, script: Script, remarks: list[str], timing: dict[str, float]
+    ) -> None:
+        kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
+        state = recorder.state()
+        engine.refresh([post, post.backlog])
+        last = recorder.row(state)
+        self.protocol = protocol = recorder.protocol
+        self.engine = engine.name
+        self.status = "diverged" if script.halted or protocol.diverged(state) else "ok"
+        self.slots, self.time = state.slot, state.time
+        self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
+        """The rows of `history`, without pandas."""
+        self.metrics = {name: value for name, value in last.items() if name not in HISTORY_COLUMNS}
+        self.estimates, self.truth = state.estimates, recorder.truth
+        self.details = protocol.details(state)
+        self.faults = script.report(self.records)
+        self.components = recorder.components()
+        """A label per node, equal where nodes can now reach one another."""
+        self.mean_delay = post.total_delay / post.launched / 1e9 if post.launched else math.nan
+        """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
+        self._counters = post.ledger.columns()
+        self.messages = Messages.from_counters(self._counters, in_flight=post.backlog.messages - post.void)
+        self.world: Any = kernel.world
+        self.timing = dict(timing)
+        self.engine_report = engine.report()
+        self._agents: list[Any] | bytes = kernel.agents[: kernel.count]
+        self._remarks = remarks + script.notes() + engine.notes()
+        self._trace = post.trace
+
+    @property
+    def agents(self) -> list[Any]:
+        if isinstance(self._agents, bytes):
+            self._agents = pickle.loads(self._agents)
+        return self._agents
 
     def __repr__(self) -> str:
         metrics = "".join(f", {name}={value:.4g}" for name, value in self.metrics.items())
@@ -83,7 +94,12 @@ class Result:
                 vars(twin).update({name: copied(part) for name, part in vars(value).items()})
                 return twin
 
-        self.agents, self.world = [copied(agent) for agent in self.agents], copied(self.world)
+        self.world = copied(self.world)
+        try:
+            # Ten times quicker than copying, which counts when a loop keeps its last result.
+            self._agents = pickle.dumps(self._agents, pickle.HIGHEST_PROTOCOL)
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
+            self._agents = [copied(agent) for agent in self._agents]
         if self._trace is not None:
             self._trace = copy.copy(self._trace)
             vars(self._trace).update({name: column[:] for name, column in vars(self._trace).items()})

@@ -48,7 +48,7 @@ class Script:
         self.may_forget: set[int] = set()
         self._episodes: list[_Episode] = []
         self._active: list[_Episode] = []
-        self._timed: list[tuple[int, bool, int, Callable[[], None]]] = []
+        self._timed: list[tuple[int, bool, int, partial[None]]] = []
         self._asked: list[Callable[[], None]] = []
         self._order = itertools.count()
         self._remarks: list[str] = []
@@ -152,7 +152,8 @@ class Script:
     def notes(self) -> list[str]:
         end = format_seconds(self.engine.now / 1e9)
         return self._remarks + [
-            f"The fault '{each.fault}' at {format_seconds(each.fault.at)} never fired: the run ended at {end}."
+            f"The fault '{each.fault}' at {format_seconds(each.fault.at)} never fired: "
+            f"the run ended at {end}."
             for each in self._episodes
             if each.began is None
         ]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import logging
-import math
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from netsim.core.agent import Agent, Node
 from netsim.core.errors import CompileError, InputError, SimulationError, suggest
@@ -20,8 +19,7 @@ from netsim.kernel.kernel import Kernel
 from netsim.kernel.post import Post
 from netsim.metrics import MAX_RECORDS, Recorder
 from netsim.network.addresses import address_of
-from netsim.network.faults import Change, Crash, Cut, Fault, Partition
-from netsim.network.ledger import CAUSES, Messages
+from netsim.network.faults import Fault
 from netsim.network.model import check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
@@ -29,6 +27,7 @@ from netsim.population import AgentBuilder
 from netsim.protocol import JustAgents, Protocol
 from netsim.result import Result
 from netsim.script import Script
+from netsim.verbs import FaultVerbs
 
 if TYPE_CHECKING:
     from netsim.engines.simpy import Environment
@@ -69,7 +68,7 @@ def run_length(
     return length
 
 
-class Simulation:
+class Simulation(FaultVerbs):
     """`protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
 
     Times are in seconds. The history is log-spaced, unless `record_every` sets an interval. `memory_limit`
@@ -317,89 +316,10 @@ class Simulation:
         return result
 
     def _result(self) -> Result:
-        kernel, recorder, post = self._kernel, self._recorder, self._kernel.post
-        state = recorder.state()
-        self._engine.refresh([post, post.backlog])
-        last = recorder.row(state)
-        records = [
-            *recorder.rows[: -1 if recorder.rows and recorder.rows[-1]["time"] == state.time else None],
-            last,
-        ]
-        counters = post.ledger.columns()
-        total = {name: int(column.sum()) for name, column in counters.items()}
-        dropped = {cause: total[f"dropped_{cause}"] for cause in CAUSES}
-        in_flight = post.backlog.messages - post.void
-        result = Result(
-            protocol=self.protocol,
-            engine=self._engine.name,
-            status="diverged" if self._script.halted or self.protocol.diverged(state) else "ok",
-            slots=state.slot,
-            time=state.time,
-            messages=Messages(
-                total["sent"], total["duplicated"], total["delivered"], total["late"], in_flight, dropped
-            ),
-            mean_delay=post.total_delay / post.launched / 1e9 if post.launched else math.nan,
-            metrics={name: last[name] for name in list(last)[4:]},
-            estimates=state.estimates,
-            truth=recorder.truth,
-            details=self.protocol.details(state),
-            faults=self._script.report(records),
-            components=recorder.components(),
-            agents=kernel.agents[: kernel.count],
-            world=kernel.world,
-            timing=dict(self._timing),
-            records=records,
-            _counters=counters,
-            _remarks=self._remarks + self._script.notes() + self._engine.notes(),
-            engine_report=self._engine.report(),
-            _trace=post.trace,
-        )
+        result = Result(self._recorder, self._script, self._remarks, self._timing)
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result
-
-    def cut(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
-        """Cut a link until `repair`. What is in flight on it is dropped."""
-        self._begin(Cut([(source, target)], one_way))
-
-    def repair(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
-        self._end("repair", Cut, Cut([(source, target)], one_way))
-
-    def partition(self, *groups: Sequence[NodeRef]) -> None:
-        """Separate groups of nodes until `heal`. The nodes left out form one more group."""
-        self._begin(Partition(groups))
-
-    def heal(self) -> None:
-        """End every partition. Links that were cut stay cut."""
-        self._end("heal", Partition)
-
-    def crash(self, node: NodeRef, *, memory: Literal["lose", "keep"] = "lose") -> None:
-        self._begin(Crash([node], memory))
-
-    def restart(self, node: NodeRef) -> None:
-        self._end("restart", Crash, Crash([node]))
-
-    def change(
-        self,
-        links: Sequence[tuple[NodeRef, NodeRef]] | None = None,
-        *,
-        one_way: bool = False,
-        **settings: Any,
-    ) -> None:
-        """Give some links, or all, other settings (`loss=…`, `delay=…`, ...) until `restore`."""
-        self._begin(Change(links, one_way, **settings))
-
-    def restore(self) -> None:
-        """End every change of link settings."""
-        self._end("restore", Change)
-
-    def _begin(self, fault: Fault) -> None:
-        self._script.begin_now(fault)
-        self._apply_verbs()
-
-    def _end(self, verb: str, kind: type[Fault], only: Fault | None = None) -> None:
-        self._script.end_now(verb, kind, None if only is None else only.targets(self.network.topology))
-        self._apply_verbs()
 
     def _apply_verbs(self) -> None:
         """On `simpy` a verb acts at once; otherwise as the next run begins, which is the same instant."""

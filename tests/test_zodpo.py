@@ -89,11 +89,11 @@ def test_whole_iterations_equal_the_poster(cap):
         K = [k - 1e-5 * 8 / 0.1 * min(m, cap) * d for k, m, d in zip(K, mu, D, strict=True)]
         np.testing.assert_allclose(np.concatenate(result.estimates), np.concatenate(K), rtol=1e-12)
 
-        D = np.array(result.world.centralized.direction)
+        D = np.array(result.world.centralised.direction)
         assert np.linalg.norm(D) == pytest.approx(1)
         _, mean = global_cost_est(np.split(central + 0.1 * D, [4, 5]), key, slots)
         central = central - 1e-5 * 8 / 0.1 * min(mean, cap) * D
-        np.testing.assert_allclose(result.world.centralized.gains, central, rtol=1e-12)
+        np.testing.assert_allclose(result.world.centralised.gains, central, rtol=1e-12)
     assert (result.metrics["iterations"], result.metrics["plant_steps"]) == (3, 36)
 
 
@@ -161,7 +161,7 @@ def test_the_running_mean_of_the_gradient_is_that_of_every_iterate():
 def test_default_settings_learn(problem, bound):
     runs = [on_links(ZODPO(problem=problem), "compiled", seed=seed).run() for seed in range(3)]
     assert all(result.status == "ok" and result.notes == [] for result in runs)
-    for name in ("cost", "centralized_cost"):
+    for name in ("cost", "centralised_cost"):
         assert np.median([result.metrics[name] for result in runs]) <= bound
 
 

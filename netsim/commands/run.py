@@ -58,8 +58,12 @@ def _write(result: Result, text: str, out: Path) -> list[str]:
     from netsim.report import run_figures
 
     (out / "result.json").write_text(text + "\n")
-    tables = {"history.csv": result.history, "links.csv": result.links, "trace.csv": result.trace}
-    figures = {
+    tables: dict[str, Any] = {
+        "history.csv": result.history,
+        "links.csv": result.links,
+        "trace.csv": result.trace,
+    }
+    figures: dict[str, Any] = {
         "convergence.png": run_figures.convergence(result),
         "space-time.png": run_figures.space_time(result),
     }

@@ -9,7 +9,6 @@ from netsim.core.errors import SimulationError
 from netsim.core.time import Clock
 from netsim.core.world import World
 
-
 _NO_MESSAGE = "sent_slot and sender_index exist inside on_message only"
 
 

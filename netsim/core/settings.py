@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -37,6 +38,15 @@ def setting_error(error: Exception, *path: str | int) -> SettingError:
     if first["type"] == "missing":
         return SettingError(path, "this is required but missing")
     return SettingError(path, f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r:.80}")
+
+
+@contextmanager
+def under(*path: str | int) -> Iterator[None]:
+    """Place the errors of a block under a key."""
+    try:
+        yield
+    except (InputError, ValidationError) as error:
+        raise setting_error(error, *path) from None
 
 
 def _is_key(part: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ from netsim.core.arrays import filled, floats, ints
 from netsim.core.errors import InputError
 from netsim.core.hints import out_of_line
 from netsim.core.random import bits, uniform
-from netsim.core.time import check_seconds, format_seconds, nanoseconds
+from netsim.core.time import check_seconds, format_seconds
 from netsim.core.units import Seconds
 from netsim.network.model import Chance, Scope, check_form, check_number, check_probability
 from netsim.network.topology import Floats, NodeRef
@@ -268,101 +267,3 @@ class Gossip(Chance):
 
     def probability(self, scope: Scope) -> ArrayLike:
         return 1 - 1 / len(self.forward)
-
-
-class FailureTrace(Chance):
-    """Recorded outages: a file of up and down events, or (source, target, from, until) in seconds.
-
-    A link is down for each slot that starts within an outage.
-    """
-
-    roles = ("failure",)
-
-    def __init__(
-        self,
-        outages: Sequence[tuple[NodeRef, NodeRef, Seconds, Seconds]] | None = None,
-        file: Path | None = None,
-    ) -> None:
-        check_form("a failure trace", {"outages": outages, "file": file}, ("outages",), ("file",))
-        self.outages = outages or ()
-        self.file = file
-
-    def start(self, scope: Scope) -> None:
-        from netsim.network.readers import read_outages
-
-        topology, length = scope.topology, nanoseconds(scope.slot)
-        outages = [(topology.link(a, b), begin, end) for a, b, begin, end in self.outages]
-        spells = []
-        for link, begin, end in read_outages(self.file, topology) if self.file else outages:
-            if not 0 <= begin <= end:
-                raise InputError(f"an outage cannot run from {begin:g} s until {end:g} s")
-            first, last = (-(-nanoseconds(time) // length) for time in (begin, end))
-            spells += [(link, first, last), (topology.reverse[link], first, last)]
-        links, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
-        self.begins, self.ends = ints(begins), ints(ends)
-        self.firsts = ints(np.searchsorted(links, scope.links))
-        self.lasts = ints(np.searchsorted(links, scope.links, side="right"))
-
-    def draw(self, link: int, step: int, key: int) -> bool:
-        while self.firsts[link] < self.lasts[link] and self.ends[self.firsts[link]] <= step:
-            self.firsts[link] += 1
-        return self.firsts[link] < self.lasts[link] and self.begins[self.firsts[link]] <= step
-
-    def probability(self, scope: Scope) -> ArrayLike:
-        """A trace ends, so in the long run only the links that never come back are down."""
-        endless = nanoseconds(np.inf) // nanoseconds(scope.slot)
-        spans = zip(self.firsts, self.lasts, strict=True)
-        return [float(max(self.ends[first:last], default=0) >= endless) for first, last in spans]
-
-
-class LossTrace(Chance):
-    """A recorded pattern of losses, one flag a message, replayed in a loop.
-
-    Each link enters the loop at a random place, or at the first flag with `offset = "none"`.
-    """
-
-    roles = ("loss", "duplicate")
-
-    def __init__(
-        self,
-        lost: Sequence[int] | None = None,
-        file: Path | None = None,
-        offset: Literal["random", "none"] = "random",
-    ) -> None:
-        from netsim.network.readers import read_flags
-
-        check_form("a loss trace", {"lost": lost, "file": file}, ("lost",), ("file",))
-        flags = read_flags(file) if file else np.asarray(lost)
-        if flags.ndim != 1 or not len(flags) or not np.isin(flags, (0, 1)).all():
-            raise InputError("a loss trace is a list of 0 (delivered) and 1 (lost)")
-        self.flags = ints(flags)
-        self.replay = Replay(len(flags), offset)
-
-    def start(self, scope: Scope) -> None:
-        self.replay = self.replay.started(scope)
-
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return self.flags[self.replay.position(link, step)] == 1
-
-    def probability(self, scope: Scope) -> ArrayLike:
-        return np.mean(self.flags)
-
-
-class Replay:
-    """Where each link is in a recording that it plays in a loop."""
-
-    def __init__(self, length: int, offset: str) -> None:
-        if offset not in ("random", "none"):
-            raise InputError(f'offset must be "random" or "none", not {offset!r}')
-        self.length = length
-        self.offset = offset
-        self.offsets = filled(0)
-
-    def started(self, scope: Scope) -> Replay:
-        replay = copy.copy(self)
-        shifts = bits(scope.key, scope.links.astype(np.uint64)) % self.length
-        replay.offsets = ints(shifts) if self.offset == "random" else filled(scope.count)
-        return replay
-
-    def position(self, link: int, step: int) -> int:
-        return (self.offsets[link] + step) % self.length

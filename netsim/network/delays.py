@@ -16,8 +16,8 @@ from netsim.core.arrays import floats
 from netsim.core.errors import InputError
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
-from netsim.network.chances import Replay
 from netsim.network.model import Delay, Scope, check_form, check_number
+from netsim.network.recordings import Replay
 from netsim.network.topology import Floats, Topology
 
 _EARTH_RADIUS_KM = 6371.0088

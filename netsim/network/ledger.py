@@ -26,6 +26,12 @@ class Messages:
     in_flight: int
     dropped: dict[str, int]
 
+    @classmethod
+    def from_counters(cls, columns: dict[str, Ints], in_flight: int) -> Messages:
+        total = {name: int(column.sum()) for name, column in columns.items()}
+        dropped = {cause: total[f"dropped_{cause}"] for cause in CAUSES}
+        return cls(total["sent"], total["duplicated"], total["delivered"], total["late"], in_flight, dropped)
+
 
 class Ledger:
     """Counters for each directed link."""

@@ -24,12 +24,14 @@ def _finish(ax: Any) -> None:
 
 
 def convergence(result: Result) -> Figure:
-    """Each metric over time, with theory's prediction dashed. Errors share a panel; the rest have their own."""
+    """Each metric over time, with theory's prediction dashed. Errors share a panel, and so do costs."""
     history = result.history
     if history["slot"].iloc[-1] > 1:
         history = history[history["slot"] > 0]
     shares = [name for name in result.metrics if name.endswith(("error", "disagreement"))]
-    panels = [shares] * bool(shares) + [[name] for name in result.metrics if name not in shares][:5]
+    costs = [name for name in result.metrics if name.endswith(("cost", "optimum"))]
+    others = [[name] for name in result.metrics if name not in shares + costs]
+    panels = [names for names in (shares, costs, *others[:3]) if names]
     panels = panels or [["sent", "delivered"]]
     predicted = result.protocol.predict(history["slot"].to_numpy())
     figure = Figure(figsize=(8, 2.4 + 1.8 * len(panels)), layout="constrained")

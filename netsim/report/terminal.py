@@ -22,7 +22,8 @@ from netsim.result import Result
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """A function to call with the share done. The bar appears once the run has gone on for a moment."""
     with ExitStack() as stack:
-        console, bars, first_call = Console(stderr=True), [], math.inf
+        console, first_call = Console(stderr=True), math.inf
+        bars: list[tuple[Any, Any]] = []
 
         def update(share: float) -> None:
             nonlocal first_call

@@ -37,7 +37,8 @@ def protocol_names() -> list[str]:
 def protocol_class(name: str) -> Any:
     if name not in _points("protocols"):
         raise InputError(
-            f'there is no protocol {name!r}. {suggest(name, protocol_names())} Your own is "file.py:ClassName".'
+            f"there is no protocol {name!r}. {suggest(name, protocol_names())} "
+            'Your own is named as "file.py:ClassName".'
         )
     return _load(_points("protocols")[name])
 

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from netsim.core.agent import Agent
 from netsim.core.errors import CompileError, InputError
-from netsim.core.settings import SettingError, Settings
+from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
 from netsim.network.faults import Change, Fault
@@ -19,7 +19,7 @@ from netsim.protocol import JustAgents, Protocol
 from netsim.result import Result
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
-from netsim.scenario.tables import Tables, as_table, under
+from netsim.scenario.tables import Tables, as_table
 from netsim.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 
 FORMAT = 1

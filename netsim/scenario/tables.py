@@ -9,17 +9,16 @@ import dataclasses
 import inspect
 import os
 import typing
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, create_model
+from pydantic import BaseModel, create_model
 
 from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError, Settings, kind_of, setting_error
-from netsim.network import chances, delays, faults, readers
+from netsim.core.settings import SettingError, Settings, kind_of, under
+from netsim.network import chances, delays, faults, readers, recordings
 from netsim.network.generators import GENERATORS
 from netsim.network.model import LinkModel
 from netsim.network.network import Link, Network
@@ -28,7 +27,7 @@ from netsim.network.topology import Topology
 from netsim.scenario.overrides import TOPOLOGY_SOURCES
 from netsim.scenario.user_code import import_file, sources_of
 
-_LOSSES = {"iid": chances.IID, "gilbert-elliott": chances.GilbertElliott, "trace": chances.LossTrace}
+_LOSSES = {"iid": chances.IID, "gilbert-elliott": chances.GilbertElliott, "trace": recordings.LossTrace}
 _DELAYS = {
     "exponential": delays.Exponential,
     "constant": delays.Constant,
@@ -48,7 +47,7 @@ MODELS: dict[str, Mapping[str, Any]] = {
         "markov": chances.Markov,
         "shared-risk": chances.SharedRisk,
         "gossip": chances.Gossip,
-        "trace": chances.FailureTrace,
+        "trace": recordings.FailureTrace,
     },
     "loss": _LOSSES,
     "duplicate": _LOSSES,
@@ -74,15 +73,6 @@ _BARE: dict[str, tuple[str, str]] = {
 }
 
 
-@contextmanager
-def under(*path: str | int) -> Iterator[None]:
-    """Place the errors of a block under a key."""
-    try:
-        yield
-    except (InputError, ValidationError) as error:
-        raise setting_error(error, *path) from None
-
-
 def as_table(value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"should be a table, not {value!r:.80}")
@@ -91,7 +81,7 @@ def as_table(value: Any) -> dict[str, Any]:
 
 @cache
 def _schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
-    annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__  # type: ignore[misc]
+    annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__
     hints = typing.get_type_hints(annotated, include_extras=True)
     fields: dict[str, Any] = {
         name: (

@@ -1,8 +1,6 @@
 """The settings that every protocol built on averaging has, and the `average` protocol."""
 
 from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +11,7 @@ from pydantic import field_validator
 
 import netsim
 from netsim.core.arrays import floats, ints
-from netsim.core.settings import SettingError, setting_error
+from netsim.core.settings import SettingError, under
 from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
 from protocols import link_theory
@@ -23,15 +21,6 @@ from protocols.averaging.weights import from_matrix, metropolis, numbers
 
 _WEIGHTED = {"paper": Paper, "last-heard": LastHeard}
 _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
-
-
-@contextmanager
-def about(*path: str | int) -> Iterator[None]:
-    """Put the name of a setting before any complaint."""
-    try:
-        yield
-    except netsim.InputError as error:
-        raise setting_error(error, *path) from None
 
 
 class Averaging(netsim.Protocol):
@@ -58,7 +47,7 @@ class Averaging(netsim.Protocol):
         """Wᵢⱼ on the link from i to j."""
         if self.weights is None:
             return metropolis(self.network.topology)
-        with about("weights"):
+        with under("weights"):
             return from_matrix(self.weights, self.network.topology)
 
     @cached_property
@@ -151,7 +140,7 @@ class Average(Averaging):
     @cached_property
     def inputs(self) -> Floats:
         nodes = self.network.topology.nodes
-        with about("values"):
+        with under("values"):
             values = np.arange(float(nodes)) if self.values is None else numbers(self.values)
             if values.shape != (nodes,):
                 given = len(values) if values.ndim == 1 else f"shape {values.shape}"

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -15,7 +13,7 @@ from pydantic import Field
 import netsim
 from netsim.core.arrays import floats, view
 from netsim.core.errors import InputError
-from netsim.core.settings import setting_error
+from netsim.core.settings import under
 from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
 from protocols.qd.agents import LastHeardAgent, PaperAgent, QTable
@@ -31,14 +29,6 @@ from protocols.qd.world import MDPWorld, Model
 
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
 _MAX_OPTIMAL_PAIRS = 1_000
-
-
-@contextmanager
-def _setting(*path: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise setting_error(error, *path) from None
 
 
 class QDLearning(netsim.Protocol):
@@ -61,7 +51,7 @@ class QDLearning(netsim.Protocol):
 
     @cached_property
     def mdp(self) -> MDP:
-        with _setting("problem"):
+        with under("problem"):
             return self.problem.build(self.network.topology.nodes)
 
     @cached_property
@@ -78,7 +68,7 @@ class QDLearning(netsim.Protocol):
     def law(self) -> Floats | None:
         """Each pair's chance of being drawn, or None along a trajectory."""
         mdp = self.mdp
-        with _setting("sampling"):
+        with under("sampling"):
             if isinstance(self.sampling, Weights):
                 return self.sampling.law(mdp)
             if not isinstance(self.sampling, Optimal):
@@ -103,7 +93,7 @@ class QDLearning(netsim.Protocol):
     def _guide(self) -> int | None:
         if self.path is None or self.path.guide == "centralised":
             return None
-        with _setting("sampling", "guide"):
+        with under("sampling", "guide"):
             return self.network.topology.index(self.path.guide)
 
     @cached_property
@@ -122,7 +112,7 @@ class QDLearning(netsim.Protocol):
         if self.variant == "last-heard":
             check_entries(self.network.topology.links * mdp.pairs, "for last-heard, links × states × actions")
         if self.noise.kind != "gaussian" and not mdp.cost_sd.any():
-            with _setting("noise"):
+            with under("noise"):
                 raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")
 
     def agent(self, node: netsim.Node) -> netsim.Agent:

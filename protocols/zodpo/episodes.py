@@ -17,7 +17,7 @@ from protocols.zodpo.world import ClosedLoop, Equations, PlantWorld
 _DOUBLINGS = 40
 
 
-class Centralized:
+class Centralised:
     """ZODPO by one learner that has the exact norm and the exact mean cost, on a twin of the plant."""
 
     def __init__(self, equations: Equations, gains: "array[float]") -> None:
@@ -62,12 +62,12 @@ class EpisodicWorld(PlantWorld):
     """The plant waits while agents sample a direction. An action is (Kᵢ, Kᵢ + r·Dᵢ), to note and to apply."""
 
     def __init__(
-        self, plant: Plant, equations: Equations, tuning: Tuning, centralized: bool, log_density: int
+        self, plant: Plant, equations: Equations, tuning: Tuning, centralised: bool, log_density: int
     ) -> None:
         super().__init__(equations)
         self.tuning = tuning
         self.iterate = floats(plant.start)
-        self.centralized = Centralized(equations, floats(plant.start)) if centralized else None
+        self.centralised = Centralised(equations, floats(plant.start)) if centralised else None
         self.stability = StabilityTest(plant)
         self.log = IterateLog(tuning.dimension, log_density)
         self.episode_start = tuning.sphere_rounds
@@ -101,8 +101,8 @@ class EpisodicWorld(PlantWorld):
             self.judge_applied()
         self.step(slot)
         self.plant_steps += 1
-        if self.centralized is not None:
-            self.centralized.loop.step(self.shock)
+        if self.centralised is not None:
+            self.centralised.loop.step(self.shock)
         if self.loop.steps == self.tuning.cost_rounds:
             self.end_episode(slot)
 
@@ -110,8 +110,8 @@ class EpisodicWorld(PlantWorld):
     def begin_episode(self, slot: int) -> None:
         self.loop.reset()
         self.has_changed = True
-        if self.centralized is not None:
-            self.centralized.begin(self.key, slot, self.tuning)
+        if self.centralised is not None:
+            self.centralised.begin(self.key, slot, self.tuning)
         if self.log.density:
             self.log.offer(self.iterations + 1, self.iterate)
         if not self.first_unstable_iterate and self.stability.verdict(self.iterate) == UNSTABLE:
@@ -136,6 +136,6 @@ class EpisodicWorld(PlantWorld):
         self.iterations += 1
         self.mean_cost = self.loop.mean_cost()
         self.episode_start = slot + 1 + self.tuning.sphere_rounds
-        if self.centralized is not None:
-            twin = self.centralized
+        if self.centralised is not None:
+            twin = self.centralised
             descend(twin.gains, twin.direction, twin.loop.mean_cost(), self.tuning)

@@ -9,8 +9,8 @@ import numpy as np
 
 import netsim
 from netsim import InputError
+from netsim.core.settings import under
 from netsim.network.topology import Floats
-from protocols.averaging.protocol import about
 from protocols.averaging.weights import matrix, numbers
 from protocols.zodpo.plant import Forms, Plant, Structure, coupled_blocks
 from protocols.zodpo.problems import Problem
@@ -49,14 +49,14 @@ class PlantArrays(Problem):
         from scipy.sparse import eye_array
 
         agents = topology.nodes
-        with about("A"):
+        with under("A"):
             A = matrix(self.A)
             if not 0 < A.shape[0] == A.shape[1]:
                 raise InputError(f"should be square, but has shape {A.shape}")
-        with about("B"):
+        with under("B"):
             B = matrix(self.B, rows=A.shape[0])
         states, inputs = B.shape
-        with about("noise"):
+        with under("noise"):
             noise = (
                 eye_array(states, format="csr") if self.noise is None else _semidefinite(self.noise, states)
             )
@@ -83,7 +83,7 @@ class PlantArrays(Problem):
         )
 
     def _vector(self, name: str, size: int) -> Floats:
-        with about(name):
+        with under(name):
             values = np.zeros(size) if getattr(self, name) is None else numbers(getattr(self, name))
             if values.shape != (size,):
                 raise InputError(f"should be a list of {size} numbers, but has shape {values.shape}")
@@ -100,7 +100,7 @@ class PlantArrays(Problem):
     def _forms(self, name: str, agents: int, size: int) -> Forms:
         parts = []
         for agent, given in enumerate(self._per_agent(name, agents)):
-            with about(name, agent):
+            with under(name, agent):
                 form = _semidefinite(given, size).tocoo()
             parts.append((np.full(form.nnz, agent), form.row.astype(int), form.col.astype(int), form.data))
         return Forms.join(parts)
@@ -111,7 +111,7 @@ class PlantArrays(Problem):
         if is_table and np.isin(given, (0, 1)).all():
             raise InputError(f"{name} could be a mask or lists of indices. For a mask, use .astype(bool)")
         for agent, row in enumerate(given):
-            with about(name, agent):
+            with under(name, agent):
                 values = numbers(row).ravel()
                 if np.asarray(row).dtype == bool:
                     if len(values) != size:
@@ -127,7 +127,7 @@ class PlantArrays(Problem):
     def _start(self, structure: Structure, states: int, inputs: int) -> Floats:
         from scipy.sparse import csr_array, hstack
 
-        with about("K0"):
+        with under("K0"):
             feedback = csr_array((inputs, states)) if self.K0 is None else matrix(self.K0, inputs, states)
         controller = hstack([feedback, csr_array(self._vector("b0", inputs)[:, None])], format="csr")
         gains = controller[structure.rows, structure.columns]

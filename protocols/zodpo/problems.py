@@ -11,11 +11,10 @@ import numpy as np
 from pydantic import Field, field_validator
 
 import netsim
-from netsim.core.settings import SettingError
+from netsim.core.settings import SettingError, under
 from netsim.network import generators
 from netsim.network.network import as_topology
 from netsim.network.topology import check_size
-from protocols.averaging.protocol import about
 from protocols.averaging.weights import numbers
 from protocols.zodpo.plant import Forms, Plant, Structure, spectral_radius
 
@@ -81,7 +80,7 @@ class HVAC(Problem):
         if self.zones is not None and self.floor_plan is not None:
             raise netsim.InputError("give zones or a floor_plan, not both")
         if self.floor_plan is not None:
-            with about("floor_plan"):
+            with under("floor_plan"):
                 return as_topology(self.floor_plan)
         return None if self.zones is None else building(self.zones)
 
@@ -104,7 +103,7 @@ class HVAC(Problem):
 
         walls = self.walls or topology
         zones, rate = walls.nodes, slot / _CAPACITY
-        with about("heat"):
+        with under("heat"):
             heat = numbers(([1, 2, 3, 4] if zones == 4 else 1) if self.heat is None else self.heat)
             if heat.shape not in ((), (zones,)):
                 raise netsim.InputError(f"should be a number, or {zones} numbers, one for each zone")

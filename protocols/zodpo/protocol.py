@@ -42,7 +42,7 @@ class ZODPO(OnPlant):
     """T_J."""
     iterations: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_G. If it is given, agents stop there however long the run is."""
-    centralized: bool = True
+    centralised: bool = True
     """Whether a centralised learner with exact averaging runs alongside, on the same noise."""
 
     def check(self) -> None:
@@ -75,7 +75,7 @@ class ZODPO(OnPlant):
     def world(self) -> EpisodicWorld:
         # Fewer iterates of a larger plant go into the mean of ‖∇J‖², to keep it cheap beside the run.
         density = 0 if self.objective is None else min(max(60_000 // max(self.plant.B.shape) ** 2, 2), 256)
-        return EpisodicWorld(self.plant, self.equations, self.tuning, self.centralized, density)
+        return EpisodicWorld(self.plant, self.equations, self.tuning, self.centralised, density)
 
     @cached_property
     def optimum(self) -> float | None:
@@ -105,9 +105,9 @@ class ZODPO(OnPlant):
             "gradient_squared": squared,
             "mean_gradient_squared": _mean_gradient_squared(objective, world, squared),
         }
-        if world.centralized is not None:
-            gains = np.array(world.centralized.gains)
-            metrics["centralized_cost"] = _recall(objective, world, "centralized", gains)[0]
+        if world.centralised is not None:
+            gains = np.array(world.centralised.gains)
+            metrics["centralised_cost"] = _recall(objective, world, "centralised", gains)[0]
         return metrics
 
     def diverged(self, state: netsim.State) -> bool:

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 import netsim
 from netsim.core.arrays import floats
-from netsim.core.settings import SettingError
+from netsim.core.settings import SettingError, under
 from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
-from protocols.averaging.protocol import Averaging, about
+from protocols.averaging.protocol import Averaging
 from protocols.averaging.weights import numbers
 from protocols.zodpo.agents import CostEstimator, SphereSampler
 from protocols.zodpo.own_plants import PlantArrays, PlantFile
@@ -44,23 +44,23 @@ class OnPlant(Averaging):
         _ = self.plant
 
     def default_topology(self) -> netsim.Topology | None:
-        with about("problem"):
+        with under("problem"):
             return self.problem.default_topology()
 
     def default_slot(self) -> float:
-        with about("problem"):
+        with under("problem"):
             return self.problem.default_slot()
 
     @cached_property
     def plant(self) -> Plant:
         topology = self.network.topology
-        with about("problem"):
+        with under("problem"):
             plant = self.problem.plant(topology, self.slot)
             if plant.agents != topology.nodes:
                 raise netsim.InputError(
                     f"the plant has {plant.agents} agents, but the network has {topology.nodes} nodes"
                 )
-        with about("problem" if self.gains is None else "gains"):
+        with under("problem" if self.gains is None else "gains"):
             if self.gains is not None:
                 plant = replace(plant, start=self._given_gains(plant))
             if not (stable := plant.is_stable(plant.start)):
@@ -179,7 +179,7 @@ class SampleUSphere(Averaging):
                 raise SettingError(("size",), "the problem already gives the sizes; remove one of the two")
             plant = OnPlant(problem=self.problem).bind(self.network, self.slot).plant
             return np.diff(plant.structure.offsets).tolist()
-        with about("size"):
+        with under("size"):
             given = numbers(1 if self.size is None else self.size)
             if given.shape not in ((), (nodes,)) or (given < 0).any() or (given % 1).any() or not given.any():
                 raise netsim.InputError(f"should be a whole number above 0, or one for each of {nodes} nodes")

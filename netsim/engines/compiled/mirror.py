@@ -214,7 +214,8 @@ class Mirror:
         return found.pop(), [array("q", map(self._placed.__getitem__, map(id, values)))]
 
     def _place_records(self, objects: list[Any], cls: type) -> kinds.Object:
-        members, columns = [], []
+        members = []
+        columns: Words = []
         for name in sorted(_attribute_names(objects[0], self._reach.attributes)):
             assigned = name in self._reach.assigned
             try:

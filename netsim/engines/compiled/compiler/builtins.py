@@ -20,10 +20,10 @@ LIBM = {getattr(math, name) for name in _LIBM.split()}
 TO_INTEGER = {int, round, math.floor, math.ceil, math.trunc}
 _EXACT_MATH = "fabs copysign isnan isinf isfinite"
 _EXACT_NUMPY = (
-    "abs absolute add all any arange argmax argmin array array_equal asarray bool_ ceil clip concatenate copy "
-    "count_nonzero cumsum diag divide empty empty_like eye float64 floor full full_like int64 isfinite isinf "
-    "isnan max maximum min minimum multiply negative ones ones_like outer ravel reshape searchsorted sign "
-    "sort sqrt square subtract where zeros zeros_like"
+    "abs absolute add all any arange argmax argmin array array_equal asarray bool_ ceil clip concatenate "
+    "copy count_nonzero cumsum diag divide empty empty_like eye float64 floor full full_like int64 isfinite "
+    "isinf isnan max maximum min minimum multiply negative ones ones_like outer ravel reshape searchsorted "
+    "sign sort sqrt square subtract where zeros zeros_like"
 )
 AS_THEY_ARE = {
     *(abs, bool, divmod, enumerate, float, len, print, range, slice, zip),

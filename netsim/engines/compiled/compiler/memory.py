@@ -29,7 +29,7 @@ def word(value: int) -> Any:
 def fits(kind: Kind, numba_type: Any) -> bool:
     """Whether a value of this type can be stored with nothing lost."""
     if isinstance(kind, kinds.Scalar):
-        return isinstance(numba_type, _WIDENS[kind])  # type: ignore[arg-type]
+        return isinstance(numba_type, _WIDENS[kind])
     if isinstance(kind, kinds.Tuple):
         return (
             isinstance(numba_type, types.BaseTuple)
