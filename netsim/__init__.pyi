@@ -52,3 +52,4 @@ from .result import Result as Result
 from .scenario.inspection import inspect as inspect
 from .scenario.loading import load as load
 from .simulation import Simulation as Simulation
+from .core.hints import quiet as quiet

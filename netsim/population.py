@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from netsim.core.agent import Agent, Node
+from netsim.core.arrays import no_collection
 from netsim.core.errors import InputError, suggest
 from netsim.protocol import Protocol
 
@@ -18,6 +19,7 @@ class AgentBuilder:
             Node(node, tuple(self._topology.targets[first:last].tolist()), self._topology.nodes)
         )
 
+    @no_collection()
     def all(self) -> list[Agent]:
         count, targets = self._topology.nodes, tuple(self._topology.targets.tolist())
         offsets = self._topology.offsets.tolist()

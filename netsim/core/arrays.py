@@ -4,7 +4,10 @@ Items of an `array.array` come out as plain Python numbers, which are several ti
 than NumPy's scalars.
 """
 
+import gc
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,3 +28,15 @@ def filled(count: int, value: int = 0) -> "array[int]":
 
 def view(table: "array[Any]") -> NDArray[Any]:
     return np.frombuffer(table, dtype=np.int64 if table.typecode == "q" else np.float64)
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """While a million agents are made, the garbage collector would take half of the time and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

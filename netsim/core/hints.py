@@ -10,3 +10,13 @@ def out_of_line(function: F) -> F:
     """Compile a rare or bulky function as a call, so that the loop around it stays small."""
     function.__dict__["out_of_line"] = True
     return function
+
+
+def quiet(on_message: F) -> F:
+    """Promise that this `on_message` sends nothing, sets no timer and changes its own agent alone.
+
+    Each agent still gets its messages in order, but the compiled engine may then serve one part of a large
+    network after another, which is several times faster than jumping about in memory.
+    """
+    on_message.__dict__["quiet"] = True
+    return on_message

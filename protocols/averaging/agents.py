@@ -12,7 +12,7 @@ last of those averages a stream of samples: it calls `restart_empty`, then `abso
 from array import array
 from typing import NamedTuple
 
-from netsim import Agent, Context, Node
+from netsim import Agent, Context, Node, quiet
 from netsim.core.arrays import filled
 
 _ZERO = array("d", [0.0])
@@ -72,6 +72,7 @@ class Paper(Averager):
         self.pull = 0.0
         net.broadcast(self.value)
 
+    @quiet
     def on_message(self, net: Context, sender: int, value: float) -> None:
         slot = net.sent_slot
         if slot == net.slot:
@@ -98,6 +99,7 @@ class LastHeard(Averager):
     def on_slot_start(self, net: Context) -> None:
         net.broadcast(self.value)
 
+    @quiet
     def on_message(self, net: Context, sender: int, value: float) -> None:
         index = net.sender_index
         if self.is_news(index, net.sent_slot):
@@ -147,6 +149,7 @@ class PushSum(Averager):
         self.sent_z += self.z
         net.broadcast(Sums(self.sent_y, self.sent_z))
 
+    @quiet
     def on_message(self, net: Context, sender: int, sums: Sums) -> None:
         index = net.sender_index
         if self.is_news(index, net.sent_slot):
@@ -195,6 +198,7 @@ class FlowUpdating(Averager):
         for index in range(len(self.flows)):
             net.send_by_index(index, Flow(self.value, self.flows[index]))
 
+    @quiet
     def on_message(self, net: Context, sender: int, message: Flow) -> None:
         index = net.sender_index
         if self.is_news(index, net.sent_slot):

@@ -73,6 +73,7 @@ class PaperAgent(Learner):
     def on_slot_start(self, net: netsim.Context) -> None:
         net.broadcast(self.q.values[net.observe().pair])
 
+    @netsim.quiet
     def on_message(self, net: netsim.Context, sender: int, value: float) -> None:
         slot, neighbor = net.slot, net.sender_index
         # A duplicate counts once, or the update would stop being convex.
@@ -107,6 +108,7 @@ class LastHeardAgent(Learner):
         pair = net.observe().pair
         net.broadcast(Entry(pair, self.q.values[pair]))
 
+    @netsim.quiet
     def on_message(self, net: netsim.Context, sender: int, entry: Entry) -> None:
         place = entry.pair * self.degree + net.sender_index
         if net.sent_slot > self.sent_in[place]:

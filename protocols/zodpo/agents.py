@@ -12,7 +12,7 @@ import math
 from array import array
 from typing import Any, NamedTuple
 
-from netsim import Agent, Context, Node
+from netsim import Agent, Context, Node, quiet
 from netsim.core.hints import out_of_line
 from protocols.averaging.agents import Averager
 
@@ -57,6 +57,7 @@ class Consensus(Agent):
     def on_slot_start(self, net: Context) -> None:
         self.averager.on_slot_start(net)
 
+    @quiet
     def on_message(self, net: Context, sender: int, payload: Any) -> None:
         self.averager.on_message(net, sender, payload)
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from netsim.core.arrays import no_collection
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import BOOL, FLOAT, HEADER_WORDS, INT, Kind, Nothing
 from netsim.engines.compiled.reach import Reach
@@ -80,6 +81,7 @@ class _Lists:
 
 
 class Mirror:
+    @no_collection()
     def __init__(self, root: Any, reach: Reach) -> None:
         self._reach = reach
         self._discover(root)

@@ -8,6 +8,7 @@ future wait *aside* in two heaps, and are merged into the sweep.
 from __future__ import annotations
 
 from netsim.core.arrays import filled
+from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
 from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
@@ -31,6 +32,8 @@ ADVANCE, RELEASE, ADOPT = -1, -2, -3
 
 _SLOTS_AHEAD = 4096
 _CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
+# A region is the nodes that own 2**8 consecutive links.
+_REGION_BITS, _WORTH_REGIONS = 8, 1000
 _DUE, _ASIDE, INHERITED, _FIRST_BUCKET = range(4)
 _KEYS, _SPARE_KEYS, _COUNTS, _FREE_BUCKETS = range(4)
 
@@ -71,6 +74,8 @@ class Queue:
         self.position = 0
         self.index_mask = 0
         self.budget = 0
+        self.is_quiet = "quiet" in vars(type(kernel.agents[0]).on_message)
+        self.by_region = False
 
     def push_message(self, message: Message) -> None:
         if message.time <= self.append_until:
@@ -122,7 +127,7 @@ class Queue:
                 if kernel.ignores_slots and self.is_empty():
                     clock.skip_to_slot_of(min(self.first_aside, until))
                     self.slot, self.horizon = clock.slot, clock.slot_end()
-                self.sort_due()
+                self.sort_due(kernel, until)
             self.sweep(kernel, min(until, self.horizon))
             if self.budget <= 0:
                 return
@@ -149,8 +154,11 @@ class Queue:
             self.numbers[_FREE_BUCKETS].append(bucket)
 
     @out_of_line
-    def sort_due(self) -> None:
-        """Fill `keys` with (time, position in the bucket), in order. A bucket is in order of sending."""
+    def sort_due(self, kernel: Kernel, until: int) -> None:
+        """Fill `keys` with (time, position in the bucket), in order. A bucket is in order of sending.
+
+        If no agent could tell, the receiver's region goes before the time.
+        """
         due, keys = self.messages[_DUE], self.numbers[_KEYS]
         self.append_until = -1
         self.position = 0
@@ -162,7 +170,7 @@ class Queue:
         self.index_mask = 0
         if is_sorted:
             return
-        index_bits = bit_length(len(due))
+        post, index_bits = kernel.post, bit_length(len(due))
         key_bits = index_bits + bit_length(latest - earliest)
         if key_bits > 63:
             for index in range(len(due)):
@@ -172,6 +180,15 @@ class Queue:
         resize(keys, len(due))
         for index in range(len(due)):
             keys[index] = ((due[index].time - earliest) << index_bits) | index
+        region_bits = bit_length(len(post.targets) >> _REGION_BITS)
+        is_undisturbed = latest <= until and latest < self.first_aside
+        if self.is_quiet and is_undisturbed and len(due) > _WORTH_REGIONS:
+            self.by_region = True
+            coarser = max(key_bits + region_bits - 63, 0)
+            for index in range(len(due)):
+                region = post.offsets[post.targets[due[index].link]] >> (_REGION_BITS + coarser)
+                keys[index] |= region << key_bits
+            key_bits += region_bits - coarser
         self.index_mask = (1 << index_bits) - 1
         sort_keys(keys, self.numbers[_SPARE_KEYS], self.numbers[_COUNTS], index_bits, key_bits)
 
@@ -179,8 +196,9 @@ class Queue:
     def sweep(self, kernel: Kernel, until: int) -> None:
         due, keys, mask = self.messages[_DUE], self.numbers[_KEYS], self.index_mask
         position, count = self.position, len(due)
+        orders = kernel.post.order + kernel.timers.order
         while position < count:
-            if mask > _CACHED_MESSAGES and position + 3 * _LOOKAHEAD < count:
+            if mask > _CACHED_MESSAGES and not self.by_region and position + 3 * _LOOKAHEAD < count:
                 self.look_ahead(kernel, position)
             message = due[keys[position] & mask if mask else position]
             if message.time > until:
@@ -192,6 +210,9 @@ class Queue:
             kernel.deliver(message)
             position += 1
         self.position = position
+        if self.by_region and kernel.post.order + kernel.timers.order != orders:
+            raise SimulationError("on_message is marked @netsim.quiet, but it sent a message or set a timer")
+        self.by_region = False
         if until >= self.first_aside:
             self.run_aside(kernel, until, NEVER)
 
