@@ -32,6 +32,13 @@ def timed(function, *arguments, **options):
     return time.perf_counter() - started, result
 
 
+def processor_time(function, *arguments, **options):
+    """Of this process and its workers."""
+    before = sum(os.times()[:4])
+    function(*arguments, **options)
+    return sum(os.times()[:4]) - before
+
+
 def in_a_process(scenario, out, then=""):
     call = f"netsim.study.run(json.loads({json.dumps(scenario)!r}), {str(out)!r}, workers=2)"
     return [sys.executable, "-c", f"import json, netsim\n{call}\n{then}"]
@@ -48,13 +55,10 @@ def overhead():
     scenario = netsim.load(PAIR)
     for points in (10, 1000):
         settings = {"replications": 10_000 // points, "sweep": {"seed": list(range(points))}}
-        bare = timed(lambda: all(scenario.run(k) for k in range(10_000)))[0]
-        before = os.times()
-        wall = timed(netsim.study.run, PAIR | {"study": settings}, workers=1)[0]
-        cpu = sum(os.times()[:4]) - sum(before[:4])
+        bare = processor_time(lambda: all(scenario.run(k) for k in range(10_000)))
+        whole = processor_time(netsim.study.run, PAIR | {"study": settings}, workers=1)
         print(
-            f"10,000 tiny runs at {points:,} points, ms a run: {bare / 10:.2f} in a bare loop; in a study "
-            f"on one worker {wall / 10:.2f} of wall time and {cpu / 10:.2f} of processor time"
+            f"10,000 runs of {bare / 10:.2f} ms at {points:,} points: {(whole - bare) / 10:.2f} ms more each"
         )
 
 

@@ -83,7 +83,7 @@ def _heading(name: str, cells: list[str]) -> Text:
 
 def _show(study: Study) -> None:
     console = Console()
-    heading = f"{study.name}: {sum(map(len, study.outcomes)):,} runs"
+    heading = f"{study.name}: {study.extent}"
     console.print(Text(heading, style="bold"), Text(study.scenario.get("description", "")), sep="\n")
     tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
     for table in tables:

@@ -169,7 +169,6 @@ def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
     )
     return environment.get_template("report.html").render(
         study=study,
-        runs=sum(map(len, study.outcomes)),
         figures=sections,
         answers=study_tables.answers(study, _MAX_ROWS),
         summary=study_tables.summary(study, _MAX_ROWS),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,6 +37,10 @@ def number(value: float, sign: str = "") -> str:
 def with_interval(estimate: Estimate, sign: str = "") -> str:
     value, low, high = (number(part, sign) for part in estimate)
     return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
+
+
+def counted(items: Sized, noun: str) -> str:
+    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
 
 
 def words(metric: str) -> str:
@@ -98,7 +103,8 @@ def _single(study: Study) -> list[str]:
     estimates = study.estimates(study.metric)
     found = [
         _opening(
-            "", f"{_subject(study)} is {with_interval(estimates[0])} over {len(study.outcomes[0]):,} runs."
+            "",
+            f"{_subject(study)} is {with_interval(estimates[0])} over {counted(study.outcomes[0], 'run')}.",
         )
     ]
     if len(estimates) > 1:
@@ -239,6 +245,7 @@ def _critical(study: Study) -> list[str]:
         effect = Estimate(*(rows[0][f"effect_{name}"] for name in ("mean", "low", "high")))
         whole = number(statistics.mean(study.outcomes[0].values(study.metric)).value)
         harmful = sum(sign * row["effect_low"] > 0 and sign * row["effect_high"] > 0 for row in rows)
+        first = "" if _is_clear(effect) or not harmful else ", but not for the first"
         outcome = (
             f"{rows[0]['bad_runs']} of its runs diverge or fail"
             if rows[0]["bad_runs"]
@@ -248,7 +255,11 @@ def _critical(study: Study) -> list[str]:
             f"Of the {len(rows):,} {what}s whose loss leaves the network whole, {rows[0]['removed']} "
             f"ranks first: without it {outcome}."
             + (f" Next come {_listed([row['removed'] for row in rows[1:3]])}." if len(rows) > 2 else "")
-            + (f" The harm is clear for {harmful:,} of them." if math.isfinite(effect.low) else "")
+            + (
+                f" The harm is clear for {harmful:,} of the {len(rows):,}{first}."
+                if math.isfinite(effect.low)
+                else ""
+            )
         )
     if splitting:
         kind = "Bridges" if what == "link" else "Cut nodes"
@@ -288,7 +299,7 @@ def _target(study: Study) -> list[str]:
     text = f"{reached:,} of {total:,} runs reached and held the target of {number(study.settings.target)}."
     if finite := sorted((value, n) for n, value in enumerate(medians) if math.isfinite(value)):
         ends = [
-            f"{value:,.0f} slots" + (f" at {study.points[n].title()}" if len(medians) > 1 else "")
+            f"{number(value)} slots" + (f" at {study.points[n].title()}" if len(medians) > 1 else "")
             for value, n in dict.fromkeys([finite[0], finite[-1]])
         ]
         text += f" The median run took {' and '.join(ends)}"

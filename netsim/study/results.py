@@ -13,6 +13,7 @@ import numpy as np
 from netsim.core.errors import InputError
 from netsim.network.topology import Floats, Topology
 from netsim.study import breaking, critical, sensitivity, statistics
+from netsim.study.findings import counted, findings
 from netsim.study.outcomes import TO_TARGET, Outcomes, main_metric, worst
 from netsim.study.plan import Point
 from netsim.study.settings import StudySettings
@@ -68,7 +69,11 @@ class Study:
         self.is_complete = self.manifest["finished"] and not self.missing
 
     def __repr__(self) -> str:
-        return f"Study({self.name!r}, {len(self.points):,} points, {sum(map(len, self.outcomes)):,} runs)"
+        return f"Study({self.name!r}, {self.extent})"
+
+    @property
+    def extent(self) -> str:
+        return f"{counted(range(sum(map(len, self.outcomes))), 'run')} at {counted(self.points, 'point')}"
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -93,8 +98,6 @@ class Study:
 
     @cached_property
     def findings(self) -> list[str]:
-        from netsim.study.findings import findings
-
         return findings(self)
 
     @cached_property

@@ -31,7 +31,7 @@ class Layout:
     def name(self, values: tuple[Any, ...]) -> str:
         """A short name for a series: a word speaks for itself, and a number needs its key."""
         return ", ".join(
-            value if isinstance(value, str) and value[:1].isalpha() else title({key: value})
+            value if str(value)[:1].isalpha() and value not in ("true", "false") else title({key: value})
             for key, value in zip(self.others, values, strict=True)
         )
 

@@ -65,7 +65,8 @@ def median(values: Floats) -> Estimate:
         centre = ordered[(count - 1) // 2] / 2 + ordered[count // 2] / 2
     if rank is None:
         return Estimate(centre, undefined, undefined)
-    return Estimate(centre, ordered[rank], ordered[-1 - rank])
+    # Indexing by a list copies, where a view would keep all the sorted values alive.
+    return Estimate(centre, *ordered[[rank, -1 - rank]])
 
 
 def share(hits: int, count: int) -> Estimate:

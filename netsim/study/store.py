@@ -30,6 +30,10 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS runs (
 def _storage_errors(folder: Path) -> Iterator[None]:
     try:
         yield
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"{folder} cannot be a folder, for a file is in the way. Choose another") from None
+    except PermissionError:
+        raise InputError(f"you may not write to {folder}. Choose another folder") from None
     except (OSError, sqlite3.OperationalError) as error:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
             raise InputError(f"{folder} is in use by a study that is running; wait for it to end") from None
