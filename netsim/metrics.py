@@ -92,11 +92,11 @@ class Recorder:
         numbers = view(kernel.estimates).copy()
 
         def agents() -> list[Any]:
-            engine.refresh([])
+            engine.refresh()
             return kernel.agents[: kernel.count]
 
         def world() -> Any:
-            engine.refresh([kernel.world])
+            engine.refresh(kernel.world)
             return kernel.world
 
         if self._width is None:

@@ -1,5 +1,6 @@
 """Builds a protocol's agents."""
 
+import inspect
 from difflib import get_close_matches
 
 from netsim.core.agent import Agent, Node
@@ -35,6 +36,12 @@ def _check_class(cls: type) -> None:
     if not issubclass(cls, Agent):
         raise InputError(f"an agent must be a netsim.Agent, but this is a {cls.__name__}")
     handlers = [name for name in vars(Agent) if name.startswith("on_")]
+    for name in handlers:
+        if inspect.isgeneratorfunction(getattr(cls, name)) or inspect.iscoroutinefunction(getattr(cls, name)):
+            raise InputError(
+                f"{cls.__name__}.{name} must be a plain method, with no yield or async. To wait, use "
+                "net.set_timer, or write a netsim.aio.CoroutineAgent"
+            )
     for name in dir(cls):
         if name.startswith("on_") and name not in handlers and get_close_matches(name, handlers, cutoff=0.85):
             raise InputError(f"{cls.__name__}.{name} would never be called. {suggest(name, handlers)}")

@@ -43,7 +43,7 @@ class Result:
     ) -> None:
         kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
         state = recorder.state()
-        engine.refresh([post, post.backlog])
+        engine.refresh(post)
         last = recorder.row(state)
         self.protocol = protocol = recorder.protocol
         self.engine = engine.name
@@ -110,7 +110,10 @@ class Result:
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self.protocol.network.notes(), *self.protocol.notes(), *self._remarks]
+        notes = [*self.protocol.network.notes(), *self.protocol.notes(), *self._remarks]
+        if any(fault["at"] is not None for fault in self.faults) and self.theory:
+            notes.append("Theory leaves scripted faults out: it describes the network without them.")
+        return notes
 
     @cached_property
     def history(self) -> pd.DataFrame:

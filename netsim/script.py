@@ -151,12 +151,30 @@ class Script:
 
     def notes(self) -> list[str]:
         end = format_seconds(self.engine.now / 1e9)
-        return self._remarks + [
-            f"The fault '{each.fault}' at {format_seconds(each.fault.at)} never fired: "
-            f"the run ended at {end}."
-            for each in self._episodes
-            if each.began is None
+        return (
+            self._remarks
+            + self._numbering()
+            + [
+                f"The fault '{each.fault}' at {format_seconds(each.fault.at)} never fired: "
+                f"the run ended at {end}."
+                for each in self._episodes
+                if each.began is None
+            ]
+        )
+
+    def _numbering(self) -> list[str]:
+        """Where nodes have other numbers as their names, say which node a number in a fault was taken for."""
+        numbers = [
+            node for each in self._episodes for node in each.fault.named() if not isinstance(node, str)
         ]
+        names = self.recorder.protocol.network.topology.names if numbers else []
+        for number in numbers[:100]:
+            if names[number] != str(number) and str(number) in names:
+                return [
+                    f"In a fault a number is an index, so {number} is the node named {names[number]!r}. "
+                    f'For the node named {number}, write "{number}".'
+                ]
+        return []
 
     def report(self, rows: list[dict[str, float]]) -> list[dict[str, Any]]:
         """For each fault: when it began and ended, and how long the error then took to come down."""

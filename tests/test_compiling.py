@@ -56,6 +56,8 @@ class Calculator(Base):
         self.point, self.tally, self.numbers = Point(0.0, 0), Tally(), [0.1] * 10
         self.shared = [0] if shared is None else shared
         self.kept, self.alias = np.zeros(2), np.zeros(2)
+        self.grid = np.array([[1.0, 2.0], [3.0, 7.0]])
+        self.row = self.grid[0]
         self.absent, self.big = None, 2**62
 
     @property
@@ -73,7 +75,13 @@ class Calculator(Base):
             out[9], out[10] = max(x, math.nan), min(math.nan, x)
             out[11], out[12] = x % 0.3 + x // 0.3, -row % 7 + -row // 7 + round(x) + row**3
             out[13], out[14] = sum(self.numbers) + max(self.numbers), halve(x) + halve(x, by=3.0) + TABLE[1]
-            out[15] = (part**2)[-1] + self.doubled + (1 in self.node.neighbors)
+            out[15] = (
+                np.clip(np.arange(3), 0.5, x)[0] + (part**2)[-1] + self.doubled + (1 in self.node.neighbors)
+            )
+        self.grid -= self.grid[0]
+        self.grid += self.grid.T
+        self.grid[0] = 0.5 * self.grid[1] + 0.5 * self.bumped()
+        self.row = self.grid[1]
         self.point = Point(self.point.x + 0.5, self.point.count + 1)
         self.tally.add(self.point.x)
         self.numbers.append(net.random())
@@ -82,6 +90,10 @@ class Calculator(Base):
         self.kept[0] += 1
         if self.absent is not None:
             self.absent.anything()
+
+    def bumped(self):
+        self.grid += 1.0
+        return self.grid[1]
 
     def on_slot_end(self, net):
         Base.on_slot_end(self, net)
@@ -111,6 +123,12 @@ class Calculator(Base):
         elif self.mistake == 11:
             self.tally.add(net.sent_slot)
         elif self.mistake == 12:
+            if zero:
+                step = 1.0
+            self.tally.add(step)
+        elif self.mistake == 13:
+            self.kept += self.data
+        elif self.mistake == 14:
             self.big *= 2
 
 
@@ -123,6 +141,8 @@ def test_arithmetic_and_objects_behave_as_in_python():
     for plain, compiled in zip(results[0].agents, results[1].agents, strict=True):
         np.testing.assert_array_equal(plain.out, compiled.out)
         assert (compiled.point, compiled.tally.total, compiled.calls) == (Point(1.5, 3), 3.0, 3)
+        np.testing.assert_array_equal(plain.grid, compiled.grid)
+        assert np.shares_memory(compiled.row, compiled.grid[1])
         assert compiled.numbers == plain.numbers
         assert compiled.alias is compiled.kept
         assert compiled.kept[0] == 3
@@ -134,7 +154,8 @@ def test_arithmetic_and_objects_behave_as_in_python():
         enumerate(
             [IndexError, IndexError, ZeroDivisionError, ValueError, OverflowError, ValueError, OverflowError]
             + [ValueError]
-            + [netsim.SimulationError] * 3,
+            + [netsim.SimulationError] * 3
+            + [UnboundLocalError, ValueError],
             start=1,
         )
     ),
@@ -146,7 +167,7 @@ def test_both_engines_raise_the_same_errors(engine, mistake, error):
 
 def test_an_integer_overflow_stops_the_run_and_names_its_line():
     with pytest.raises(OverflowError, match=r"64 bits.*test_compiling.py, line \d+"):
-        run(lambda node: Calculator(node, 12), "compiled")
+        run(lambda node: Calculator(node, 14), "compiled")
 
 
 HEADER = """
@@ -184,7 +205,13 @@ def written(tmp_path, line):
         ("self.items = [1]", "Change it in place"),
         ("net.broadcast(self.count)", "this sends int, but the agent's messages are float"),
         ("net.broadcast('hello')", "cannot be sent"),
-        ("net.set_timer(1.0, 0.5)", "is given float64"),
+        ("net.set_timer(1.0, 0.5)", "tag must be an int"),
+        ("self.x = (self.vector[0] > 0) + (self.vector[1] > 0)", "Convert with int()"),
+        ("self.x = self.vector is self.vector", "can only test for None"),
+        ("self.x = self.vector.astype('float32')[0]", "Use float64"),
+        ("self.x = np.arange(0.0, 1.0, 0.1)[3]", "range of integers"),
+        ("self.x = self.vector[::2].ravel()[0]", "Take a .copy()"),
+        ("Mine.compiles += 1", "cannot change a class"),
         ("self.seen[1] = 2", "Mine.seen is a dict"),
         ("self.x = LIMITS['a']", "the global `LIMITS` is a dict"),
         ("self.x = np.exp(self.x)", "Use math.exp"),
@@ -215,6 +242,82 @@ def test_auto_compiles_long_runs_only_and_falls_back_with_a_note(tmp_path):
     result = run(agent, "auto", slots=25_000)
     assert (result.engine, result.agents[0].count) == ("simpy", 8.5 * 25_000)
     assert "Mine.count" in result.notes[0]
+
+
+class Body(netsim.Agent):
+    def __init__(self, node, start=0.0):
+        self.state = np.full(4, start)
+        self.position = self.state[:2]
+        self.gain = 1.0
+        self.steps = 0
+
+    def on_slot_start(self, net):
+        self.position += self.gain * TABLE[0]
+        self.steps += 1
+
+    def estimate(self):
+        return self.state
+
+
+def test_a_restart_restores_views_and_edited_attributes(engine):
+    crashes = [netsim.Crash([0], at=at, until=at + 0.1) for at in (0.3, 0.7)]
+    sim = netsim.Simulation(PAIR, Body, engine=engine, faults=crashes)
+    sim.run(1)
+    sim.agents[0].gain = 100.0
+    sim.run(4)
+    result = sim.run(5)
+    assert result.estimates.tolist() == [[3, 3, 0, 0], [15, 15, 0, 0]]
+    assert (result.agents[0].gain, result.agents[0].steps) == (1, 2)
+
+
+def test_an_initial_state_that_does_not_repeat_is_refused():
+    draw = np.random.default_rng(0).random
+    sim = netsim.Simulation(
+        PAIR, lambda node: Body(node, draw()), engine="compiled", faults=[netsim.Crash([0])]
+    )
+    with pytest.raises(netsim.CompileError, match="comes out differently"):
+        sim.run(1)
+
+
+@pytest.mark.parametrize("target", ["agent", "global"])
+def test_metrics_that_change_the_run_are_caught(target, monkeypatch):
+    monkeypatch.setitem(globals(), "TABLE", TABLE.copy())
+
+    class Meddling(netsim.Protocol):
+        def agent(self, node):
+            return Body(node)
+
+        def metrics(self, state):
+            if target == "agent":
+                state.agents[0].steps = 0
+            else:
+                TABLE[0] += 1
+            return {}
+
+    with pytest.raises(netsim.SimulationError, match=f"changed an {target}|a {target} changed"):
+        run(Meddling(), "compiled", slots=5)
+
+
+def test_metrics_see_the_parts_of_the_world_as_they_are(engine):
+    class Till(netsim.World):
+        def __init__(self):
+            self.tally, self.log = Tally(), []
+
+        def advance(self, slot):
+            self.tally.add(2.0)
+            self.log.append(1.0)
+
+    class Counting(netsim.Protocol):
+        def agent(self, node):
+            return Base(node)
+
+        def world(self):
+            return Till()
+
+        def metrics(self, state):
+            return {"total": state.world.tally.total + len(state.world.log)}
+
+    assert run(Counting(), engine, slots=3).history["total"].tolist() == [0, 3, 6, 9]
 
 
 def test_agents_of_two_classes_are_refused():

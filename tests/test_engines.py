@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import assert_balanced, assert_identical
@@ -263,6 +264,29 @@ def test_clustered_delays_are_sorted_like_any_others():
         for engine in ("simpy", "compiled")
     ]
     assert_identical(*results)
+
+
+class QuietPinger(Pinger):
+    @netsim.quiet
+    def on_message(self, net, sender, slot: int):
+        Pinger.on_message(self, net, sender, slot)
+        if self.period < 0:
+            net.set_timer(1.0)
+
+
+def test_delivery_region_by_region_keeps_each_agents_order():
+    network = netsim.Network(nx.gnm_random_graph(300, 3000, seed=0), delay=netsim.Exponential(0.05))
+    sims = [
+        netsim.Simulation(network, lambda node: QuietPinger(node, 0.3), engine=engine)
+        for engine in ("simpy", "compiled")
+    ]
+    for duration in (0.65, 0.5):
+        assert_identical(*(sim.run(duration=duration) for sim in sims))
+    sims[1].run(duration=0.1)
+    for agent in sims[1].agents:
+        agent.period = -1.0
+    with pytest.raises(netsim.SimulationError, match="quiet"):
+        sims[1].run(duration=0.2)
 
 
 def test_the_hash_seed_changes_nothing():

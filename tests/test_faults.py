@@ -75,6 +75,17 @@ def test_healing_a_partition_leaves_a_cut_and_a_change_ends_with_restore():
     assert result.notes == ["restore at 2 s found nothing to undo."]
 
 
+def test_notes_say_which_node_a_number_means_and_that_theory_leaves_faults_out():
+    result = netsim.Simulation(nx.path_graph([1, 2, 3, 4]), Average(), faults=[netsim.Cut([(1, 2)])]).run(1)
+    assert "so 1 is the node named '2'" in result.notes[0]
+    assert "Theory leaves scripted faults out" in result.notes[1]
+
+
+def test_values_that_cancel_have_a_truth_of_zero_and_an_absolute_error():
+    result = netsim.Simulation(PATH, Average(values=[0.1, 0.2, -0.3])).run(100)
+    assert (result.truth.tolist(), result.metrics["error"] < 1e-12) == ([0], True)
+
+
 class Ticker(Probe):
     def on_start(self, net):
         net.set_timer(2.5)

@@ -194,6 +194,15 @@ def test_a_misspelt_handler_is_refused():
         netsim.Simulation(PAIR, Typo)
 
 
+def test_a_handler_that_is_a_generator_is_refused():
+    class Habit(netsim.Agent):
+        def on_start(self, net):
+            yield
+
+    with pytest.raises(netsim.InputError, match="plain method"):
+        netsim.Simulation(PAIR, Habit)
+
+
 @pytest.mark.parametrize(
     "arguments", [{}, {"slots": -1}, {"slots": 1.5}, {"slots": 1, "duration": 1}, {"slots": 10**12}]
 )

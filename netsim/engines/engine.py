@@ -36,8 +36,8 @@ class Engine(Protocol):
     def obey(self, command: int, target: int) -> None:
         """Call `Kernel.obey` at the present time."""
 
-    def refresh(self, objects: list[Any]) -> None:
-        """Bring these Python objects, or with none all of them, up to date during a run."""
+    def refresh(self, only: Any = None) -> None:
+        """During a run, bring Python's objects up to date: all of them, or `only` one and its parts."""
 
     def report(self) -> dict[str, Any]:
         """Facts about the run that only this engine has."""

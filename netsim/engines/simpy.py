@@ -180,9 +180,6 @@ class SimpyEngine(Engine):
         if not self.ticks:
             clock.slot = clock.now // clock.slot_length
 
-    def refresh(self, objects: list[Any]) -> None:
-        pass
-
     def arm(self) -> None:
         """Make sure of a wake-up at the agenda's next stop. A needless one does no harm."""
         stop = max(self._agenda.next_stop(), self.now)

@@ -47,9 +47,7 @@ class Kernel:
         self.randomly_down = filled(nodes if crashes else 0)
         self.started = False
         self.is_open = False
-        self.ignores_slots = (
-            world is None and crashes is None and not any(map(_uses_slots, {*map(type, agents)}))
-        )
+        self.ignores_slots = world is None and crashes is None and not any(map(_uses_slots, agents))
         self.row_starts = ints(np.cumsum([0, *(len(flat(agent.estimate())) for agent in agents)]))
         self.estimates = array("d", [0.0]) * self.row_starts[-1]
 
@@ -169,5 +167,6 @@ class Kernel:
                 self.estimates[start + position] = float(row[position])
 
 
-def _uses_slots(cls: type[Agent]) -> bool:
-    return cls.on_slot_start is not Agent.on_slot_start or cls.on_slot_end is not Agent.on_slot_end
+def _uses_slots(agent: Agent) -> bool:
+    start, end = (getattr(handler, "__func__", None) for handler in (agent.on_slot_start, agent.on_slot_end))
+    return start is not Agent.on_slot_start or end is not Agent.on_slot_end

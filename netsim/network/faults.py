@@ -38,6 +38,11 @@ class Fault:
         """The links that the fault acts on or, for a crash, the nodes."""
         raise NotImplementedError
 
+    def named(self) -> list[NodeRef]:
+        """The nodes, as they were given."""
+        groups = getattr(self, "links", None) or getattr(self, "groups", None) or [getattr(self, "nodes", ())]
+        return [node for group in groups for node in group]
+
 
 @dataclass(frozen=True)
 class Cut(Fault):

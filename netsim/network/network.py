@@ -133,11 +133,19 @@ class Network:
         self._every_link = np.arange(self.topology.links)
         self.assignments = default.assign(self.topology, self._every_link)
         self.assignments += self._own_values(default, ignore)
+        given = set()
         for link in links:
             if not isinstance(link, Link):
                 raise InputError(f"links must be a list of netsim.Link, but holds {link!r}")
             numbers = links_between(self.topology, [(link.source, link.target)], link.one_way)
-            self.assignments += link.assign(self.topology, numbers)
+            for assignment in link.assign(self.topology, numbers):
+                if (key := (assignment[0], *numbers.tolist())) in given:
+                    raise InputError(
+                        f"the link {link.source!r}–{link.target!r} is given its {key[0]} twice. "
+                        "To make its directions differ, set one_way"
+                    )
+                given.add(key)
+                self.assignments.append(assignment)
         self._statistics: dict[float, LinkStatistics] = {}
 
     def __repr__(self) -> str:
@@ -150,6 +158,8 @@ class Network:
         assignments: list[Assignment] = []
         for role in _FROM_FILES:
             values = self.topology.link_data.get(role)
+            if values is None and role in ignore:
+                raise InputError(f"ignore would have no effect: the topology gives no {role}")
             if values is None or role in ignore or (role == "delay" and reads_delays):
                 continue
             links = np.flatnonzero(~np.isnan(values))

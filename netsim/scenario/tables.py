@@ -114,7 +114,12 @@ def _from_matrix(matrix: Path, unit: str | None = None, round_trip: bool | None 
 def _from_edges(edges: list[tuple[int | str, int | str]]) -> Topology:
     import networkx as nx
 
-    return readers.from_networkx(nx.MultiGraph(edges))
+    graph = nx.MultiGraph(edges)
+    if any(isinstance(node, int) for node in graph) and set(graph) != set(range(len(graph))):
+        raise InputError(
+            'numbers are indices, so they must run from 0 with no gap. Write names in quotes: "1"'
+        )
+    return readers.from_networkx(graph)
 
 
 class Tables:

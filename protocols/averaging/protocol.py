@@ -153,7 +153,9 @@ class Average(Averaging):
         return self.averager(node, self.inputs.item(node.id))
 
     def truth(self) -> Floats:
-        return self.inputs.mean(keepdims=True)
+        mean = self.inputs.mean(keepdims=True)
+        # An error relative to the rounding of values that cancel would mean nothing.
+        return np.where(np.abs(mean) > 1e-14 * np.abs(self.inputs).mean(), mean, 0.0)
 
     def theory(self) -> dict[str, Any]:
         if self.shares is None:

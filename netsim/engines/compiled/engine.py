@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 import time
 import weakref
 from array import array
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from netsim.core.agent import Agent
-from netsim.core.errors import CompileError
+from netsim.core.errors import CompileError, SimulationError
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.cache import Program, program_for
 from netsim.engines.compiled.mirror import Mirror, free
@@ -22,6 +24,7 @@ from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
 _CHUNK_SECONDS = 0.03
+_RESTARTS_CHECKED = 20
 
 
 class _Machine:
@@ -53,6 +56,8 @@ class CompiledEngine(Engine):
         self._queue = Queue(kernel)
         self._machine = _Machine()
         self._budget = 100
+        self._restarts_vetted = True
+        self._shown: tuple[Any, list[Any]] | None = None
         kernel.use(self._queue)
         weakref.finalize(self, self._machine.release, self._queue).atexit = False
 
@@ -61,13 +66,17 @@ class CompiledEngine(Engine):
         return self.kernel.clock.now
 
     def load(self, may_forget: Iterable[int]) -> None:
-        """Mirror the kernel and find its program. Agents that `may_forget` get a spare to restart from."""
+        """Mirror the kernel and find its program. Agents that `may_forget` get spares to restart from."""
         agents, spare_of = self.kernel.agents, self._queue.spare_of
         for agent in may_forget:
             if not spare_of[agent]:
                 spare_of[agent] = len(agents)
-                agents.append(self._build_agent(agent))
-        reach = Reach(entry)
+                agents += self._build_agent(agent), self._build_agent(agent)
+                self._restarts_vetted = False
+        if not self._restarts_vetted:
+            self._check_restarts(CompileError)
+            self._restarts_vetted = True
+        self._reach = reach = Reach(entry)
         mirror = Mirror(self.kernel, reach)
         if isinstance(problem := mirror.kind.fields["agents"].kind, kinds.Nothing):
             raise CompileError(f'the list of agents {problem.reason}. Use one class, or engine="simpy"')
@@ -100,12 +109,20 @@ class CompiledEngine(Engine):
                 agenda.act()
                 self._advance(min(agenda.next_stop(), until), progress)
                 agenda.observe()
+            self._check_restarts(SimulationError)
+            if self._reach.constants_have_changed():
+                raise SimulationError(
+                    "a global changed during the run, but compiled code reads it as a constant. "
+                    "Keep what changes in the agents or the world"
+                )
             finish()
         finally:
+            self._shown = None
             self._machine.mirror.write_back()
             self._machine.mirror.release()
 
     def _advance(self, until: int, progress: Callable[[], None]) -> None:
+        self._check_untouched()
         while True:
             started = time.perf_counter()
             left = self._machine.call(ADVANCE, until, self._budget)
@@ -119,5 +136,39 @@ class CompiledEngine(Engine):
     def obey(self, command: int, target: int) -> None:
         self._machine.call(command, target)
 
-    def refresh(self, objects: list[Any]) -> None:
-        self._machine.mirror.write_back(only=objects or None)
+    def refresh(self, only: Any = None) -> None:
+        self._check_untouched()
+        self._machine.mirror.write_back(only)
+        self._shown = only, self._machine.mirror.snapshot(only)
+
+    def _check_untouched(self) -> None:
+        """Compiled code would not see what Python changed in the middle of a run."""
+        if self._shown is not None:
+            (only, before), self._shown = self._shown, None
+            after = self._machine.mirror.snapshot(only)
+            if len(before) != len(after) or any(map(operator.is_not, before, after)):
+                raise SimulationError(
+                    "a protocol's metrics changed an agent or the world; they may only read"
+                )
+
+    def _check_restarts(self, error: type[Exception]) -> None:
+        """Restarts use agents that were built in advance, which is right only if building repeats."""
+        agents, spare_of = self.kernel.agents, self._queue.spare_of
+        for agent in np.flatnonzero(spare_of)[:_RESTARTS_CHECKED].tolist():
+            if not _alike(self._build_agent(agent), agents[spare_of[agent] + 1], set()):
+                raise error(
+                    f"agent {agent} comes out differently when it is built again, so its initial state is "
+                    'unclear. Draw random values and read shared state in on_start, or use engine="simpy"'
+                )
+
+
+def _alike(first: Any, second: Any, seen: set[int]) -> bool:
+    if first is second or id(first) in seen:
+        return True
+    if isinstance(first, float | int | np.generic | np.ndarray | array):
+        return np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind == "f")
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(_alike, first, second, repeat(seen)))
+    seen.add(id(first))
+    parts = getattr(first, "__dict__", {}).items()
+    return all(_alike(part, getattr(second, name, None), seen) for name, part in parts)

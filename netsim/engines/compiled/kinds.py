@@ -101,9 +101,13 @@ class Object:
     def fields(self) -> dict[str, Field]:
         return dict(self.members)
 
+    @property
+    def has_own_setattr(self) -> bool:
+        return self.cls.__setattr__ is not object.__setattr__
+
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr((self.cls, self.members)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.cls, self.members, self.has_own_setattr)).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return f"{self.cls.__name__}:{self.digest}"

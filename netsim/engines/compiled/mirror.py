@@ -10,6 +10,7 @@ import ctypes
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 from functools import lru_cache
 from itertools import accumulate, chain
 from operator import attrgetter
@@ -36,6 +37,10 @@ def _address(table: array[Any]) -> int:
     return table.buffer_info()[0]
 
 
+def _data(value: np.ndarray) -> int:
+    return value.__array_interface__["data"][0]
+
+
 def _interleave(columns: Words, rows: int) -> array[int]:
     if len(columns) == 1:
         return columns[0]
@@ -47,7 +52,11 @@ def _interleave(columns: Words, rows: int) -> array[int]:
 
 def _is_record(cls: type) -> bool:
     """Whether instances are nothing but their attributes."""
-    return cls.__new__ is object.__new__ and cls is not object
+    return (
+        cls.__new__ is object.__new__
+        and cls is not object
+        and cls.__getattribute__ is object.__getattribute__
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -61,8 +70,10 @@ def _class_level_names(cls: type) -> frozenset[str]:
     )
 
 
-def _attribute_names(value: Any, wanted: set[str]) -> set[str]:
-    return wanted.intersection(chain(getattr(value, "__dict__", ()), _class_level_names(type(value))))  # type: ignore[arg-type]
+def _attribute_names(objects: list[Any], wanted: set[str]) -> set[str]:
+    own = chain.from_iterable(map(vars, objects)) if hasattr(objects[0], "__dict__") else ()
+    cls: Any = type(objects[0])
+    return wanted.intersection(chain(own, _class_level_names(cls)))
 
 
 @dataclass
@@ -90,7 +101,9 @@ class Mirror:
         self._under_way: set[int] = set()
         self._records: list[_Records] = []
         self._lists: list[_Lists] = []
+        self._parts: dict[int, tuple[list[_Records], list[_Lists]]] = {}
         self._arrays: dict[int, np.ndarray] = {}
+        self._all_arrays: list[np.ndarray] = []
         self._kept: list[Any] = []
         kind, words = self._pack([root], False)
         assert isinstance(kind, kinds.Object)
@@ -113,7 +126,7 @@ class Mirror:
         while self._reach.follow() or count < len(samples):
             count = len(samples)
             for value, seen in list(samples.values()):
-                for name in sorted(_attribute_names(value, self._reach.attributes) - seen):
+                for name in sorted(_attribute_names([value], self._reach.attributes) - seen):
                     seen.add(name)
                     visit(getattr(value, name, None))
 
@@ -140,6 +153,8 @@ class Mirror:
             return self._pack_tuples(values, cls, assigned)
         if cls in (list, tuple):
             return self._pack_sequences(values, cls is list)
+        if issubclass(cls, Enum):
+            return Nothing("is an Enum, of which compiled code can hold only the int value"), []
         if _is_record(cls):
             return self._pack_objects(values, cls)
         return Nothing(f"is a {cls.__name__}; compiled code can use {_ALLOWED}"), []
@@ -161,9 +176,9 @@ class Mirror:
             return Nothing(f"is an array of {dtype}; use float64, int64 or bool"), []
         if not contiguous:
             return Nothing("is an array that is not in C order; store a .copy() of it"), []
-        addresses = array("q", [value.__array_interface__["data"][0] for value in values])
+        addresses = array("q", map(_data, values))
         self._arrays.update(zip(addresses, values, strict=True))
-        self._kept.append(values)
+        self._all_arrays += values
         shape = [array("q", axis) for axis in zip(*(value.shape for value in values), strict=True)]
         writable = all(value.flags.writeable for value in values)
         owners = [array("q", [0]) * len(values)] * assigned
@@ -218,7 +233,7 @@ class Mirror:
     def _place_records(self, objects: list[Any], cls: type) -> kinds.Object:
         members = []
         columns: Words = []
-        for name in sorted(_attribute_names(objects[0], self._reach.attributes)):
+        for name in sorted(_attribute_names(objects, self._reach.attributes)):
             assigned = name in self._reach.assigned
             try:
                 values = list(map(attrgetter(name), objects))
@@ -251,15 +266,36 @@ class Mirror:
         assert isinstance(kind, kinds.Object)
         return ctypes.c_int64.from_address(self._placed[id(holder)] + 8 * kind.fields[name].offset).value
 
-    def write_back(self, *, only: Iterable[Any] | None = None) -> None:
-        """Bring the Python objects up to date: all of them, or `only` the attributes of some."""
-        wanted = None if only is None else set(map(id, only))
-        for records in self._records:
-            if (wanted is None or id(records.objects[0]) in wanted) and records.table != records.saved:
+    def write_back(self, only: Any = None) -> None:
+        """Bring the Python objects up to date: all of them, or `only` one and its parts."""
+        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
+        for records in tables:
+            if records.table != records.saved:
                 self._write_records(records)
-        if wanted is None:
-            for lists in self._lists:
-                self._write_lists(lists)
+        for each in lists:
+            self._write_lists(each)
+
+    def snapshot(self, only: Any = None) -> list[Any]:
+        """The very objects that mirrored attributes and lists hold in Python."""
+        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
+        held = [getattr(each, name, None) for t in tables for name in t.kind.fields for each in t.objects]
+        return held + [item for column in lists for each in column.lists for item in (*each, None)]
+
+    def _parts_of(self, holder: Any) -> tuple[list[_Records], list[_Lists]]:
+        if id(holder) not in self._parts:
+            found, waiting = set(), [holder]
+            while waiting:
+                if id(value := waiting.pop()) not in found:
+                    found.add(id(value))
+                    if isinstance(kind := self._kind_of.get(id(value)), kinds.Object):
+                        waiting += [getattr(value, name, None) for name in kind.fields]
+                    elif kind is None and isinstance(value, list | tuple):
+                        waiting += value
+            self._parts[id(holder)] = (
+                [each for each in self._records if not found.isdisjoint(map(id, each.objects))],
+                [each for each in self._lists if not found.isdisjoint(map(id, each.lists))],
+            )
+        return self._parts[id(holder)]
 
     def release(self) -> None:
         """Free what compiled code allocated for lists that grew."""
@@ -295,9 +331,11 @@ class Mirror:
             ]
             return [tuple.__new__(kind.cls, row) for row in zip(*parts, strict=True)]
         if isinstance(kind, kinds.Array):
-            arrays = [self._adopt(kind, *row) for row in zip(*columns, strict=True)]
+            no_owner = [0] * (not kind.replaced)
+            arrays = [self._adopt(kind, *no_owner, *row) for row in zip(*columns, strict=True)]
             # Python owns the arrays from here on.
-            columns[0][:] = array("q", [0]) * len(arrays)
+            if kind.replaced:
+                columns[0][:] = array("q", [0]) * len(arrays)
             return arrays
         if kind == FLOAT:
             return array("d", columns[0].tobytes())
@@ -313,9 +351,11 @@ class Mirror:
             return self._arrays[address]
         else:
             size = np.dtype(kind.item.type).itemsize * int(np.prod(shape))
-            held = (each for each in self._arrays.items() if 0 <= address - each[0] <= each[1].nbytes - size)
-            start, memory = next(held)
+            memory = next(
+                each for each in self._all_arrays if 0 <= address - _data(each) <= each.nbytes - size
+            )
+            start = _data(memory)
         value = np.ndarray(shape, kind.item.type, buffer=memory, offset=address - start)
-        self._kept.append(value)
+        self._all_arrays.append(value)
         self._arrays.setdefault(address, value)
         return value

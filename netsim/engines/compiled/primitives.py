@@ -7,8 +7,8 @@ def root_at(address: int) -> Any:
     """The mirrored object at `address`."""
 
 
-def overwrite(target: Any, source: Any) -> None:
-    """Give one mirrored object the state of another."""
+def renew(agent: Any, twin: Any, pristine: Any) -> None:
+    """Give an agent the state of two others that were built like it and have never run."""
 
 
 def resize(items: list[Any], size: int) -> None:

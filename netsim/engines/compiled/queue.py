@@ -16,10 +16,10 @@ from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import INT, Shelf
 from netsim.engines.compiled.primitives import (
     bit_length,
-    overwrite,
     payload_signature,
     prefetch,
     prefetch_object,
+    renew,
     resize,
     root_at,
     swap,
@@ -116,7 +116,8 @@ class Queue:
             kernel.end_slot_of(agent)
 
     def renew(self, kernel: Kernel, agent: int) -> None:
-        overwrite(kernel.agents[agent], kernel.agents[self.spare_of[agent]])
+        spare = self.spare_of[agent]
+        renew(kernel.agents[agent], kernel.agents[spare], kernel.agents[spare + 1])
 
     def advance(self, kernel: Kernel, until: int) -> None:
         """Run to `until`, or until about `budget` events have run."""

@@ -105,6 +105,7 @@ class Reach:
         self._members: dict[type, dict[str, Any]] = {}
         self._functions: dict[FunctionType, int] = {}
         self._facts: list[Any] = []
+        self._constants: dict[FunctionType, list[Any]] = {}
         self._describe(entry)
 
     def add_class(self, cls: type) -> None:
@@ -133,6 +134,9 @@ class Reach:
 
     def fingerprint(self) -> str:
         return repr(self._facts)
+
+    def constants_have_changed(self) -> bool:
+        return any(self._constants_of(function) != known for function, known in list(self._constants.items()))
 
     def _describe(self, value: Any) -> Any:
         value = getattr(value, "py_func", value) if type(value).__module__.startswith("numba") else value
@@ -166,6 +170,10 @@ class Reach:
                 (function.__qualname__, [self._describe(part) for part in _own_globals(function)])
             )
             return
-        values = [_resolve(function, path) for path in uses.paths]
+        self._constants[function] = self._constants_of(function)
+        self._facts.append((uses.digest, self._constants[function]))
+
+    def _constants_of(self, function: FunctionType) -> list[Any]:
+        values = [_resolve(function, path) for path in _uses(function.__code__).paths]
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()]
-        self._facts.append((uses.digest, [self._describe(value) for value in values + defaults]))
+        return [self._describe(value) for value in values + defaults]

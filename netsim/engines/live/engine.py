@@ -164,9 +164,6 @@ class LiveEngine(Engine):
     def obey(self, command: int, target: int) -> None:
         self.kernel.obey(command, target)
 
-    def refresh(self, objects: list[Any]) -> None:
-        pass
-
     def push_message(self, message: Message) -> None:
         heappush(self._held, self.wire.encoded(message))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ LIBM = {getattr(math, name) for name in _LIBM.split()}
 TO_INTEGER = {int, round, math.floor, math.ceil, math.trunc}
 _EXACT_MATH = "fabs copysign isnan isinf isfinite"
 _EXACT_NUMPY = (
-    "abs absolute add all any arange argmax argmin array array_equal asarray bool_ ceil clip concatenate "
+    "abs absolute add all any arange argmax argmin array array_equal asarray bool_ ceil concatenate "
     "copy count_nonzero cumsum diag divide empty empty_like eye float64 floor full full_like int64 isfinite "
     "isinf isnan max maximum min minimum multiply negative ones ones_like outer ravel reshape searchsorted "
     "sign sort sqrt square subtract where zeros zeros_like"
@@ -33,9 +34,7 @@ AS_THEY_ARE = {
     *(getattr(np, name) for name in _EXACT_NUMPY.split()),
 }
 _ARRAY_FACTS = "T dtype ndim shape size"
-_ARRAY_METHODS = (
-    "all any argmax argmin astype clip copy cumsum fill flatten max mean min ravel reshape sort sum"
-)
+_ARRAY_METHODS = "all any argmax argmin astype copy cumsum fill flatten max mean min ravel reshape sort sum"
 ARRAY_ATTRIBUTES = {*_ARRAY_FACTS.split(), *_ARRAY_METHODS.split()}
 
 _DOT = "Write (a * b).sum(), or a loop"
@@ -44,6 +43,7 @@ MENDS = {
     **dict.fromkeys(("norm", "hypot"), "Write math.sqrt((x * x).sum())"),
     **{function.__name__: f"Use math.{function.__name__} on each number" for function in LIBM},
     "super": "Name the base class, as in Base.on_start(self, net)",
+    "clip": "Use np.clip",
     "power": "Use ** on each number",
 }
 
@@ -69,9 +69,7 @@ def _extreme(replaces_best: str) -> Any:
         def generate(memory: Memory, *values: Any) -> Any:
             builder = memory.builder
             compare = builder.fcmp_ordered if common == types.float64 else builder.icmp_signed
-            best, *rest = (
-                memory.context.cast(builder, *pair, common) for pair in zip(values, given, strict=True)
-            )
+            best, *rest = (memory.widen(*pair, common) for pair in zip(values, given, strict=True))
             for value in rest:
                 best = builder.select(compare(replaces_best, value, best), value, best)
             return best
@@ -167,6 +165,39 @@ def _numpy_sum(array: Any) -> Any:
 
 
 replaces(np.mean)(lambda array: _mean if _in_memory_order(array) else None)
+
+
+def _clip(values: Any, low: Any, high: Any) -> Any:
+    return np.minimum(np.maximum(values, low), high)
+
+
+replaces(np.clip)(lambda values, low, high: _clip)
+
+
+def _bounds(array: Any) -> tuple[int, int]:
+    low = high = np.int64(array.ctypes.data)
+    for axis in range(array.ndim):
+        reach = (array.shape[axis] - 1) * array.strides[axis]
+        low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high
+
+
+@cache
+def in_place(operation: Any) -> Any:
+    """`target += operand` and its kin. Unlike NumPy, Numba checks no shapes and minds no overlap."""
+
+    def apply(target: Any, operand: Any) -> Any:
+        for axis in range(1, operand.ndim + 1):
+            if axis > target.ndim or operand.shape[-axis] not in (1, target.shape[-axis]):
+                raise ValueError("arrays of different shapes are combined in place")
+        (low, high), (other_low, other_high) = _bounds(target), _bounds(operand)
+        if low <= other_high and other_low <= high:
+            operation(target, operand.copy())
+        else:
+            operation(target, operand)
+        return target
+
+    return apply
 
 
 def _integer_power(base: int, exponent: int) -> int:

@@ -59,6 +59,8 @@ def choose(function: Any, arguments: tuple[Any, ...]) -> Any:
 
 
 def result_type(function: Any, arguments: tuple[Any, ...]) -> Any:
+    if function in (Context.set_timer, Context.cancel_timer) and not isinstance(arguments[-1], types.Integer):
+        raise refuse("a timer's tag must be an int in compiled code. Use a constant such as RETRY = 1")
     if function in SENDS:
         # Types may still widen at this stage, so the payload's is settled when the code is generated.
         return types.none

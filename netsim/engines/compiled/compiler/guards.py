@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.core import ir, lowering, types
 from numba.core.callconv import CPUCallConv
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler_machinery import register_pass
 from numba.core.cpu import CPUContext
 from numba.core.errors import NumbaError
 from numba.core.typed_passes import NativeLowering
@@ -25,35 +25,6 @@ from netsim.engines.compiled.compiler.types import DOUBLE, NUMBER, ObjectType
 _ARITHMETIC = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 _ARRAY_METHODS = {"sum": np.sum, "mean": np.mean}
 _TOO_LARGE = "an integer grew past 64 bits; use floats"
-
-
-@register_pass(mutates_CFG=False, analysis_only=True)
-class RefuseInexact(FunctionPass):
-    """Refuses the array operations whose rounding NumPy leaves to BLAS or to the processor."""
-
-    _name = "netsim_refuse_inexact"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        if not state.flags.boundscheck:
-            return False
-        for block in state.func_ir.blocks.values():
-            for expr in block.find_exprs():
-                operands = [state.typemap[variable.name] for variable in expr.list_vars()]
-                if not any(isinstance(operand, types.Array) for operand in operands):
-                    continue
-                name = expr.fn.__name__ if expr.op in ("binop", "inplace_binop") else ""
-                name = expr.attr if expr.op == "getattr" else name
-                if name in ("pow", "ipow") and getattr(state.typemap[expr.rhs.name], "literal_value", 0) != 2:
-                    raise refuse("** on an array would round differently. Use ** on each number", expr.loc)
-                if name in ("matmul", "imatmul") or (
-                    expr.op == "getattr" and name not in builtins.ARRAY_ATTRIBUTES
-                ):
-                    mend = builtins.MENDS.get(name, "Write it as a loop")
-                    raise refuse(f"`{name}` would round differently on the two engines. {mend}", expr.loc)
-        return False
 
 
 class _LocatingConvention(CPUCallConv):
@@ -106,8 +77,20 @@ class _Lower(lowering.Lower):
                 raise refuse("a float is stored among integers. Start them as floats, or call int()")
         return super().lower_inst(statement)
 
+    def lower_assign(self, wanted: Any, statement: Any) -> Any:
+        if isinstance(value := statement.value, ir.Var) and isinstance(wanted, types.Float):
+            return self.memory.widen(self.loadvar(value.name), self.typeof(value.name), wanted)
+        return super().lower_assign(wanted, statement)
+
     def lower_binop(self, result_type: Any, expr: Any, function: Any) -> Any:
         given = tuple(types.unliteral(self.typeof(operand.name)) for operand in (expr.lhs, expr.rhs))
+        if (
+            self.guarded
+            and expr.op == "inplace_binop"
+            and all(isinstance(each, types.Array) for each in given)
+        ):
+            arrays = [self.loadvar(expr.lhs.name), self.loadvar(expr.rhs.name)]
+            return generate_call(self.memory, builtins.in_place(function), given, arrays)
         if not all(isinstance(each, NUMBER) for each in given):
             return super().lower_binop(result_type, expr, function)
         builder = self.builder

@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.np.arrayobj import populate_array
 
-from netsim.core.errors import SimulationError
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.compiler.refusal import refuse
 from netsim.engines.compiled.compiler.types import POINTER, WORD, describe, type_of
@@ -86,6 +85,20 @@ class Memory:
         with self.builder.if_then(condition, likely=False):
             self.context.call_conv.return_user_exc(self.builder, error, (message,))
 
+    def widen(self, value: Any, given: Any, wanted: Any) -> Any:
+        """Cast a value that Python would keep as it is. An int must survive becoming a float."""
+        if (
+            self.context.enable_boundscheck
+            and isinstance(given, types.Integer)
+            and isinstance(wanted, types.Float)
+        ):
+            whole = self.context.cast(self.builder, value, given, types.int64)
+            too_long = self.builder.icmp_unsigned(">", self.builder.add(whole, word(2**53)), word(2**54))
+            self.fail_if(
+                too_long, OverflowError, "an integer past 53 bits is mixed with floats; keep to one type"
+            )
+        return self.context.cast(self.builder, value, given, wanted)
+
     def load(self, kind: Kind, pointer: Any, region: str | None) -> Any:
         """The value at `pointer`, with no new reference."""
         if kind == kinds.BOOL:
@@ -95,7 +108,7 @@ class Memory:
         if isinstance(kind, kinds.Array):
             return self._load_array(kind, pointer, region)
         if isinstance(kind, kinds.Tuple):
-            parts = [self.load(part, place, region) for part, place in self._parts(kind, pointer)]
+            parts = [self.load(part, place, region) for part, place in self.parts(kind, pointer)]
             return self.context.make_tuple(self.builder, type_of(kind), parts)
         if isinstance(kind, kinds.Nothing):
             return self.context.get_dummy_value()
@@ -103,7 +116,7 @@ class Memory:
             return pointer
         return self.read(pointer, 0, None, POINTER)
 
-    def _parts(self, kind: kinds.Tuple, pointer: Any) -> list[tuple[Kind, Any]]:
+    def parts(self, kind: kinds.Tuple, pointer: Any) -> list[tuple[Kind, Any]]:
         offsets = [sum(part.words for part in kind.parts[:index]) for index in range(len(kind.parts))]
         return [(part, self.at(pointer, offset)) for part, offset in zip(kind.parts, offsets, strict=True)]
 
@@ -122,14 +135,14 @@ class Memory:
         """Write a value that `fits`, with no regard to references."""
         if isinstance(kind, kinds.Scalar):
             stored = types.float64 if kind == kinds.FLOAT else types.int64
-            self.write(pointer, 0, region, self.context.cast(self.builder, value, numba_type, stored))
+            self.write(pointer, 0, region, self.widen(value, numba_type, stored))
         elif isinstance(kind, kinds.Array):
             array = self.context.make_array(numba_type)(self.context, self.builder, value)
             parts = [array.meminfo, array.data, *cgutils.unpack_tuple(self.builder, array.shape, kind.ndim)]
-            for offset, part in enumerate(parts):
+            for offset, part in enumerate(parts[not kind.replaced :]):
                 self.write(pointer, offset, region, part)
         elif isinstance(kind, kinds.Tuple):
-            for index, (part, place) in enumerate(self._parts(kind, pointer)):
+            for index, (part, place) in enumerate(self.parts(kind, pointer)):
                 self.store(part, place, region, self.builder.extract_value(value, index), numba_type[index])
 
     def replace(self, kind: Kind, pointer: Any, region: str | None, value: Any, numba_type: Any) -> None:
@@ -141,55 +154,6 @@ class Memory:
     def field(self, kind: kinds.Object, pointer: Any, name: str) -> tuple[Kind, Any, str | None]:
         offset, field_kind, assigned = kind.fields[name]
         return field_kind, self.at(pointer, offset), f"{kind.cls.__name__}.{name}" if assigned else None
-
-    def overwrite(self, kind: Kind, target: Any, source: Any, region: str | None) -> None:
-        """Copy the state at `source` to `target`. What the two share is left alone."""
-        if isinstance(kind, kinds.Scalar) and region is not None:
-            self.store(kind, target, region, self.load(kind, source, region), type_of(kind))
-        elif isinstance(kind, kinds.Tuple):
-            for (part, to), (_, origin) in zip(
-                self._parts(kind, target), self._parts(kind, source), strict=True
-            ):
-                self.overwrite(part, to, origin, region)
-        elif isinstance(kind, kinds.Object):
-            self.overwrite_object(kind, self.load(kind, target, region), self.load(kind, source, region))
-        elif isinstance(kind, kinds.Array) and (kind.writable or kind.replaced):
-            self._overwrite_array(kind, target, source, region)
-        elif isinstance(kind, kinds.Sequence) and (kind.writable or not kinds.is_plain(kind.item)):
-            to, origin = (Sequence(self, kind, self.load(kind, place, region)) for place in (target, source))
-            if kind.grows:
-                to.resize(origin.size())
-            self._check_same(to.size(), origin.size())
-            with cgutils.for_range(self.builder, to.size()) as loop:
-                self.overwrite(kind.item, to.place(loop.index), origin.place(loop.index), to.region)
-
-    def overwrite_object(self, kind: kinds.Object, target: Any, source: Any) -> None:
-        with self.builder.if_then(self.builder.icmp_unsigned("!=", target, source)):
-            for name in kind.fields:
-                field_kind, to, region = self.field(kind, target, name)
-                self.overwrite(field_kind, to, self.field(kind, source, name)[1], region)
-
-    def _overwrite_array(self, kind: kinds.Array, target: Any, source: Any, region: str | None) -> None:
-        array_type, context, builder = type_of(kind), self.context, self.builder
-        values = [self.load(kind, place, region) for place in (target, source)]
-        to, origin = (context.make_array(array_type)(context, builder, value) for value in values)
-        with builder.if_then(builder.icmp_unsigned("!=", to.data, origin.data)):
-            if kind.replaced:
-                fresh_type = array_type.copy(readonly=False)
-                fresh = context.compile_internal(builder, copy_array, fresh_type(array_type), [values[1]])
-                self.replace(kind, target, region, fresh, fresh_type)
-                context.nrt.decref(builder, fresh_type, fresh)
-            else:
-                self._check_same(to.nitems, origin.nitems)
-                cgutils.raw_memcpy(builder, to.data, origin.data, to.nitems, to.itemsize)
-
-    def _check_same(self, first: Any, second: Any) -> None:
-        message = "a restarted agent has arrays of other sizes; __init__ must depend on its arguments alone"
-        self.fail_if(self.builder.icmp_signed("!=", first, second), SimulationError, message)
-
-
-def copy_array(array: Any) -> Any:
-    return array.copy()
 
 
 class Sequence:

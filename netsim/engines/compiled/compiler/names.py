@@ -8,14 +8,14 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba.core import ir, ir_utils
-from numba.core.analysis import compute_cfg_from_blocks
+from numba.core import ir, ir_utils, types
+from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.dispatcher import Dispatcher
 
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.compiler.builtins import AS_THEY_ARE, MENDS
-from netsim.engines.compiled.compiler.calls import FunctionRoutine, replacements
+from netsim.engines.compiled.compiler.calls import FunctionRoutine, Native, replacements, replaces
 from netsim.engines.compiled.compiler.refusal import refuse
 from netsim.engines.compiled.compiler.types import ObjectType
 from netsim.engines.compiled.reach import is_namespace
@@ -73,15 +73,16 @@ def _resolve_globals(func_ir: Any) -> None:
     constants: dict[str, Any] = {}
     for statement in _assignments(func_ir):
         value = statement.value
+        if isinstance(value, ir.Global) and value.name == "exception_match":
+            raise refuse("try and except cannot be compiled. Test for the case with an if", value.loc)
         if isinstance(value, ir.Expr) and value.op in _UNSUPPORTED:
             raise refuse(_UNSUPPORTED[value.op], value.loc)
         if isinstance(value, ir.Expr) and value.op == "getattr" and value.value.name in constants:
             holder = constants[value.value.name]
-            if is_namespace(holder.value.value):
+            if isinstance(holder.value, ir.Global | ir.FreeVar) and is_namespace(holder.value.value):
                 found = getattr(holder.value.value, value.attr, ir.UNDEFINED)
                 statement.value = ir.Global(value.attr, found, value.loc)
                 holder.value = ir.Const(None, holder.loc)
-                del constants[value.value.name]
         name = statement.target.name
         if (
             isinstance(statement.value, ir.Global | ir.FreeVar)
@@ -89,9 +90,70 @@ def _resolve_globals(func_ir: Any) -> None:
             and len(definitions[name]) == 1
         ):
             constants[name] = statement
+    for statement in (each for block in func_ir.blocks.values() for each in block.find_insts(ir.SetAttr)):
+        if statement.target.name in constants:
+            raise refuse(
+                "compiled code cannot change a class or a module. Use the agent's own attributes",
+                statement.loc,
+            )
     for statement in _assignments(func_ir):
         if isinstance(value := statement.value, ir.Global | ir.FreeVar):
             statement.value = ir.Global(value.name, _usable(value.name, value.value, value.loc), value.loc)
+
+
+def _check_assigned(is_assigned: bool) -> None:
+    """Raise UnboundLocalError unless the variable has been set."""
+
+
+@replaces(_check_assigned)
+def _check_assigned_here(given: Any) -> Native:
+    """Generated in place, so that the error names the user's line."""
+
+    def generate(memory: Any, is_assigned: Any) -> None:
+        memory.fail_if(
+            memory.builder.not_(is_assigned), UnboundLocalError, "a variable is read before it is set"
+        )
+
+    return Native(types.none, generate)
+
+
+def _maybe_unassigned(blocks: Any) -> list[str]:
+    """The variables that some path from the entry reads before it assigns them."""
+    uses = compute_use_defs(blocks)
+    needed = {label: set(names) for label, names in uses.usemap.items()}
+    total = -1
+    while total < (total := sum(map(len, needed.values()))):
+        for label, block in blocks.items():
+            for successor in block.terminator.get_targets():
+                needed[label] |= needed[successor] - uses.defmap[label]
+    return sorted(name for name in needed[min(blocks)] if "$" not in name)
+
+
+def _guard_unassigned(func_ir: Any) -> None:
+    """Numba reads a variable that was never set as 0. Give each that might be one a flag, and test it."""
+    blocks = func_ir.blocks
+    entry = blocks[min(blocks)]
+    scope = entry.scope
+    flags = {name: scope.redefine("is_set", entry.loc) for name in _maybe_unassigned(blocks)}
+    for block in blocks.values() if flags else ():
+        body = [
+            ir.Assign(ir.Const(False, entry.loc), flag, entry.loc)
+            for flag in flags.values()
+            if block is entry
+        ]
+        for statement in block.body:
+            loc, is_assign = statement.loc, isinstance(statement, ir.Assign)
+            names = [variable.name for variable in statement.list_vars()]
+            if is_assign:
+                names.remove(statement.target.name)
+            for flag in (flags[name] for name in names if name in flags):
+                check, done = scope.redefine("$check", loc), scope.redefine("$checked", loc)
+                body.append(ir.Assign(ir.Global("check", _check_assigned, loc), check, loc))
+                body.append(ir.Assign(ir.Expr.call(check, [flag], (), loc), done, loc))
+            body.append(statement)
+            if is_assign and statement.target.name in flags:
+                body.append(ir.Assign(ir.Const(True, loc), flags[statement.target.name], loc))
+        block.body = body
 
 
 def _prune_absent(func_ir: Any, arguments: Any) -> None:
@@ -131,6 +193,8 @@ class SettleNames(FunctionPass):
 
     def run_pass(self, state: Any) -> bool:
         _prune_absent(state.func_ir, state.args)
+        if state.flags.boundscheck:
+            _guard_unassigned(state.func_ir)
         _resolve_globals(state.func_ir)
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         state.func_ir._reset_analysis_variables()

@@ -73,6 +73,8 @@ def _get_attribute(context: Any, builder: Any, owner: ObjectType, pointer: Any, 
 def set_attribute(memory: Memory, owner: ObjectType, pointer: Any, name: str, value: Any, given: Any) -> None:
     if name not in owner.kind.fields:
         raise refuse(f"{owner}.{name} is a method or a property. Assign to a plain attribute")
+    if owner.kind.has_own_setattr:
+        raise refuse(f"{owner} has its own __setattr__, which compiled code cannot call. Remove it")
     kind, place, region = memory.field(owner.kind, pointer, name)
     check_fits(kind, given, f"{owner}.{name}")
     memory.replace(kind, place, region, value, given)

@@ -10,7 +10,7 @@ from numba.core import cgutils, types
 from netsim.core import payload
 from netsim.engines.compiled import kinds, primitives
 from netsim.engines.compiled.compiler.calls import Native, generate_call, replaces
-from netsim.engines.compiled.compiler.memory import Memory, Sequence, copy_array, word
+from netsim.engines.compiled.compiler.memory import Memory, Sequence, word
 from netsim.engines.compiled.compiler.types import (
     DOUBLE,
     NUMBER,
@@ -28,6 +28,10 @@ def _unchanged(given: Any) -> Native:
         return value
 
     return Native(given, generate)
+
+
+def _copy_array(array: Any) -> Any:
+    return array.copy()
 
 
 def _bytes_in_array(array: Any) -> Any:
@@ -53,7 +57,7 @@ def _copy_of(given: Any) -> Any:
                 memory.builder, returns, _each_part(memory, payload.copy_of, given, value)
             ),
         )
-    return copy_array if isinstance(given, types.Array) else _unchanged(given)
+    return _copy_array if isinstance(given, types.Array) else _unchanged(given)
 
 
 @replaces(payload.size_of)
@@ -92,11 +96,6 @@ def _root_at(address: Any) -> Native:
     return Native(
         type_of(Session.current.root), lambda memory, value: memory.builder.inttoptr(value, POINTER)
     )
-
-
-@replaces(primitives.overwrite)
-def _overwrite(target: Any, source: Any) -> Native:
-    return Native(types.none, lambda memory, to, origin: memory.overwrite_object(target.kind, to, origin))
 
 
 @replaces(primitives.resize)

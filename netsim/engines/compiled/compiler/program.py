@@ -15,17 +15,18 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaWarning
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import NativeLowering, NopythonTypeInference
+from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
 from numba.core.untyped_passes import InlineClosureLikes
 
 from netsim.core import random
 from netsim.core.errors import CompileError
 from netsim.engines.compiled import kinds
-from netsim.engines.compiled.compiler import primitives  # noqa: F401 (registers its functions)
-from netsim.engines.compiled.compiler.guards import GuardedLowering, RefuseInexact
+from netsim.engines.compiled.compiler import primitives, renewal  # noqa: F401 (they register functions)
+from netsim.engines.compiled.compiler.guards import GuardedLowering
 from netsim.engines.compiled.compiler.names import SettleNames
 from netsim.engines.compiled.compiler.refusal import problem_in, problems, refuse
 from netsim.engines.compiled.compiler.types import Session, describe, type_of
+from netsim.engines.compiled.compiler.vetting import RefuseInexact
 from netsim.engines.compiled.queue import entry
 from netsim.engines.compiled.reach import is_own
 
@@ -38,9 +39,9 @@ class _Pipeline(compiler.CompilerBase):
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(SettleNames, InlineClosureLikes)
         passes.add_pass_after(RefuseInexact, NopythonTypeInference)
-        passes.passes = [
-            (GuardedLowering if step is NativeLowering else step, text) for step, text in passes.passes
-        ]
+        # Fusing array expressions would evaluate their parts in another order than Python does.
+        steps = [(step, text) for step, text in passes.passes if step is not NopythonRewrites]
+        passes.passes = [(GuardedLowering if step is NativeLowering else step, text) for step, text in steps]
         passes.finalize()
         return [passes]
 

@@ -18,6 +18,10 @@ _NUMBA_MESSAGES = (
         r"`\3` is sometimes \1 and sometimes \2. Keep it one type",
     ),
     (r"Can't unify return type.*", "this function returns values of different types. Return one type"),
+    (
+        r"'NoneType' object has no attribute 'args'",
+        "floats are stored in an array of ints. Start it with floats",
+    ),
     (r"NameError: (name .* is not defined)", r"\1"),
     (r".*(yield|genexpr|[gG]enerator).*", _GENERATOR),
     (r"Unknown attribute '(\w+)' of type (none|None).*", r"`.\1` is read from None. Start with a real value"),
