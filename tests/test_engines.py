@@ -286,7 +286,7 @@ def test_delivery_region_by_region_keeps_each_agents_order():
     for agent in sims[1].agents:
         agent.period = -1.0
     with pytest.raises(netsim.SimulationError, match="quiet"):
-        sims[1].run(duration=0.2)
+        sims[1].run(duration=0.5)
 
 
 def test_the_hash_seed_changes_nothing():
