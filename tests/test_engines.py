@@ -267,10 +267,12 @@ def test_clustered_delays_are_sorted_like_any_others():
 
 
 class QuietPinger(Pinger):
+    breaks_promise = False
+
     @netsim.quiet
     def on_message(self, net, sender, slot: int):
         Pinger.on_message(self, net, sender, slot)
-        if self.period < 0:
+        if self.breaks_promise:
             net.set_timer(1.0)
 
 
@@ -284,7 +286,7 @@ def test_delivery_region_by_region_keeps_each_agents_order():
         assert_identical(*(sim.run(duration=duration) for sim in sims))
     sims[1].run(duration=0.1)
     for agent in sims[1].agents:
-        agent.period = -1.0
+        agent.breaks_promise = True
     with pytest.raises(netsim.SimulationError, match="quiet"):
         sims[1].run(duration=0.5)
 
