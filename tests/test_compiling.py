@@ -82,6 +82,7 @@ class Calculator(Base):
         self.grid += self.grid.T
         self.grid[0] = 0.5 * self.grid[1] + 0.5 * self.bumped()
         self.row = self.grid[1]
+        self.tally.add(sum([0.0 * value for value in self.numbers]))
         self.point = Point(self.point.x + 0.5, self.point.count + 1)
         self.tally.add(self.point.x)
         self.numbers.append(net.random())

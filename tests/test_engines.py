@@ -269,6 +269,15 @@ def test_clustered_delays_are_sorted_like_any_others():
 class QuietPinger(Pinger):
     breaks_promise = False
 
+    def on_timer(self, net, tag):
+        if tag == 1:
+            self.digest = self.digest * 7 % 1_000_003
+            return
+        Pinger.on_timer(self, net, tag)
+        if net.id % 50 == 0 and net.slot < 4:
+            # A timer among a slot's deliveries rules the shortcut out for that slot.
+            net.set_timer(0.02, 1)
+
     @netsim.quiet
     def on_message(self, net, sender, slot: int):
         Pinger.on_message(self, net, sender, slot)
@@ -284,7 +293,6 @@ def test_delivery_region_by_region_keeps_each_agents_order():
     ]
     for duration in (0.65, 0.5):
         assert_identical(*(sim.run(duration=duration) for sim in sims))
-    sims[1].run(duration=0.1)
     for agent in sims[1].agents:
         agent.breaks_promise = True
     with pytest.raises(netsim.SimulationError, match="quiet"):

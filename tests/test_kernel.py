@@ -78,6 +78,13 @@ def test_a_message_is_late_only_past_one_slot(engine, delay, late):
     assert_balanced(result)
 
 
+def test_times_are_rounded_to_nanoseconds_and_not_truncated():
+    # As floats, 4.1 s is a hair under 4,100,000,000 ns, and 0.1 s is not.
+    network = netsim.Network(PAIR, delay=netsim.Constant(4.1))
+    result = netsim.Simulation(network, Probe, slot=0.1, trace=True).run(duration=4.1)
+    assert (result.slots, result.messages.delivered, result.mean_delay) == (41, 2, 4.1)
+
+
 class Largest(netsim.Agent):
     def __init__(self, node):
         self.best = float(node.id)

@@ -169,6 +169,15 @@ def test_delays_follow_their_law(model, law):
     assert netsim.inspect(network)["delay"]["p95"] == pytest.approx(law.ppf(0.95), rel=1e-6)
 
 
+def test_a_duplicate_draws_its_own_delay_as_theory_assumes():
+    result = traced(RING, 300, duplicate=netsim.IID(1.0), delay=netsim.Uniform(0, 2))
+    sends = result.trace.query("event in ('send', 'duplicate')").set_index("message")["time"]
+    arrivals = result.trace.query("event == 'deliver'").set_index("message")["time"]
+    on_time = ((arrivals - sends).sort_index() <= 1).to_numpy().reshape(-1, 2)
+    assert_share(on_time.any(axis=1), 0.75)
+    assert result.protocol.links.on_time == pytest.approx(0.75)
+
+
 def test_a_delay_is_never_negative_and_the_realised_mean_is_reported():
     result = traced(RING, 500, delay=netsim.Normal(0.001, 0.005))
     assert delays(result).min() == 0

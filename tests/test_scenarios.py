@@ -76,6 +76,15 @@ def test_bad_input_exits_2_with_one_message(command, setting, message):
     assert errors.count("\n") == 1
 
 
+@pytest.mark.parametrize(
+    ("rate", "delay", "seconds"),
+    [("8kB/s", "250us", 0.00125), ("64kbit/s", "0.5 min", 30.001), ("0.064Mbps", "1e-4h", 0.361)],
+)
+def test_units_have_their_sizes(command, rate, delay, seconds):
+    result = netsim.load("job.toml", {"network.bandwidth": rate, "network.delay": delay}).run()
+    assert result.mean_delay == pytest.approx(seconds, rel=1e-9)
+
+
 def test_json_is_strict_and_agrees_with_python(command):
     settings = ["--set", "network.loss=1", "--set", "duration=1s", "--seed", "3"]
     code, output, _ = command("run", "job.toml", "--json", *settings)
