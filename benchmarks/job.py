@@ -3,6 +3,7 @@
 A ring; one float to each neighbour each slot; 10% loss; exponential delay with a mean of a tenth of a slot.
 """
 
+import gc
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -44,6 +45,9 @@ def best_of(jobs: Mapping[str, Timed], rounds: int = 3) -> dict[str, float]:
     best = dict.fromkeys(jobs, 0.0)
     for _ in range(rounds):
         for name, job in jobs.items():
+            # Otherwise the collector would charge each job for all that the process has imported.
+            gc.collect()
+            gc.freeze()
             best[name] = max(best[name], job())
     return best
 

@@ -285,8 +285,9 @@ class QuietPinger(Pinger):
             net.set_timer(1.0)
 
 
-def test_delivery_region_by_region_keeps_each_agents_order():
-    network = netsim.Network(nx.gnm_random_graph(300, 3000, seed=0), delay=netsim.Exponential(0.05))
+@pytest.mark.parametrize("edges", [500, 3000])
+def test_quiet_delivery_keeps_each_agents_order(edges):
+    network = netsim.Network(nx.gnm_random_graph(300, edges, seed=0), delay=netsim.Exponential(0.05))
     sims = [
         netsim.Simulation(network, lambda node: QuietPinger(node, 0.3), engine=engine)
         for engine in ("simpy", "compiled")

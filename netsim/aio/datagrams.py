@@ -7,6 +7,7 @@ import errno
 import operator
 import os
 import socket
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netsim.aio.refusals import NotSimulated
@@ -14,7 +15,6 @@ from netsim.aio.routes import NO_LINK, Routes
 from netsim.aio.tasks import NODE
 from netsim.aio.transport import Address, Endpoint
 from netsim.core.errors import InputError
-from netsim.engines.simpy import Call
 from netsim.kernel.scheduler import Message
 from netsim.network.addresses import address_of, node_at
 
@@ -47,7 +47,7 @@ class Exchange:
     def __init__(self, loop: SimulatedLoop) -> None:
         self.loop = loop
         self._topology, self._post = loop.sim.network.topology, loop.engine.kernel.post
-        self._engine, self._on_arrival = loop.engine, (self._arrive,)
+        self._engine = loop.engine
         self._envelope: Envelope | None = None
         self.routes = Routes(self._topology, self._post)
         self.in_flight = 0
@@ -174,10 +174,10 @@ class Exchange:
 
     def push_message(self, message: Message) -> None:
         self.in_flight += 1
-        self._engine.deliver_to(self._on_arrival, message[0], (message, self._envelope))
+        self._engine.push_message(message, partial(self._arrive, self._envelope))
 
-    def _arrive(self, call: Call) -> None:
-        (_, order, link, sent_slot, data), envelope = call.value
+    def _arrive(self, envelope: Any, message: Message) -> None:
+        _, order, link, sent_slot, data = message
         self.in_flight -= 1
         if self._post.arrive(order, link, sent_slot):
             if (node := self._post.targets[link]) == envelope[1]:

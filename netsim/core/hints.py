@@ -15,8 +15,8 @@ def out_of_line(function: F) -> F:
 def quiet(on_message: F) -> F:
     """Promise that this `on_message` sends nothing, sets no timer and changes its own agent alone.
 
-    Each agent still gets its messages in order, but the compiled engine may then serve one part of a large
-    network after another, which is several times faster than jumping about in memory.
+    Each agent still gets its own messages in order, but the compiled engine need not keep the order between
+    agents. On a large network that saves jumping about in memory.
     """
     on_message.__dict__["quiet"] = True
     return on_message

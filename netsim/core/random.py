@@ -57,6 +57,7 @@ def _ziggurat(
 
 _EXP_LAST = 7.69711747013105
 _EXP_EDGES = _ziggurat(lambda x: math.exp(-x), lambda y: -math.log(y), _EXP_LAST, math.exp(-_EXP_LAST))
+_EXP_HEIGHTS = array("d", [math.exp(-edge) for edge in _EXP_EDGES])
 _NORMAL_LAST = 3.654152885361009
 _NORMAL_EDGES = _ziggurat(
     lambda x: math.exp(-x * x / 2),
@@ -76,12 +77,11 @@ def exponential(key: int, counter: int, draw: int = 0) -> float:
 
 @out_of_line
 def _exponential_fringe(key: int, layer: int, x: float) -> float:
-    fresh = -math.log(1.0 - uniform(key, 0))
-    if layer == 0:
-        return _EXP_LAST + fresh
-    low, high = math.exp(-_EXP_EDGES[layer]), math.exp(-_EXP_EDGES[layer + 1])
+    low, high = _EXP_HEIGHTS[layer], _EXP_HEIGHTS[layer + 1]
+    if layer and low + uniform(key, 1) * (high - low) < math.exp(-x):
+        return x
     # A rejected point may be replaced by any fresh sample of the same law.
-    return x if low + uniform(key, 1) * (high - low) < math.exp(-x) else fresh
+    return (0.0 if layer else _EXP_LAST) - math.log(1.0 - uniform(key, 0))
 
 
 def normal(key: int, counter: int, draw: int = 0) -> float:

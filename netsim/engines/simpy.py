@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
-from heapq import heappush
+from heapq import heappop, heappush
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,12 +23,11 @@ OPEN, DELIVERY_AFTER_OPEN, TIMER_AFTER_OPEN = range(2, 5)
 class Call:
     """The least that SimPy's `step` needs of an event."""
 
-    __slots__ = ("callbacks", "value")
+    __slots__ = ("callbacks",)
     _ok = True
 
-    def __init__(self, callbacks: tuple[Callable[[Call], None], ...], value: Any) -> None:
-        self.callbacks = callbacks
-        self.value = value
+    def __init__(self, callback: Callable[[Call], None]) -> None:
+        self.callbacks = (callback,)
 
 
 class Environment(simpy.Environment):
@@ -47,9 +46,17 @@ class Environment(simpy.Environment):
     def schedule(self, event: simpy.Event, priority: Any = simpy.core.NORMAL, delay: Any = 0) -> None:
         heappush(self._queue, (self._now + nanoseconds(delay), priority, next(self._eid), event))
 
-    def call_at(self, time: int, priority: int, callback: Callable[[Call], None], value: Any = None) -> None:
+    def step(self) -> None:
+        """A message or a timer needs no event object. It stands where an event's number would."""
+        if self._queue and type(self._queue[0][2]) is not int:
+            self._now, _, event, handle = heappop(self._queue)
+            handle(event)
+        else:
+            super().step()
+
+    def call_at(self, time: int, priority: int, callback: Callable[[Call], None]) -> None:
         """Call back at `time`, in nanoseconds."""
-        heappush(self._queue, (time, priority, next(self._eid), Call((callback,), value)))
+        heappush(self._queue, (time, priority, next(self._eid), Call(callback)))
 
 
 class Guest(Protocol):
@@ -77,8 +84,7 @@ class SimpyEngine(Engine):
         self.env = Environment()
         self._build_agent = build_agent
         self._agenda = agenda
-        self._events, self._ids = self.env._queue, self.env._eid
-        self._on_delivery, self._on_alarm = (self._deliver,), (self._ring,)
+        self._events = self.env._queue
         self._slot_starts, self._slot_ends = self.env.event(), self.env.event()
         self._failure: BaseException | None = None
         self._stopped = False
@@ -131,15 +137,9 @@ class SimpyEngine(Engine):
         return all(type(event) is Call for *_, event in self._events)
 
     def waiting(self) -> tuple[list[Message], list[Alarm]]:
-        values = [event.value for *_, event in self._events if type(event) is Call]
-        return [each for each in values if type(each) is Message], [
-            each for each in values if type(each) is Alarm
-        ]
-
-    def deliver_to(self, callbacks: tuple[Callable[[Call], None]], time: int, value: Any) -> None:
-        """For the guest: call back in the place that a message has which arrives at `time`."""
-        priority = DELIVERY if time != self._boundary else DELIVERY_AFTER_OPEN
-        heappush(self._events, (time, priority, next(self._ids), Call(callbacks, value)))
+        places = [place for _, _, place, _ in self._events]
+        messages = [each for each in places if type(each) is Message]
+        return messages, [each for each in places if type(each) is Alarm]
 
     def report(self) -> dict[str, Any]:
         return self.guest.report() if self.guest else {}
@@ -201,20 +201,15 @@ class SimpyEngine(Engine):
     def _stop(self, _: Call) -> None:
         self._stopped = True
 
-    def push_message(self, message: Message) -> None:
+    def push_message(self, message: Message, receive: Callable[[Message], None] | None = None) -> None:
+        """A guest may `receive` a message of its own, in place of the kernel."""
         time = message[0]
         priority = DELIVERY if time != self._boundary else DELIVERY_AFTER_OPEN
-        heappush(self._events, (time, priority, next(self._ids), Call(self._on_delivery, message)))
+        heappush(self._events, (time, priority, message, receive or self.kernel.deliver))
 
     def push_alarm(self, alarm: Alarm) -> None:
         priority = TIMER if alarm.time != self._boundary else TIMER_AFTER_OPEN
-        heappush(self._events, (alarm.time, priority, next(self._ids), Call(self._on_alarm, alarm)))
-
-    def _deliver(self, call: Call) -> None:
-        self.kernel.deliver(call.value)
-
-    def _ring(self, call: Call) -> None:
-        self.kernel.ring(call.value)
+        heappush(self._events, (alarm.time, priority, alarm, self.kernel.ring))
 
     def renew(self, kernel: Kernel, agent: int) -> None:
         kernel.agents[agent] = self._build_agent(agent)

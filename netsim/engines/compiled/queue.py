@@ -14,17 +14,16 @@ from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import INT, Shelf
+from netsim.engines.compiled.ordering import Ordering
 from netsim.engines.compiled.primitives import (
-    bit_length,
     payload_signature,
     prefetch,
     prefetch_object,
     renew,
-    resize,
     root_at,
     swap,
 )
-from netsim.engines.compiled.sorting import heap_pop, heap_push, sort_keys
+from netsim.engines.compiled.sorting import heap_pop, heap_push
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
@@ -32,10 +31,7 @@ ADVANCE, RELEASE, ADOPT = -1, -2, -3
 
 _SLOTS_AHEAD = 4096
 _CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
-# A region is the nodes that own 2**8 consecutive links.
-_REGION_BITS, _WORTH_REGIONS = 8, 1000
 _DUE, _ASIDE, INHERITED, _FIRST_BUCKET = range(4)
-_KEYS, _SPARE_KEYS, _COUNTS, _FREE_BUCKETS = range(4)
 
 
 def entry(address: int, command: int, first: int, second: int) -> int:
@@ -62,7 +58,7 @@ class Queue:
             kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD
         )
         self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), _FIRST_BUCKET)
-        self.numbers = Shelf(INT, 4)
+        self.free_buckets = Shelf(INT, 1)
         self.bucket_of = filled(_SLOTS_AHEAD)
         self.buckets_made = _FIRST_BUCKET
         self.spare_of = filled(kernel.count)
@@ -72,10 +68,9 @@ class Queue:
         self.append_until = -1 if kernel.is_open else self.horizon
         self.first_aside = NEVER
         self.position = 0
-        self.index_mask = 0
         self.budget = 0
         self.is_quiet = "quiet" in vars(type(kernel.agents[0]).on_message)
-        self.by_region = False
+        self.ordering = Ordering(kernel.post)
 
     def push_message(self, message: Message) -> None:
         if message.time <= self.append_until:
@@ -90,7 +85,7 @@ class Queue:
             return self.push_aside(message)
         bucket = self.bucket_of[slot & (_SLOTS_AHEAD - 1)]
         if not bucket:
-            free = self.numbers[_FREE_BUCKETS]
+            free = self.free_buckets[0]
             if not len(free):
                 free.append(self.buckets_made)
                 self.buckets_made += 1
@@ -107,8 +102,11 @@ class Queue:
 
     @out_of_line
     def start_agents(self, kernel: Kernel) -> None:
-        for agent in range(kernel.count):
+        # The hottest loops count by hand, which Numba compiles more tightly than `range`.
+        agent = 0
+        while agent < kernel.count:
             kernel.start_slot_of(agent)
+            agent += 1
 
     @out_of_line
     def end_agents(self, kernel: Kernel) -> None:
@@ -140,7 +138,7 @@ class Queue:
             kernel.close_slot()
 
     def is_empty(self) -> bool:
-        free = len(self.numbers[_FREE_BUCKETS])
+        free = len(self.free_buckets[0])
         return len(self.messages[_DUE]) == 0 and free == self.buckets_made - _FIRST_BUCKET
 
     def take_next_bucket(self) -> None:
@@ -152,56 +150,39 @@ class Queue:
         if bucket:
             swap(self.messages[_DUE], self.messages[bucket])
             self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)] = 0
-            self.numbers[_FREE_BUCKETS].append(bucket)
+            self.free_buckets[0].append(bucket)
 
-    @out_of_line
     def sort_due(self, kernel: Kernel, until: int) -> None:
-        """Fill `keys` with (time, position in the bucket), in order. A bucket is in order of sending.
-
-        If no agent could tell, the receiver's region goes before the time.
-        """
-        due, keys = self.messages[_DUE], self.numbers[_KEYS]
+        due = self.messages[_DUE]
         self.append_until = -1
         self.position = 0
-        earliest, latest, is_sorted = NEVER, 0, True
-        for index in range(len(due)):
-            time = due[index].time
-            is_sorted &= time >= latest
-            earliest, latest = min(earliest, time), max(latest, time)
-        self.index_mask = 0
-        if is_sorted:
-            return
-        post, index_bits = kernel.post, bit_length(len(due))
-        key_bits = index_bits + bit_length(latest - earliest)
-        if key_bits > 63:
+        is_unobserved = self.is_quiet and self.horizon <= until and self.horizon < self.first_aside
+        if not self.ordering.arrange(due, kernel.post, is_unobserved):
             for index in range(len(due)):
                 self.push_aside(due[index])
             due.clear()
-            return
-        resize(keys, len(due))
-        for index in range(len(due)):
-            keys[index] = ((due[index].time - earliest) << index_bits) | index
-        region_bits = bit_length(len(post.targets) >> _REGION_BITS)
-        is_undisturbed = latest <= until and latest < self.first_aside
-        if self.is_quiet and is_undisturbed and len(due) > _WORTH_REGIONS:
-            self.by_region = True
-            coarser = max(key_bits + region_bits - 63, 0)
-            for index in range(len(due)):
-                region = post.offsets[post.targets[due[index].link]] >> (_REGION_BITS + coarser)
-                keys[index] |= region << key_bits
-            key_bits += region_bits - coarser
-        self.index_mask = (1 << index_bits) - 1
-        sort_keys(keys, self.numbers[_SPARE_KEYS], self.numbers[_COUNTS], index_bits, key_bits)
+        elif is_unobserved:
+            self.sweep_quietly(kernel)
+
+    @out_of_line
+    def sweep_quietly(self, kernel: Kernel) -> None:
+        due, keys, mask = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask
+        orders, position, count = kernel.post.order + kernel.timers.order, 0, len(due)
+        while position < count:
+            kernel.deliver(due[keys[position] & mask])
+            position += 1
+        self.position = position
+        if kernel.post.order + kernel.timers.order != orders:
+            raise SimulationError("on_message is marked @netsim.quiet, but it sent a message or set a timer")
 
     @out_of_line
     def sweep(self, kernel: Kernel, until: int) -> None:
-        due, keys, mask = self.messages[_DUE], self.numbers[_KEYS], self.index_mask
+        due, keys, mask = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask
         position, count = self.position, len(due)
-        orders = kernel.post.order + kernel.timers.order
         while position < count:
-            if mask > _CACHED_MESSAGES and not self.by_region and position + 3 * _LOOKAHEAD < count:
+            if mask > _CACHED_MESSAGES and position + 3 * _LOOKAHEAD < count:
                 self.look_ahead(kernel, position)
-            message = due[keys[position] & mask if mask else position]
+            message = due[keys[position] & mask]
             if message.time > until:
                 break
             if message.time >= self.first_aside:
@@ -211,15 +192,12 @@ class Queue:
             kernel.deliver(message)
             position += 1
         self.position = position
-        if self.by_region and kernel.post.order + kernel.timers.order != orders:
-            raise SimulationError("on_message is marked @netsim.quiet, but it sent a message or set a timer")
-        self.by_region = False
         if until >= self.first_aside:
             self.run_aside(kernel, until, NEVER)
 
     def look_ahead(self, kernel: Kernel, position: int) -> None:
         """A large sweep jumps about in memory, so fetch the message, then its link, then its agent."""
-        due, keys, mask, post = self.messages[_DUE], self.numbers[_KEYS], self.index_mask, kernel.post
+        due, keys, mask, post = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask, kernel.post
         prefetch(due, keys[position + 3 * _LOOKAHEAD] & mask)
         link = due[keys[position + 2 * _LOOKAHEAD] & mask].link
         prefetch(post.targets, link)
@@ -264,4 +242,4 @@ class Queue:
             self.messages[bucket].clear()
 
     def shelves(self) -> tuple[Shelf, ...]:
-        return self.messages, self.alarms, self.numbers
+        return self.messages, self.alarms, self.free_buckets, self.ordering.numbers

@@ -185,9 +185,15 @@ class Sequence:
         if not self.memory.context.enable_boundscheck:
             return index
         builder, size = self.builder, self.size()
-        index = builder.select(builder.icmp_signed("<", index, word(0)), builder.add(index, size), index)
-        self.memory.fail_if(builder.icmp_unsigned(">=", index, size), IndexError, "index out of range")
-        return index
+        before = builder.block
+        with builder.if_then(builder.icmp_unsigned(">=", index, size), likely=False):
+            from_end = builder.add(index, size)
+            self.memory.fail_if(builder.icmp_unsigned(">=", from_end, size), IndexError, "index out of range")
+            wrapped = builder.block
+        result = builder.phi(WORD)
+        result.add_incoming(index, before)
+        result.add_incoming(from_end, wrapped)
+        return result
 
     def resize(self, size: Any) -> None:
         builder = self.builder
