@@ -10,6 +10,7 @@ from .core.errors import CompileError as CompileError
 from .core.errors import InputError as InputError
 from .core.errors import NetsimError as NetsimError
 from .core.errors import SimulationError as SimulationError
+from .core.hints import quiet as quiet
 from .core.settings import ByKind as ByKind
 from .core.settings import Settings as Settings
 from .core.units import Seconds as Seconds
@@ -52,4 +53,3 @@ from .result import Result as Result
 from .scenario.inspection import inspect as inspect
 from .scenario.loading import load as load
 from .simulation import Simulation as Simulation
-from .core.hints import quiet as quiet

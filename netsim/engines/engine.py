@@ -38,6 +38,7 @@ class Engine(Protocol):
 
     def refresh(self, only: Any = None) -> None:
         """During a run, bring Python's objects up to date: all of them, or `only` one and its parts."""
+        return
 
     def report(self) -> dict[str, Any]:
         """Facts about the run that only this engine has."""

@@ -16,7 +16,8 @@ from netsim.core.agent import Agent
 from netsim.core.errors import CompileError, SimulationError
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.cache import Program, program_for
-from netsim.engines.compiled.mirror import Mirror, free
+from netsim.engines.compiled.mirror import Mirror
+from netsim.engines.compiled.placement import free
 from netsim.engines.compiled.queue import ADOPT, ADVANCE, INHERITED, RELEASE, Queue, entry
 from netsim.engines.compiled.reach import Reach
 from netsim.engines.engine import Agenda, Engine

@@ -1,4 +1,4 @@
-"""Python objects laid out in plain memory for one run, and written back after it.
+"""Python objects laid out in plain memory for one run.
 
 Work goes by columns: the same attribute of all agents at once. Arrays are not copied; compiled code works on
 their own memory. Only attributes that reachable code names are looked at.
@@ -6,10 +6,7 @@ their own memory. Only attributes that reachable code names are looked at.
 
 from __future__ import annotations
 
-import ctypes
 from array import array
-from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 from itertools import accumulate, chain
@@ -22,23 +19,12 @@ import numpy as np
 from netsim.core.arrays import no_collection
 from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import BOOL, FLOAT, HEADER_WORDS, INT, Kind, Nothing
+from netsim.engines.compiled.placement import Lists, Placement, Records, Words, address_of, data_of
 from netsim.engines.compiled.reach import Reach
-
-Words = list["array[int]"]
 
 _SCALARS = {bool: BOOL, np.bool_: BOOL, int: INT, np.int64: INT, float: FLOAT, np.float64: FLOAT}
 _ITEMS = {np.dtype(kind.type): kind for kind in (BOOL, INT, FLOAT)}
 _ALLOWED = "numbers, NumPy arrays, NamedTuples, lists of numbers, and objects made of those"
-
-free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
-
-
-def _address(table: array[Any]) -> int:
-    return table.buffer_info()[0]
-
-
-def _data(value: np.ndarray) -> int:
-    return value.__array_interface__["data"][0]
 
 
 def _interleave(columns: Words, rows: int) -> array[int]:
@@ -76,34 +62,13 @@ def _attribute_names(objects: list[Any], wanted: set[str]) -> set[str]:
     return wanted.intersection(chain(own, _class_level_names(cls)))
 
 
-@dataclass
-class _Records:
-    kind: kinds.Object
-    objects: list[Any]
-    table: array[int]
-    saved: array[int]
-
-
-@dataclass
-class _Lists:
-    item: Kind
-    lists: list[list[Any]]
-    headers: array[int]
-
-
-class Mirror:
+class Mirror(Placement):
     @no_collection()
     def __init__(self, root: Any, reach: Reach) -> None:
+        super().__init__()
         self._reach = reach
         self._discover(root)
-        self._placed: dict[int, int] = {}
-        self._kind_of: dict[int, Kind] = {}
         self._under_way: set[int] = set()
-        self._records: list[_Records] = []
-        self._lists: list[_Lists] = []
-        self._parts: dict[int, tuple[list[_Records], list[_Lists]]] = {}
-        self._arrays: dict[int, np.ndarray] = {}
-        self._all_arrays: list[np.ndarray] = []
         self._kept: list[Any] = []
         kind, words = self._pack([root], False)
         assert isinstance(kind, kinds.Object)
@@ -148,7 +113,7 @@ class Mirror:
                 array("q", p) for p in places
             ]
         if cls is kinds.Shelf:
-            return kinds.Lists(values[0].item), [array("q", [_address(shelf.headers) for shelf in values])]
+            return kinds.Lists(values[0].item), [array("q", [address_of(shelf.headers) for shelf in values])]
         if hasattr(cls, "_fields") or (cls is tuple and (assigned or len(set(map(type, values[0]))) > 1)):
             return self._pack_tuples(values, cls, assigned)
         if cls in (list, tuple):
@@ -176,7 +141,7 @@ class Mirror:
             return Nothing(f"is an array of {dtype}; use float64, int64 or bool"), []
         if not contiguous:
             return Nothing("is an array that is not in C order; store a .copy() of it"), []
-        addresses = array("q", map(_data, values))
+        addresses = array("q", map(data_of, values))
         self._arrays.update(zip(addresses, values, strict=True))
         self._all_arrays += values
         shape = [array("q", axis) for axis in zip(*(value.shape for value in values), strict=True)]
@@ -205,16 +170,16 @@ class Mirror:
         self._kept.append(pool)
         sizes = array("q", map(len, values))
         stride = 8 * item.words
-        starts = array("q", accumulate([size * stride for size in sizes[:-1]], initial=_address(pool)))
+        starts = array("q", accumulate([size * stride for size in sizes[:-1]], initial=address_of(pool)))
         if not (is_list and kinds.is_plain(item)):
             return kinds.Sequence(item, False, False), [starts, sizes]
         headers = _interleave([starts, sizes, sizes, array("q", [0]) * len(values)], len(values))
         # A list that is reached twice keeps its first header, so that every holder sees it change.
-        places = range(_address(headers), _address(headers) + 8 * len(headers), 8 * HEADER_WORDS)
+        places = range(address_of(headers), address_of(headers) + 8 * len(headers), 8 * HEADER_WORDS)
         addresses = array("q", map(self._placed.setdefault, map(id, values), places))
         if any(self._kind_of.setdefault(id(value), item) != item for value in values):
             return Nothing("shares a list with an attribute whose items are of another type"), []
-        self._lists.append(_Lists(item, values, headers))
+        self._lists.append(Lists(item, values, headers))
         return kinds.Sequence(item, True, True), [addresses]
 
     def _pack_objects(self, values: list[Any], cls: type) -> tuple[Kind, Words]:
@@ -248,114 +213,14 @@ class Mirror:
         columns = columns or [array("q", [0]) * len(objects)]
         record = kinds.object_kind(cls, tuple(members))
         table = _interleave(columns, len(objects))
-        places = range(_address(table), _address(table) + 8 * len(table), 8 * len(columns))
+        places = range(address_of(table), address_of(table) + 8 * len(table), 8 * len(columns))
         self._placed.update(zip(map(id, objects), places, strict=True))
         self._kind_of.update(dict.fromkeys(map(id, objects), record))
-        self._records.append(_Records(record, objects, table, table[:]))
+        self._records.append(Records(record, objects, table, table[:]))
         return record
 
     def lay_out(self, events: list[Any]) -> tuple[Kind, int]:
         """The kind and the address of a row of NamedTuples."""
         kind, columns = self._pack(events, True)
         self._kept.append(table := _interleave(columns, len(events)))
-        return kind, _address(table)
-
-    def read_int(self, holder: Any, name: str) -> int:
-        """An attribute as compiled code has it now."""
-        kind = self._kind_of[id(holder)]
-        assert isinstance(kind, kinds.Object)
-        return ctypes.c_int64.from_address(self._placed[id(holder)] + 8 * kind.fields[name].offset).value
-
-    def write_back(self, only: Any = None) -> None:
-        """Bring the Python objects up to date: all of them, or `only` one and its parts."""
-        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
-        for records in tables:
-            if records.table != records.saved:
-                self._write_records(records)
-        for each in lists:
-            self._write_lists(each)
-
-    def snapshot(self, only: Any = None) -> list[Any]:
-        """The very objects that mirrored attributes and lists hold in Python."""
-        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
-        held = [getattr(each, name, None) for t in tables for name in t.kind.fields for each in t.objects]
-        return held + [item for column in lists for each in column.lists for item in (*each, None)]
-
-    def _parts_of(self, holder: Any) -> tuple[list[_Records], list[_Lists]]:
-        if id(holder) not in self._parts:
-            found, waiting = set(), [holder]
-            while waiting:
-                if id(value := waiting.pop()) not in found:
-                    found.add(id(value))
-                    if isinstance(kind := self._kind_of.get(id(value)), kinds.Object):
-                        waiting += [getattr(value, name, None) for name in kind.fields]
-                    elif kind is None and isinstance(value, list | tuple):
-                        waiting += value
-            self._parts[id(holder)] = (
-                [each for each in self._records if not found.isdisjoint(map(id, each.objects))],
-                [each for each in self._lists if not found.isdisjoint(map(id, each.lists))],
-            )
-        return self._parts[id(holder)]
-
-    def release(self) -> None:
-        """Free what compiled code allocated for lists that grew."""
-        for lists in self._lists:
-            for row in np.flatnonzero(lists.headers[kinds.OWNED :: HEADER_WORDS]):
-                free(lists.headers[row * HEADER_WORDS + kinds.DATA])
-        self._lists.clear()
-
-    def _write_records(self, records: _Records) -> None:
-        table, width = records.table, len(records.table) // len(records.objects)
-        for name, (offset, kind, _) in records.kind.members:
-            spans = [slice(word, None, width) for word in range(offset, offset + kind.words)]
-            columns = [table[span] for span in spans]
-            if any(column != records.saved[span] for column, span in zip(columns, spans, strict=True)):
-                for target, value in zip(records.objects, self._unpack(kind, columns), strict=True):
-                    object.__setattr__(target, name, value)
-                for column, span in zip(columns, spans, strict=True):
-                    table[span] = records.saved[span] = column
-
-    def _write_lists(self, lists: _Lists) -> None:
-        width = lists.item.words
-        for row, target in enumerate(lists.lists):
-            if self._placed[id(target)] == _address(lists.headers) + 8 * HEADER_WORDS * row:
-                data, size = lists.headers[row * HEADER_WORDS : row * HEADER_WORDS + 2]
-                words = array("q", ctypes.string_at(data, 8 * width * size))
-                target[:] = self._unpack(lists.item, [words[offset::width] for offset in range(width)])
-
-    def _unpack(self, kind: Kind, columns: Words) -> Iterable[Any]:
-        if isinstance(kind, kinds.Tuple):
-            starts = accumulate((part.words for part in kind.parts), initial=0)
-            parts = [
-                self._unpack(p, columns[s : s + p.words]) for p, s in zip(kind.parts, starts, strict=False)
-            ]
-            return [tuple.__new__(kind.cls, row) for row in zip(*parts, strict=True)]
-        if isinstance(kind, kinds.Array):
-            no_owner = [0] * (not kind.replaced)
-            arrays = [self._adopt(kind, *no_owner, *row) for row in zip(*columns, strict=True)]
-            # Python owns the arrays from here on.
-            if kind.replaced:
-                columns[0][:] = array("q", [0]) * len(arrays)
-            return arrays
-        if kind == FLOAT:
-            return array("d", columns[0].tobytes())
-        return map(bool, columns[0]) if kind == BOOL else columns[0]
-
-    def _adopt(self, kind: kinds.Array, owner: int, address: int, *shape: int) -> np.ndarray:
-        if owner:
-            from numba.core.runtime._nrt_python import _MemInfo
-
-            memory = _MemInfo(owner)
-            start = memory.data
-        elif address in self._arrays and self._arrays[address].shape == shape:
-            return self._arrays[address]
-        else:
-            size = np.dtype(kind.item.type).itemsize * int(np.prod(shape))
-            memory = next(
-                each for each in self._all_arrays if 0 <= address - _data(each) <= each.nbytes - size
-            )
-            start = _data(memory)
-        value = np.ndarray(shape, kind.item.type, buffer=memory, offset=address - start)
-        self._all_arrays.append(value)
-        self._arrays.setdefault(address, value)
-        return value
+        return kind, address_of(table)

@@ -174,7 +174,7 @@ def _clip(values: Any, low: Any, high: Any) -> Any:
 replaces(np.clip)(lambda values, low, high: _clip)
 
 
-def _bounds(array: Any) -> tuple[int, int]:
+def _bounds(array: Any) -> tuple[Any, Any]:
     low = high = np.int64(array.ctypes.data)
     for axis in range(array.ndim):
         reach = (array.shape[axis] - 1) * array.strides[axis]

@@ -5,7 +5,9 @@ from typing import Any
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python, rtsys
+
+MemInfo = _nrt_python._MemInfo
 
 
 @global_compiler_lock
