@@ -271,6 +271,35 @@ def test_a_restart_restores_views_and_edited_attributes(engine):
     assert (result.agents[0].gain, result.agents[0].steps) == (1, 2)
 
 
+class Relay(netsim.Agent):
+    def __init__(self, node):
+        self.own = self.heard = np.zeros(3)
+
+    def on_slot_start(self, net):
+        self.own = self.own + 1.0
+        net.broadcast(self.own)
+
+    def on_message(self, net, sender, values):
+        self.heard = values
+
+
+def test_arrays_made_by_compiled_code_outlive_it_and_are_all_freed():
+    program = (
+        "import gc, netsim; from test_compiling import Relay\n"
+        "from numba.core.runtime import rtsys\n"
+        "network = netsim.Network(netsim.Topology(2, [(0, 1)]), delay=netsim.Constant(0.25))\n"
+        "sim = netsim.Simulation(network, Relay, engine='compiled')\n"
+        "sim.run(5); heard = sim.run(5).agents[0].heard\n"
+        "del sim; gc.collect(); print(heard); del heard\n"
+        "counts = rtsys.get_allocation_stats(); print(counts.alloc > 0, counts.alloc - counts.free)"
+    )
+    environment = os.environ | {"NUMBA_NRT_STATS": "1"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=os.path.dirname(__file__), env=environment
+    )
+    assert output.decode().split("\n")[:2] == ["[8. 8. 8.]", "True 0"]
+
+
 def test_an_initial_state_that_does_not_repeat_is_refused():
     draw = np.random.default_rng(0).random
     sim = netsim.Simulation(

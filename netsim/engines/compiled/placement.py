@@ -116,7 +116,6 @@ class Placement:
                 for word in _owner_words(kind, offset):
                     for owner in filter(None, records.table[word::width]):
                         _take_reference(owner)
-        self._records.clear()
         for lists in self._lists:
             for row in np.flatnonzero(lists.headers[kinds.OWNED :: HEADER_WORDS]):
                 free(lists.headers[row * HEADER_WORDS + kinds.DATA])
