@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from netsim.kernel.kernel import GATHER, Kernel
 from netsim.network.topology import Floats, Ints
 from netsim.protocol import Protocol, State
 
-RECORDS_PER_DECADE = 20
+RECORDS_PER_DECADE, RECORDS_PER_DECADE_OF_A_FAULT = 20, 5
 HISTORY_COLUMNS = {"slot", "time", "sent", "delivered"}
 MAX_RECORDS = 2_000_000
 
@@ -25,11 +26,12 @@ def relative_error(estimates: Any, truth: Any) -> float:
     return float(np.abs(estimates - truth).max() / (np.abs(truth).max() or 1.0))
 
 
-def _next_logarithmic(slots: int) -> int:
-    step = math.floor(RECORDS_PER_DECADE * math.log10(slots + 0.5))
-    while round(10 ** (step / RECORDS_PER_DECADE)) <= slots:
+@lru_cache(maxsize=4096)
+def _next_logarithmic(slots: int, per_decade: int) -> int:
+    step = math.floor(per_decade * math.log10(slots + 0.5))
+    while round(10 ** (step / per_decade)) <= slots:
         step += 1
-    return round(10 ** (step / RECORDS_PER_DECADE))
+    return round(10 ** (step / per_decade))
 
 
 class Recorder:
@@ -43,7 +45,7 @@ class Recorder:
         # With nothing to measure and no interval asked for, nothing needs to wake the engine.
         self.next_time = 0 if kernel.count or every else NEVER
         self.has_faults = kernel.crashes is not None
-        self._fault_slot = 0
+        self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
         self._components: tuple[bytes, Ints] | None = None
         self._row_starts = view(kernel.row_starts)
         widths = np.diff(self._row_starts)
@@ -69,10 +71,11 @@ class Recorder:
             return truth.reshape(rows, self._width)
         raise InputError(f"truth() gives {truth.size} numbers, but each estimate() gives {self._width}")
 
-    def after_fault(self, now: int) -> None:
-        """Record densely again, so that the recovery is seen."""
+    def after_fault(self, now: int, has_ended: bool) -> None:
+        """Start the log spacing again, so that the fault and above all the recovery are seen."""
         self.has_faults = True
         if self.every is None and self.kernel.count:
+            self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
             self._fault_slot = now // self.kernel.clock.slot_length
             self.next_time = min(self.next_time, (self._fault_slot + 1) * self.kernel.clock.slot_length)
 
@@ -82,8 +85,13 @@ class Recorder:
         if self.every is not None:
             self.next_time = (self.engine.now // self.every + 1) * self.every
         else:
-            since_fault = self._fault_slot + _next_logarithmic(state.slot - self._fault_slot)
-            self.next_time = min(_next_logarithmic(state.slot), since_fault) * self.kernel.clock.slot_length
+            since_fault = self._fault_slot + _next_logarithmic(
+                state.slot - self._fault_slot, self._fault_density
+            )
+            self.next_time = (
+                min(_next_logarithmic(state.slot, RECORDS_PER_DECADE), since_fault)
+                * self.kernel.clock.slot_length
+            )
         return state
 
     def state(self) -> State:

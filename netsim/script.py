@@ -109,7 +109,7 @@ class Script:
             )
         elif not episode.layers:
             self._command(CUT_LINK, episode.targets)
-        self.recorder.after_fault(self.engine.now)
+        self.recorder.after_fault(self.engine.now, has_ended=False)
 
     def _end(self, episode: _Episode, only: Ints | None = None) -> None:
         if episode.ended is not None:
@@ -123,7 +123,7 @@ class Script:
         if lifted.all():
             episode.ended = self.engine.now
             self._active.remove(episode)
-        self.recorder.after_fault(self.engine.now)
+        self.recorder.after_fault(self.engine.now, has_ended=True)
 
     def _command(self, command: int, targets: Ints) -> None:
         for target in targets.tolist():
