@@ -300,6 +300,16 @@ def test_quiet_delivery_keeps_each_agents_order(edges):
         sims[1].run(duration=0.5)
 
 
+def test_long_tailed_delays_on_a_large_network_keep_the_ledger():
+    network = netsim.Network(nx.cycle_graph(3000), delay=netsim.Uniform(0.0, 400 * SLOT))
+    brief = [netsim.Change(at=SLOT, delay=netsim.Uniform(1e-7, 1e-6))]
+    sim = netsim.Simulation(network, lambda node: Pinger(node, SLOT), engine="compiled", faults=brief)
+    result = sim.run(402)
+    assert_balanced(result)
+    assert result.messages.in_flight == 6000
+    assert result.messages.delivered > 398 * 6000
+
+
 def test_the_hash_seed_changes_nothing():
     program = (
         "import netsim, networkx as nx; from protocols.averaging import Average\n"

@@ -15,6 +15,10 @@ def resize(items: list[Any], size: int) -> None:
     """Set the length of a list of numbers. New items hold anything."""
 
 
+def discard(items: list[Any]) -> None:
+    """Give back the memory of an empty list on a Shelf."""
+
+
 def swap(first: list[Any], second: list[Any]) -> None:
     """Exchange the contents of two lists."""
 

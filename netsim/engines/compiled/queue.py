@@ -16,6 +16,7 @@ from netsim.engines.compiled import kinds
 from netsim.engines.compiled.kinds import INT, Shelf
 from netsim.engines.compiled.ordering import Ordering
 from netsim.engines.compiled.primitives import (
+    discard,
     payload_signature,
     prefetch,
     prefetch_object,
@@ -30,6 +31,7 @@ from netsim.kernel.scheduler import Alarm, Message
 ADVANCE, RELEASE, ADOPT = -1, -2, -3
 
 _SLOTS_AHEAD = 4096
+_SPARE_ROOM = 2_000_000
 _CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
 _DUE, _ASIDE, INHERITED, _FIRST_BUCKET = range(4)
 
@@ -134,14 +136,16 @@ class Queue:
                 clock.now = until
                 return
             self.budget -= kernel.count + len(self.messages[_DUE]) + 1
-            self.take_next_bucket()
+            self.take_next_bucket(kernel.post.backlog.messages)
             kernel.close_slot()
 
     def is_empty(self) -> bool:
         free = len(self.free_buckets[0])
         return len(self.messages[_DUE]) == 0 and free == self.buckets_made - _FIRST_BUCKET
 
-    def take_next_bucket(self) -> None:
+    def take_next_bucket(self, waiting: int) -> None:
+        # Buffers are passed on. With long-tailed delays, thousands would each grow to the size of a slot.
+        is_wasteful = self.buckets_made * len(self.messages[_DUE]) > 3 * waiting + _SPARE_ROOM
         self.messages[_DUE].clear()
         self.slot += 1
         self.horizon += self.slot_length
@@ -151,6 +155,8 @@ class Queue:
             swap(self.messages[_DUE], self.messages[bucket])
             self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)] = 0
             self.free_buckets[0].append(bucket)
+            if is_wasteful:
+                discard(self.messages[bucket])
 
     def sort_due(self, kernel: Kernel, until: int) -> None:
         due = self.messages[_DUE]

@@ -105,6 +105,18 @@ def _resize(items: Any, size: Any) -> Native:
     )
 
 
+@replaces(primitives.discard)
+def _discard(given: Any) -> Native:
+    def generate(memory: Memory, header: Any) -> None:
+        items, signature = Sequence(memory, given.kind, header), ir.FunctionType(ir.VoidType(), [POINTER])
+        free = cgutils.get_or_insert_function(memory.builder.module, signature, "PyMem_RawFree")
+        memory.builder.call(free, [items.get(kinds.DATA)])
+        items.set(kinds.DATA, POINTER(None))
+        items.set(kinds.CAPACITY, word(0))
+
+    return Native(types.none, generate)
+
+
 @replaces(primitives.swap)
 def _swap(first: Any, second: Any) -> Native:
     def generate(memory: Memory, *headers: Any) -> None:
