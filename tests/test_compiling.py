@@ -300,6 +300,20 @@ def test_arrays_made_by_compiled_code_outlive_it_and_are_all_freed():
     assert output.decode().split("\n")[:2] == ["[8. 8. 8.]", "True 0"]
 
 
+def test_a_payload_cannot_change_its_type_between_runs():
+    class Sender(netsim.Agent):
+        value = 1
+
+        def on_slot_start(self, net):
+            net.broadcast(self.value)
+
+    sim = netsim.Simulation(PAIR, Sender, engine="compiled")
+    sim.run(1)
+    sim.agents[0].value = 0.5
+    with pytest.raises(netsim.CompileError, match="another type"):
+        sim.run(1)
+
+
 def test_an_initial_state_that_does_not_repeat_is_refused():
     draw = np.random.default_rng(0).random
     sim = netsim.Simulation(

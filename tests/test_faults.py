@@ -75,6 +75,17 @@ def test_healing_a_partition_leaves_a_cut_and_a_change_ends_with_restore():
     assert result.notes == ["restore at 2 s found nothing to undo."]
 
 
+def test_restore_ends_changes_that_were_made_one_after_another():
+    sim = simulation()
+    sim.change(loss=netsim.IID(1))
+    sim.run(1)
+    sim.change(delay=netsim.Constant(0.5))
+    sim.run(1)
+    sim.restore()
+    result = sim.run(3)
+    assert (result.messages.delivered, result.mean_delay) == (12, 0)
+
+
 def test_notes_say_which_node_a_number_means_and_that_theory_leaves_faults_out():
     result = netsim.Simulation(nx.path_graph([1, 2, 3, 4]), Average(), faults=[netsim.Cut([(1, 2)])]).run(1)
     assert "so 1 is the node named '2'" in result.notes[0]

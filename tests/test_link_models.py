@@ -118,6 +118,12 @@ def test_a_rate_of_zero_means_never_and_of_one_always(p):
         assert dropped(traced(PAIR, 200, **models)).mean() == p
 
 
+def test_a_list_of_models_means_any_of_them_independently():
+    result = traced(RING, 500, loss=[netsim.IID(0.3)] * 4)
+    assert_share(dropped(result), 1 - 0.7**4)
+    assert result.protocol.links.loss == pytest.approx(1 - 0.7**4)
+
+
 def test_shared_risks_fail_together():
     model = netsim.SharedRisk([[(0, 1), (2, 3)], [(2, 3), (5, 4)]], netsim.IID(0.3))
     result = traced(RING, 2000, failure=model)

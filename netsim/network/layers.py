@@ -29,15 +29,17 @@ class AnyOf(Chance):
 
     def __init__(self, first: Chance, second: Chance) -> None:
         self.first, self.second = first, second
+        # Each model of a longer list needs its own numbers, however the list is nested.
+        self.salt: int = first.salt - 1 if isinstance(first, AnyOf) else -1
 
     def start(self, scope: Scope) -> None:
         self.first, self.second = copy.copy(self.first), copy.copy(self.second)
         self.first.start(scope)
-        self.second.start(replace(scope, key=random.bits(scope.key, -1)))
+        self.second.start(replace(scope, key=random.bits(scope.key, self.salt)))
         self.independent = self.first.independent and self.second.independent
 
     def draw(self, link: int, step: int, key: int) -> bool:
-        return self.first.draw(link, step, key) or self.second.draw(link, step, random.bits(key, -1))
+        return self.first.draw(link, step, key) or self.second.draw(link, step, random.bits(key, self.salt))
 
     def probability(self, scope: Scope) -> ArrayLike:
         first, second = np.asarray(self.first.probability(scope)), np.asarray(self.second.probability(scope))
@@ -112,7 +114,8 @@ class Stack:
     def model(self) -> Any:
         """One object whose `draw` serves every link, or None if no layer has a model."""
         links = self.layers[0].scope.count
-        if len(self.active) == len(self.layers) and self.layers[-1].scope.count == links:
+        is_fixed = not self.top and len(self.active) == len(self.layers)
+        if is_fixed and self.layers[-1].scope.count == links:
             return self.layers[-1].model
         if not self.top:
             self.top, self.local = filled(links), filled(links)

@@ -18,7 +18,7 @@ from netsim.engines.compiled import kinds
 from netsim.engines.compiled.cache import Program, program_for
 from netsim.engines.compiled.mirror import Mirror
 from netsim.engines.compiled.placement import free
-from netsim.engines.compiled.queue import ADOPT, ADVANCE, INHERITED, RELEASE, Queue, entry
+from netsim.engines.compiled.queue import ADOPT, ADVANCE, INHERITED, RELEASE, SIGNATURE, Queue, entry
 from netsim.engines.compiled.reach import Reach
 from netsim.engines.engine import Agenda, Engine
 from netsim.kernel.kernel import Kernel
@@ -82,22 +82,30 @@ class CompiledEngine(Engine):
         if isinstance(problem := mirror.kind.fields["agents"].kind, kinds.Nothing):
             raise CompileError(f'the list of agents {problem.reason}. Use one class, or engine="simpy"')
         started = time.perf_counter()
-        self._machine.program = program_for(mirror.kind, reach, type(agents[0]).__name__)
-        self._machine.mirror = mirror
+        program = program_for(mirror.kind, reach, type(agents[0]).__name__)
+        if self._machine.program is not None:
+            self._check_payload(program(mirror.address, SIGNATURE, 0, 0))
+        self._machine.program, self._machine.mirror = program, mirror
         self.compile_seconds += time.perf_counter() - started
+
+    def _check_payload(self, signature: int) -> None:
+        """The queue's memory is laid out for one type of payload."""
+        if signature != self._machine.call(SIGNATURE):
+            raise CompileError('the agents would now send another type than before. Keep one, or use "simpy"')
 
     def adopt(self, messages: list[Message], alarms: list[Alarm]) -> None:
         """After `load`, take on the events that another engine left waiting."""
-        signature, header = 0, slice(INHERITED * kinds.HEADER_WORDS, INHERITED * kinds.HEADER_WORDS + 2)
-        for shelf, events in ((self._queue.alarms, alarms), (self._queue.messages, messages)):
+        header = slice(INHERITED * kinds.HEADER_WORDS, INHERITED * kinds.HEADER_WORDS + 2)
+        for shelf, events in ((self._queue.messages, messages), (self._queue.alarms, alarms)):
             if events:
                 kind, address = self._machine.mirror.lay_out(events)
+                if events is messages:
+                    self._check_payload(
+                        kinds.signature(kind.parts[-1]) if isinstance(kind, kinds.Tuple) else 0
+                    )
                 shelf.headers[header] = array("q", [address, len(events)])
-                signature = kinds.signature(kind.parts[-1]) if isinstance(kind, kinds.Tuple) else 0
-        adopted = self._machine.call(ADOPT, signature)
+        self._machine.call(ADOPT)
         self._queue.alarms.headers[header] = self._queue.messages.headers[header] = array("q", [0, 0])
-        if not adopted:
-            raise CompileError("the messages in flight are not all of the type that compiled code would send")
 
     def run(
         self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]

@@ -28,7 +28,7 @@ from netsim.engines.compiled.sorting import heap_pop, heap_push
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Alarm, Message
 
-ADVANCE, RELEASE, ADOPT = -1, -2, -3
+ADVANCE, RELEASE, ADOPT, SIGNATURE = -1, -2, -3, -4
 
 _SLOTS_AHEAD = 4096
 _SPARE_ROOM = 2_000_000
@@ -44,9 +44,11 @@ def entry(address: int, command: int, first: int, second: int) -> int:
         queue.budget = second
         queue.advance(kernel, first)
         return queue.budget
+    if command == SIGNATURE:
+        return payload_signature()
     if command == ADOPT:
-        return queue.adopt(first)
-    if command == RELEASE:
+        queue.adopt()
+    elif command == RELEASE:
         queue.release()
     else:
         kernel.obey(command, first)
@@ -232,15 +234,12 @@ class Queue:
             self.budget -= 1
 
     @out_of_line
-    def adopt(self, signature: int) -> int:
-        """Take on the events that another engine left waiting. 0 if their payloads are of another type."""
-        if len(self.messages[INHERITED]) and signature != payload_signature():
-            return 0
+    def adopt(self) -> None:
+        """Take on the events that another engine left waiting."""
         for time, order, link, slot, payload in self.messages[INHERITED]:
             self.push_aside(Message(time, order, link, slot, copy_of(payload)))
         for alarm in self.alarms[INHERITED]:
             self.push_alarm(alarm)
-        return 1
 
     def release(self) -> None:
         """Let go of the arrays in waiting messages."""
