@@ -300,6 +300,18 @@ def test_arrays_made_by_compiled_code_outlive_it_and_are_all_freed():
     assert output.decode().split("\n")[:2] == ["[8. 8. 8.]", "True 0"]
 
 
+def test_objects_that_the_first_agent_lacks_are_compiled_too():
+    class Keeper(netsim.Agent):
+        def __init__(self, node):
+            self.tallies = [Tally() for _ in range(node.id)]
+
+        def on_slot_end(self, net):
+            for tally in self.tallies:
+                tally.add(1.5)
+
+    assert run(Keeper, "compiled").agents[1].tallies[0].total == 3
+
+
 def test_a_payload_cannot_change_its_type_between_runs():
     class Sender(netsim.Agent):
         value = 1

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError
+from netsim.core.settings import SettingError, under
 from netsim.network.topology import Topology
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply
-from netsim.scenario.tables import under
 from netsim.study import provenance
 from netsim.study.settings import StudySettings
 from netsim.study.values import Span, label, on_axis, plain, toml

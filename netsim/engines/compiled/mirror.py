@@ -65,16 +65,20 @@ def _attribute_names(objects: list[Any], wanted: set[str]) -> set[str]:
 class Mirror(Placement):
     @no_collection()
     def __init__(self, root: Any, reach: Reach) -> None:
-        super().__init__()
         self._reach = reach
-        self._discover(root)
         self._under_way: set[int] = set()
         self._kept: list[Any] = []
-        kind, words = self._pack([root], False)
+        self._unseen = [root]
+        # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
+        while self._unseen:
+            super().__init__()
+            self._discover([root, *self._unseen])
+            self._unseen = []
+            kind, words = self._pack([root], False)
         assert isinstance(kind, kinds.Object)
         self.kind, self.address = kind, words[0][0]
 
-    def _discover(self, root: Any) -> None:
+    def _discover(self, roots: list[Any]) -> None:
         """Find the classes in use, which decide what code is reachable, which in turn names attributes."""
         samples: dict[int, tuple[Any, set[str]]] = {}
 
@@ -86,7 +90,8 @@ class Mirror(Placement):
                 samples[id(value)] = value, set()
                 self._reach.add_class(type(value))
 
-        visit(root)
+        for root in roots:
+            visit(root)
         count = 0
         while self._reach.follow() or count < len(samples):
             count = len(samples)
@@ -196,6 +201,8 @@ class Mirror(Placement):
         return found.pop(), [array("q", map(self._placed.__getitem__, map(id, values)))]
 
     def _place_records(self, objects: list[Any], cls: type) -> kinds.Object:
+        if not self._reach.knows(cls):
+            self._unseen.append(objects[0])
         members = []
         columns: Words = []
         for name in sorted(_attribute_names(objects, self._reach.attributes)):

@@ -108,6 +108,9 @@ class Reach:
         self._constants: dict[FunctionType, list[Any]] = {}
         self._describe(entry)
 
+    def knows(self, cls: type) -> bool:
+        return cls in self._members
+
     def add_class(self, cls: type) -> None:
         if cls not in self._members:
             members = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
