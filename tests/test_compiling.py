@@ -74,7 +74,10 @@ class Calculator(Base):
             out[7], out[8] = math.exp(x) + math.log(abs(x)), math.tanh(x) + math.sin(x) * math.cos(x)
             out[9], out[10] = max(x, math.nan), min(math.nan, x)
             out[11], out[12] = x % 0.3 + x // 0.3, -row % 7 + -row // 7 + round(x) + row**3
-            out[13], out[14] = sum(self.numbers) + max(self.numbers), halve(x) + halve(x, by=3.0) + TABLE[1]
+            out[13], out[14] = (
+                math.fsum(self.numbers) + math.fsum(part * 1e3) + sum(part) + max(self.numbers),
+                halve(x) + halve(x, by=3.0) + TABLE[1],
+            )
             out[15] = (
                 np.clip(np.arange(3), 0.5, x)[0] + (part**2)[-1] + self.doubled + (1 in self.node.neighbors)
             )
@@ -82,7 +85,7 @@ class Calculator(Base):
         self.grid += self.grid.T
         self.grid[0] = 0.5 * self.grid[1] + 0.5 * self.bumped()
         self.row = self.grid[1]
-        self.tally.add(sum([0.0 * value for value in self.numbers]))
+        self.tally.add(sum([int(value) for value in self.numbers]))
         self.point = Point(self.point.x + 0.5, self.point.count + 1)
         self.tally.add(self.point.x)
         self.numbers.append(net.random())
@@ -164,6 +167,15 @@ def test_arithmetic_and_objects_behave_as_in_python():
 def test_both_engines_raise_the_same_errors(engine, mistake, error):
     with pytest.raises(error):
         run(lambda node: Calculator(node, mistake), engine)
+
+
+def test_the_exact_sum_is_fsum():
+    from netsim.engines.compiled.compiler.sums import _exact_sum
+
+    rng = np.random.default_rng(0)
+    cases = [[], [1e16, 1.0, 1e-16], [1e16, -1.0, -1e-16], [1e100, 1.0, -1e100], [math.inf, 1.0]]
+    cases += [(rng.integers(-3, 4, 6) * 2.0 ** rng.integers(-60, 60, 6)).tolist() for _ in range(5000)]
+    assert [_exact_sum(case) for case in cases] == [math.fsum(case) for case in cases]
 
 
 def test_an_integer_overflow_stops_the_run_and_names_its_line():

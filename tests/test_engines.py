@@ -1,5 +1,6 @@
 """The two engines agree to the bit, whatever the network does."""
 
+import math
 import os
 import subprocess
 import sys
@@ -81,7 +82,7 @@ class Chatter(netsim.Agent):
 
     def on_slot_end(self, net):
         self.fold(len(self.heard))
-        self.vector[0] += sum(self.heard) / 100 + net.observe()
+        self.vector[0] += math.fsum(self.heard) / 100 + net.observe()
         self.heard.clear()
         if self.digest % 5 == 0:
             net.broadcast(Note(2, self.vector))

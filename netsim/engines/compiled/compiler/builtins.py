@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from functools import cache
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from netsim.core import payload
 from netsim.engines.compiled.compiler.calls import Native, replaces
 from netsim.engines.compiled.compiler.memory import Memory
 from netsim.engines.compiled.compiler.types import DOUBLE, NUMBER
@@ -81,90 +79,6 @@ def _extreme(replaces_best: str) -> Any:
 
 replaces(min)(_extreme("<"))
 replaces(max)(_extreme(">"))
-
-
-def _plain_sum(items: Any) -> Any:
-    total = 0
-    for item in items:
-        total += item
-    return total
-
-
-def _compensated_sum(items: Any) -> float:
-    total = lost = 0.0
-    for item in items:
-        rounded = total + item
-        lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
-        total = rounded
-    return total + lost if lost != 0 and math.isfinite(lost) else total
-
-
-@replaces(sum)
-def _sum(items: Any) -> Any:
-    item = getattr(getattr(items, "iterator_type", None), "yield_type", None)
-    if not isinstance(item, NUMBER):
-        return None
-    if isinstance(item, types.Float) and not isinstance(items, types.Array) and sys.version_info >= (3, 12):
-        return _compensated_sum
-    return _plain_sum
-
-
-def _block_sum(x: Any, start: int, count: int) -> float:
-    total, done = 0.0, 0
-    if count >= 8:
-        done = count - count % 8
-        a = b = c = d = e = f = g = h = 0.0
-        for i in range(start, start + done, 8):
-            a, b, c, d = a + x[i], b + x[i + 1], c + x[i + 2], d + x[i + 3]
-            e, f, g, h = e + x[i + 4], f + x[i + 5], g + x[i + 6], h + x[i + 7]
-        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
-    for i in range(start + done, start + count):
-        total += x[i]
-    return total
-
-
-def _pairwise_sum(array: Any) -> float:
-    """Adds in NumPy's order: halves, down to blocks of 128 that are added in eight lanes."""
-    x = payload.flat(array)
-    if len(x) <= 128:
-        return _block_sum(x, 0, len(x))
-    # For each level of halving: the size of the right half if it is still to come, and the left half's sum.
-    right, left = np.empty(64, np.int64), np.empty(64)
-    start, count, depth = 0, len(x), 0
-    while True:
-        while count > 128:
-            half = count // 16 * 8
-            right[depth], count, depth = count - half, half, depth + 1
-        total = _block_sum(x, start, count)
-        start += count
-        while depth and right[depth - 1] == 0:
-            depth -= 1
-            total = left[depth] + total
-        if depth == 0:
-            return total
-        left[depth - 1], count, right[depth - 1] = total, right[depth - 1], 0
-
-
-def _whole_sum(array: Any) -> Any:
-    return _plain_sum(payload.flat(array))
-
-
-def _mean(array: Any) -> Any:
-    return np.sum(array) / array.size if array.size else math.nan
-
-
-def _in_memory_order(array: Any) -> bool:
-    return isinstance(array, types.Array) and (array.ndim == 1 or array.layout == "C")
-
-
-@replaces(np.sum)
-def _numpy_sum(array: Any) -> Any:
-    if _in_memory_order(array):
-        return _pairwise_sum if isinstance(array.dtype, types.Float) else _whole_sum
-    return None
-
-
-replaces(np.mean)(lambda array: _mean if _in_memory_order(array) else None)
 
 
 def _clip(values: Any, low: Any, high: Any) -> Any:

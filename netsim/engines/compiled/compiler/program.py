@@ -21,7 +21,7 @@ from numba.core.untyped_passes import InlineClosureLikes
 from netsim.core import random
 from netsim.core.errors import CompileError
 from netsim.engines.compiled import kinds
-from netsim.engines.compiled.compiler import primitives, renewal  # noqa: F401 (they register functions)
+from netsim.engines.compiled.compiler import primitives, renewal, sums  # noqa: F401 (they register functions)
 from netsim.engines.compiled.compiler.guards import GuardedLowering
 from netsim.engines.compiled.compiler.names import SettleNames
 from netsim.engines.compiled.compiler.refusal import problem_in, problems, refuse
