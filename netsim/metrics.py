@@ -153,8 +153,7 @@ class Recorder:
         topology, post = self.protocol.network.topology, self.kernel.post
         barriers = post.cuts.tobytes() + post.down.tobytes() if self.has_faults else b""
         if self._components is None or self._components[0] != barriers:
-            up = view(post.down) == 0
-            usable = (view(post.cuts) == 0) & up[topology.sources] & up[topology.targets]
+            usable = post.unbarred_links()
             self._components = (
                 barriers,
                 topology.component_labels if usable.all() else topology.components(usable),

@@ -7,7 +7,6 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from netsim.core.agent import Agent, Node
@@ -20,7 +19,7 @@ from netsim.kernel.post import Post
 from netsim.metrics import MAX_RECORDS, Recorder
 from netsim.network.addresses import address_of
 from netsim.network.faults import Fault
-from netsim.network.model import check_number
+from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.population import AgentBuilder
@@ -39,12 +38,6 @@ RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
 
 log = logging.getLogger("netsim")
-
-
-def check_count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
-        raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
-    return int(value)
 
 
 def run_length(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from netsim.core.arrays import view
 from netsim.core.errors import SimulationError
 from netsim.kernel.post import Post
 from netsim.network.topology import Topology
@@ -75,8 +74,7 @@ class Routes:
 
     def _around_faults(self) -> _Paths:
         if self._stale or self._detours is None:
-            topology, up = self._topology, view(self._post.down) == 0
-            usable = (view(self._post.cuts) == 0) & up[topology.sources] & up[topology.targets]
+            usable = self._post.unbarred_links()
             if self._detours is None or usable.tobytes() != self._usable:
                 self._detours, self._usable = self._paths(usable), usable.tobytes()
             self._stale = False

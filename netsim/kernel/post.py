@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from netsim.core.arrays import filled, ints
+from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
 from netsim.core.payload import copy_of, size_of
@@ -121,6 +122,11 @@ class Post:
 
     def is_barred(self, link: int) -> bool:
         return self.cuts[link] + self.down[self.targets[link]] + self.down[self.sources[link]] > 0
+
+    def unbarred_links(self) -> NDArray[np.bool_]:
+        """The opposite of `is_barred`, for every link at once."""
+        up = view(self.down) == 0
+        return (view(self.cuts) == 0) & up[view(self.sources)] & up[view(self.targets)]
 
     def drop(self, link: int, cause: int) -> None:
         self.ledger.drop(link, cause, 1)

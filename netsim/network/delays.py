@@ -18,9 +18,7 @@ from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
 from netsim.network.model import Delay, Scope, check_form, check_number
 from netsim.network.recordings import Replay
-from netsim.network.topology import Floats, Topology
-
-_EARTH_RADIUS_KM = 6371.0088
+from netsim.network.topology import Floats, Topology, great_circles
 
 
 def _normal_beyond(value: float, mean: float, sd: float) -> float:
@@ -259,12 +257,8 @@ class Propagation(FromTopology):
     def by_link(self, topology: Topology) -> Floats:
         km = topology.link_data.get("length", np.full(topology.links, np.nan))
         if topology.coordinates is not None:
-            here, there = (
-                np.radians(topology.coordinates[n]).T for n in (topology.sources, topology.targets)
-            )
-            half = np.sin((there - here) / 2) ** 2
-            haversine = np.minimum(half[0] + np.cos(here[0]) * np.cos(there[0]) * half[1], 1.0)
-            km = np.where(np.isnan(km), 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine)), km)
+            arcs = great_circles(topology.coordinates, np.column_stack([topology.sources, topology.targets]))
+            km = np.where(np.isnan(km), arcs, km)
         return np.where(np.isnan(km), self.missing, km / self.speed)
 
     def lacks(self) -> str:

@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Callable
-from numbers import Integral
 
 import numpy as np
 
 from netsim.core.errors import InputError
+from netsim.network.model import check_count, check_probability
 from netsim.network.topology import Ints, Topology, check_size
 
 
 def _check_whole(least: int, **values: int) -> None:
     for name, value in values.items():
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-
-
-def _check_probability(p: float) -> None:
-    if not 0 <= p <= 1:
-        raise InputError(f"p is a probability, from 0 to 1, not {p!r}")
+        check_count(name, value, least)
 
 
 def _pairs(nodes: int) -> int:
@@ -94,7 +88,7 @@ def erdos_renyi(*, nodes: int, p: float, seed: int = 0) -> Topology:
     """Each pair joined independently with probability `p`."""
     _check_whole(1, nodes=nodes)
     _check_whole(0, seed=seed)
-    _check_probability(p)
+    check_probability("p", p)
     check_size(nodes, 0)
     check_size(nodes, round(p * _pairs(nodes)))
     random = np.random.default_rng(seed)
@@ -108,7 +102,7 @@ def watts_strogatz(*, nodes: int, p: float, reach: int = 2, seed: int = 0) -> To
     """A ring of the given `reach`, with each edge rewired with probability `p`."""
     _check_whole(1, nodes=nodes, reach=reach)
     _check_whole(0, seed=seed)
-    _check_probability(p)
+    check_probability("p", p)
     if 2 * reach >= nodes:
         raise InputError(f"a reach of {reach} needs at least {2 * reach + 1} nodes, not {nodes}")
     check_size(nodes, nodes * reach)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -101,6 +101,12 @@ def check_number(name: str, value: float, above: float = 0.0) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < math.inf:
         raise InputError(f"{name} must be a number above {above:g}, not {value!r}")
     return float(value)
+
+
+def check_count(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
 
 
 def check_probability(name: str, value: float) -> float:

@@ -1,10 +1,9 @@
 """Models in which a message waits for the ones before it. Their times are in nanoseconds."""
 
 from netsim.core.arrays import filled
-from netsim.core.errors import InputError
 from netsim.core.time import nanoseconds
 from netsim.core.units import BitsPerSecond
-from netsim.network.model import LinkModel, Scope, check_number
+from netsim.network.model import LinkModel, Scope, check_count, check_number
 
 FULL = -1
 
@@ -19,11 +18,8 @@ class Bandwidth(LinkModel):
 
     def __init__(self, rate: BitsPerSecond, queue: int = 1000, overhead: int = 0) -> None:
         self.rate = check_number("rate", rate)
-        for name, value, least in (("queue", queue, 1), ("overhead", overhead, 0)):
-            if isinstance(value, bool) or not isinstance(value, int) or value < least:
-                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
-        self.queue = queue
-        self.overhead = overhead
+        self.queue = check_count("queue", queue, least=1)
+        self.overhead = check_count("overhead", overhead)
 
     def start(self, scope: Scope) -> None:
         self.seconds_per_byte = 8 / self.rate

@@ -25,6 +25,15 @@ NodeRef = int | str
 
 MAX_NODES = 2_000_000
 MAX_EDGES = 10_000_000
+_EARTH_RADIUS_KM = 6371.0088
+
+
+def great_circles(coordinates: Floats, ends: Ints) -> Floats:
+    """The kilometres between each pair of nodes in `ends`; NaN where one has no coordinates."""
+    (north, east), (other_north, other_east) = np.radians(coordinates)[ends].transpose(1, 2, 0)
+    across = np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
+    haversine = np.sin((north - other_north) / 2) ** 2 + across
+    return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine.clip(0, 1)))
 
 
 def check_size(nodes: int, edges: int) -> None:

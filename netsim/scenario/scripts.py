@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
@@ -12,10 +11,11 @@ from typing import Any
 from netsim import aio
 from netsim.core.errors import InputError, SimulationError, suggest
 from netsim.core.time import format_seconds
+from netsim.network.model import check_count
 from netsim.result import Result
 from netsim.scenario.loading import load
-from netsim.scenario.user_code import import_file
-from netsim.simulation import Simulation, check_count
+from netsim.scenario.user_code import import_file, last_frame_in
+from netsim.simulation import Simulation
 
 _LENGTH_KEYS = ("slots", "duration")
 _DEFAULT_SCENARIO = {
@@ -68,12 +68,9 @@ def _with_its_line(error: BaseException, module: ModuleType, sim: Simulation) ->
     """A failed check or a bad input as one message. Any other error is best told by its traceback."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__
-    ]
-    if not frames or not isinstance(error, AssertionError | TimeoutError | InputError):
+    frame = last_frame_in({Path(str(module.__file__))}, error)
+    if frame is None or not isinstance(error, AssertionError | TimeoutError | InputError):
         return None
-    frame = frames[-1]
     place = f"{Path(frame.filename).name}, line {frame.lineno}, at {format_seconds(sim.now)}"
     if isinstance(error, InputError):
         return InputError(f"{place}: {error}")

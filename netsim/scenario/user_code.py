@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 import traceback
+from collections.abc import Container
 from pathlib import Path
 from types import ModuleType
 
@@ -52,6 +53,12 @@ def _forget_changed_siblings(folder: Path, sources: dict[Path, bytes]) -> None:
     _siblings.update(current)
 
 
+def last_frame_in(files: Container[Path], error: BaseException) -> traceback.FrameSummary | None:
+    """The innermost place in a user's own files that an error passed through."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((frame for frame in frames if Path(frame.filename) in files), None)
+
+
 def import_file(path: Path) -> ModuleType:
     """Run a Python file as a module. It runs again only if it, or a file that it imports, has changed."""
     path = Path(path).resolve()
@@ -69,10 +76,8 @@ def import_file(path: Path) -> ModuleType:
     try:
         exec(compile(sources[path], path, "exec", dont_inherit=True), vars(module))
     except Exception as error:
-        frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in sources
-        ]
-        place = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else path.name
+        frame = last_frame_in(sources, error)
+        place = f"{Path(frame.filename).name}, line {frame.lineno}" if frame else path.name
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error
     finally:
         sys.dont_write_bytecode = keeps_bytecode

@@ -6,7 +6,6 @@ import math
 import tempfile
 import threading
 import time
-import traceback
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from numbers import Real
@@ -18,6 +17,7 @@ import numpy as np
 from netsim.core.errors import InputError, NetsimError
 from netsim.result import Result
 from netsim.scenario import Scenario
+from netsim.scenario.user_code import last_frame_in
 from netsim.simulation import WORTH_COMPILING
 from netsim.study import provenance
 
@@ -152,9 +152,8 @@ def _run(scenario: Scenario, replication: int) -> Run:
 
 
 def _reason(error: BaseException, scenario: Scenario) -> str:
-    own = set(scenario.inputs.values())
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in own]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    frame = last_frame_in(set(scenario.inputs.values()), error)
+    place = f" ({Path(frame.filename).name}, line {frame.lineno})" if frame else ""
     kind = "" if isinstance(error, NetsimError) else f"{type(error).__name__}: "
     return " ".join(f"{kind}{error}".split())[:500] + place
 

@@ -11,11 +11,10 @@ from netsim.core.errors import InputError
 from netsim.network.readers.merge import Direction, counted, merge_edges
 from netsim.network.readers.quantities import QUANTITIES, Quantity, check_distinct, near_miss
 from netsim.network.readers.table import column_key, is_missing
-from netsim.network.topology import Floats, Ints, Topology
+from netsim.network.topology import Floats, Ints, Topology, great_circles
 
 Attributes = Mapping[Any, Any]
 
-_EARTH_RADIUS_KM = 6371.0
 _GRAPH_QUANTITIES = {**QUANTITIES, "dist": Quantity("length", "km")}
 _BOOKKEEPING = {"id", "key", "source", "target", "graphics", "ecmp_fwd", "ecmp_bwd"}
 # SNDlib gives this network in drawing units that happen to be valid degrees.
@@ -134,7 +133,7 @@ def _coordinates_from_pos(
 ) -> Floats | None:
     """topohub's `pos` is (longitude, latitude), a layout's is not: only the links' lengths tell which."""
     places = np.array([_pair(attributes.get("pos")) for _, attributes in graph.nodes])[:, ::-1]
-    lengths, arcs = values.get("length", np.full(len(ends), np.nan)), _great_circles(places, ends)
+    lengths, arcs = values.get("length", np.full(len(ends), np.nan)), great_circles(places, ends)
     comparable = ~np.isnan(lengths + arcs)
     # topohub rounds positions to 0.01°, which is about a kilometre.
     agree = np.isclose(lengths, arcs, rtol=0.01, atol=2.0)[comparable]
@@ -157,10 +156,3 @@ def _pair(position: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         return math.nan, math.nan
     return (x, y) if math.isfinite(x + y) else (math.nan, math.nan)
-
-
-def _great_circles(coordinates: Floats, ends: Ints) -> Floats:
-    (north, east), (other_north, other_east) = np.radians(coordinates)[ends].transpose(1, 2, 0)
-    across = np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
-    haversine = np.sin((north - other_north) / 2) ** 2 + across
-    return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine.clip(0, 1)))
