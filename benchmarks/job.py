@@ -27,7 +27,7 @@ def on_netsim(
     protocol: Any, links: netsim.Network, messages: float, engine: str = "compiled", **options: Any
 ) -> Timed:
     """Times all of `run`, with its history and result. Building the agents and compiling come before."""
-    slots = max(2, round(messages / links.topology.links))
+    slots = max(2, round(messages / links.topology.arcs))
     options.setdefault("slot", SLOT)
 
     def once() -> float:

@@ -70,7 +70,7 @@ def measure(name: str) -> list[str]:
     topology, protocol, messages = CASES[name]()
     links = network(topology)
     sim = netsim.Simulation(links, protocol, engine="compiled")
-    result = sim.run(round(messages / links.topology.links))
+    result = sim.run(round(messages / links.topology.arcs))
     setup = time.perf_counter() - started - result.timing["compile"] - result.timing["run"]
     started = time.perf_counter()
     json.dumps(result.to_json())

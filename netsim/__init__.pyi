@@ -47,9 +47,9 @@ from .network.readers import read_topology as read_topology
 from .network.recordings import FailureTrace as FailureTrace
 from .network.recordings import LossTrace as LossTrace
 from .network.topology import Topology as Topology
-from .protocol import Protocol as Protocol
-from .protocol import State as State
-from .result import Result as Result
+from .run.protocol import Protocol as Protocol
+from .run.protocol import State as State
+from .run.result import Result as Result
+from .run.simulation import Simulation as Simulation
 from .scenario.inspection import inspect as inspect
 from .scenario.loading import load as load
-from .simulation import Simulation as Simulation

@@ -38,7 +38,7 @@ def late_share(protocol: netsim.Protocol) -> float:
 
 def is_balanced(topology: Topology, link_weights: ArrayLike) -> bool:
     """Whether each node gives as much weight as it is given, so that consensus keeps the average."""
-    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.links)
+    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.arcs)
     taken, given = (np.bincount(end, weights, topology.nodes) for end in (topology.targets, topology.sources))
     return np.allclose(taken, given, rtol=1e-12, atol=0)
 
@@ -51,7 +51,7 @@ def left_null_vector(topology: Topology, link_weights: ArrayLike) -> Floats | No
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import splu
 
-    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.links)
+    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.arcs)
     labels = topology.components(weights)
     inward = (weights > 0) & (labels[topology.sources] != labels[topology.targets])
     # Only a group that listens to nobody outside it has any say.
@@ -61,7 +61,7 @@ def left_null_vector(topology: Topology, link_weights: ArrayLike) -> Floats | No
     leads = labels == leaders[0]
     if leads.sum() == 1 or is_balanced(topology, weights):
         return leads / leads.sum()
-    cycles = topology.links // 2 - topology.nodes
+    cycles = topology.links - topology.nodes
     if topology.nodes > _MAX_NODES or min(topology.nodes, cycles) > _MAX_CYCLES:
         return None
     heard = topology.adjacency(weights)[leads][:, leads]

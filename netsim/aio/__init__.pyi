@@ -3,8 +3,8 @@ from .agents import CoroutineAgent as CoroutineAgent
 from .deadlock import Deadlock as Deadlock
 from .loop import SimulatedLoop as SimulatedLoop
 from .refusals import NotSimulated as NotSimulated
-from .scripting import at_node as at_node
-from .scripting import default_network as default_network
-from .scripting import run as run
-from .scripting import simulated_clock as simulated_clock
-from .scripting import wait_until as wait_until
+from .running import at_node as at_node
+from .running import default_network as default_network
+from .running import run as run
+from .running import simulated_clock as simulated_clock
+from .running import wait_until as wait_until

@@ -16,7 +16,7 @@ from netsim.core.time import check_seconds
 
 if TYPE_CHECKING:
     from netsim.aio.loop import SimulatedLoop
-    from netsim.simulation import Simulation
+    from netsim.run.simulation import Simulation
 
 MAX_UNREAD = 1_000_000
 
@@ -38,7 +38,7 @@ class AsyncContext(Context, Shared):
 
     def __init__(self, shared: Context, life: Life) -> None:
         vars(self).update(vars(shared))
-        self.id, self._link = life.node, -1
+        self.id, self._arc = life.node, -1
         self._life = life
         self._inbox: asyncio.Queue[tuple[Received, int, int]] = asyncio.Queue()
 
@@ -50,17 +50,17 @@ class AsyncContext(Context, Shared):
         if timeout is not None and not timeout >= 0:
             check_seconds("timeout", timeout)
         if timeout is None or not self._inbox.empty():
-            received, self._link, self._sent_slot = await self._inbox.get()
+            received, self._arc, self._sent_slot = await self._inbox.get()
         else:
             async with asyncio.timeout(timeout):
-                received, self._link, self._sent_slot = await self._inbox.get()
+                received, self._arc, self._sent_slot = await self._inbox.get()
         return received
 
     def _take(self, shared: Context, received: Received) -> None:
         if self._inbox.qsize() >= MAX_UNREAD:
             raise SimulationError(f"agent {self.id} has {MAX_UNREAD:,} unread messages; it must call receive")
         if self._life.tasks:
-            self._inbox.put_nowait((received, shared._link, shared._sent_slot))
+            self._inbox.put_nowait((received, shared._arc, shared._sent_slot))
 
     def _end(self, serial: int) -> None:
         self._post = self._timers = _Silence()

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netsim.aio.refusals import NotSimulated
-from netsim.aio.routes import NO_LINK, Routes
+from netsim.aio.routes import NO_ARC, Routes
 from netsim.aio.tasks import NODE
 from netsim.aio.transport import Address, Endpoint
 from netsim.core.errors import InputError
@@ -147,8 +147,8 @@ class Exchange:
         try:
             if (node := self._hosts.get(host)) is None:
                 node = self._node_of(host, source.node)
-            link = NO_LINK if node == source.node else self.routes.first_link(source.node, node)
-            if link == NO_LINK and node != source.node:
+            arc = NO_ARC if node == source.node else self.routes.first_arc(source.node, node)
+            if arc == NO_ARC and node != source.node:
                 raise _os_error(errno.ENETUNREACH, address)
             if len(data) > MAX_DATAGRAM:
                 raise _os_error(errno.EMSGSIZE, address)
@@ -157,18 +157,18 @@ class Exchange:
             self._first_error = self._first_error or str(error)
             raise
         self._sent += 1
-        if link != NO_LINK:
+        if arc != NO_ARC:
             self._post.backlog.check_room(self._engine.bytes_per_event + len(data))
-            self._forward(link, data, (source.address, node, port))
+            self._forward(arc, data, (source.address, node, port))
         elif not self._post.down[node]:
             self._deliver(data, (source.address, node, port))
 
-    def _forward(self, link: int, data: bytes, envelope: Envelope) -> None:
+    def _forward(self, arc: int, data: bytes, envelope: Envelope) -> None:
         """Send one hop. The Post hands what it lets through to `push_message` here, not to the engine's."""
         post: Any = self._post
         post.scheduler, self._envelope = self, envelope
         try:
-            post.transmit(link, data, len(data))
+            post.transmit(arc, data, len(data))
         finally:
             post.scheduler = self._engine
 
@@ -177,13 +177,13 @@ class Exchange:
         self._engine.push_message(message, partial(self._arrive, self._envelope))
 
     def _arrive(self, envelope: Any, message: Message) -> None:
-        _, order, link, sent_slot, data = message
+        _, order, arc, sent_slot, data = message
         self.in_flight -= 1
-        if self._post.arrive(order, link, sent_slot):
-            if (node := self._post.targets[link]) == envelope[1]:
+        if self._post.arrive(order, arc, sent_slot):
+            if (node := self._post.targets[arc]) == envelope[1]:
                 self._deliver(data, envelope)
             else:
-                self._forward(self.routes.next_link(node, envelope[1]), data, envelope)
+                self._forward(self.routes.next_arc(node, envelope[1]), data, envelope)
 
     def _deliver(self, data: bytes, envelope: Envelope) -> None:
         sender, node, port = envelope

@@ -32,7 +32,7 @@ from netsim.engines.nesting import outer_loop_set_aside
 from netsim.engines.simpy import DELIVERY, OPEN, SimpyEngine
 
 if TYPE_CHECKING:
-    from netsim.simulation import Simulation
+    from netsim.run.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100

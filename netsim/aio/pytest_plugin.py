@@ -14,7 +14,7 @@ import pytest
 if TYPE_CHECKING:
     import asyncio
 
-    from netsim.simulation import Simulation
+    from netsim.run.simulation import Simulation
 
 DEFAULT_SEEDS = 10
 
@@ -32,8 +32,8 @@ class _Run:
         return SimulatedLoop.of(self.simulation())
 
     def simulation(self) -> Simulation:
-        from netsim.aio.scripting import default_network
-        from netsim.simulation import Simulation
+        from netsim.aio.running import default_network
+        from netsim.run.simulation import Simulation
 
         if self.sim is None:
             args = self.mark.args

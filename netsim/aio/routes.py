@@ -10,7 +10,7 @@ from netsim.core.errors import SimulationError
 from netsim.kernel.post import Post
 from netsim.network.topology import Topology
 
-NO_LINK = -1
+NO_ARC = -1
 
 
 class _Paths:
@@ -49,32 +49,32 @@ class Routes:
     def mark_stale(self) -> None:
         self._stale = True
 
-    def _links_from(self, node: int) -> dict[int, int]:
+    def _arcs_from(self, node: int) -> dict[int, int]:
         """By the neighbour that each leads to."""
         post = self._post
-        links = {post.targets[link]: link for link in range(post.offsets[node], post.offsets[node + 1])}
-        self._neighbors[node] = links
-        return links
+        arcs = {post.targets[arc]: arc for arc in range(post.offsets[node], post.offsets[node + 1])}
+        self._neighbors[node] = arcs
+        return arcs
 
-    def first_link(self, node: int, destination: int) -> int:
+    def first_arc(self, node: int, destination: int) -> int:
         """Neighbours use their own link even when it is cut, so that a cut means what it does for agents."""
-        links = self._neighbors.get(node) or self._links_from(node)
-        return links[destination] if destination in links else self.next_link(node, destination)
+        arcs = self._neighbors.get(node) or self._arcs_from(node)
+        return arcs[destination] if destination in arcs else self.next_arc(node, destination)
 
-    def next_link(self, node: int, destination: int) -> int:
+    def next_arc(self, node: int, destination: int) -> int:
         hop = self._around_faults().next_node(node, destination) if self._post.barriers else -1
         if hop < 0:
             # With no way round, the datagram goes as far as the fault, where the ledger counts it as dropped.
-            self._intact = self._intact or self._paths(np.ones(self._topology.links, dtype=bool))
+            self._intact = self._intact or self._paths(np.ones(self._topology.arcs, dtype=bool))
             hop = self._intact.next_node(node, destination)
-        return (self._neighbors.get(node) or self._links_from(node)).get(hop, NO_LINK)
+        return (self._neighbors.get(node) or self._arcs_from(node)).get(hop, NO_ARC)
 
     def _paths(self, usable: Any) -> _Paths:
         return _Paths(self._topology, usable, self._post.backlog.memory_limit)
 
     def _around_faults(self) -> _Paths:
         if self._stale or self._detours is None:
-            usable = self._post.unbarred_links()
+            usable = self._post.unbarred_arcs()
             if self._detours is None or usable.tobytes() != self._usable:
                 self._detours, self._usable = self._paths(usable), usable.tobytes()
             self._stale = False

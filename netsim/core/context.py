@@ -20,7 +20,7 @@ class Outbox(Protocol):
     def broadcast(self, agent: int, payload: Any, size: int) -> None: ...
 
 
-class Alarms(Protocol):
+class TimerService(Protocol):
     def start(self, agent: int, seconds: float, tag: int) -> None: ...
     def cancel(self, agent: int, tag: int, every_tag: bool) -> None: ...
 
@@ -28,7 +28,9 @@ class Alarms(Protocol):
 class Context:
     """The `net` argument of every handler. It is valid during that call only."""
 
-    def __init__(self, clock: Clock, post: Outbox, timers: Alarms, world: World, keys: "array[int]") -> None:
+    def __init__(
+        self, clock: Clock, post: Outbox, timers: TimerService, world: World, keys: "array[int]"
+    ) -> None:
         self.id = 0
         self._clock = clock
         self._post = post
@@ -36,7 +38,7 @@ class Context:
         self._world = world
         self._keys = keys
         self._draws = filled(len(keys))
-        self._link = -1
+        self._arc = -1
         self._sent_slot = 0
 
     @property
@@ -51,16 +53,16 @@ class Context:
     @property
     def sent_slot(self) -> int:
         """The slot in which the message in hand was sent."""
-        if self._link < 0:
+        if self._arc < 0:
             raise SimulationError(_NO_MESSAGE)
         return self._sent_slot
 
     @property
     def sender_index(self) -> int:
         """The position in `node.neighbors` of the sender of the message in hand."""
-        if self._link < 0:
+        if self._arc < 0:
             raise SimulationError(_NO_MESSAGE)
-        return self._post.sender_indices[self._link]
+        return self._post.sender_indices[self._arc]
 
     def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
         """Send to a neighbour, given by its id. `size` is in bytes; by default, the payload's own."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 
-class Agenda(Protocol):
+class Stops(Protocol):
     """The times at which Python steps in: to record the history, and to apply scripted faults."""
 
     halted: bool
@@ -28,9 +28,7 @@ class Engine(Protocol):
     @property
     def now(self) -> int: ...
 
-    def run(
-        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
-    ) -> None:
+    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
         """Run to `until`, calling `progress` often, and `finish` while `obey` can still be used."""
 
     def obey(self, command: int, target: int) -> None:

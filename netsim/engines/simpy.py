@@ -11,9 +11,9 @@ import simpy
 
 from netsim.core.agent import Agent
 from netsim.core.time import NEVER, nanoseconds
-from netsim.engines.engine import Agenda, Engine
-from netsim.kernel.kernel import CUT_LINK, GATHER, REPAIR_LINK, Kernel
-from netsim.kernel.scheduler import Alarm, Message
+from netsim.engines.engine import Engine, Stops
+from netsim.kernel.kernel import CUT_ARC, GATHER, REPAIR_ARC, Kernel
+from netsim.kernel.scheduler import Message, Timer
 
 # Priorities at one instant. SimPy's own events have 0 and 1, so users' processes run where faults do.
 DELIVERY, TIMER, CLOSE, OBSERVE, STOP, ACT = range(-6, 0)
@@ -79,11 +79,11 @@ class SimpyEngine(Engine):
     name = "simpy"
     bytes_per_event = 400
 
-    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent], agenda: Agenda) -> None:
+    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent], stops: Stops) -> None:
         self.kernel = kernel
         self.env = Environment()
         self._build_agent = build_agent
-        self._agenda = agenda
+        self._stops = stops
         self._events = self.env._queue
         self._slot_starts, self._slot_ends = self.env.event(), self.env.event()
         self._failure: BaseException | None = None
@@ -130,16 +130,16 @@ class SimpyEngine(Engine):
     def is_idle(self) -> bool:
         """Whether no handler and no SimPy process of the user's will run, unless a fault makes it."""
         backlog = self.kernel.post.backlog
-        if not self.kernel.ignores_slots or backlog.messages or backlog.alarms:
+        if not self.kernel.ignores_slots or backlog.messages or backlog.timers:
             return False
         if self.ticks and not self.kernel.started:
             return False
         return all(type(event) is Call for *_, event in self._events)
 
-    def waiting(self) -> tuple[list[Message], list[Alarm]]:
+    def waiting(self) -> tuple[list[Message], list[Timer]]:
         places = [place for _, _, place, _ in self._events]
         messages = [each for each in places if type(each) is Message]
-        return messages, [each for each in places if type(each) is Alarm]
+        return messages, [each for each in places if type(each) is Timer]
 
     def report(self) -> dict[str, Any]:
         return self.guest.report() if self.guest else {}
@@ -147,11 +147,9 @@ class SimpyEngine(Engine):
     def notes(self) -> list[str]:
         return self.guest.notes() if self.guest else []
 
-    def run(
-        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
-    ) -> None:
-        agenda.catch_up()
-        self._stopped = until == self.now or agenda.halted
+    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
+        stops.catch_up()
+        self._stopped = until == self.now or stops.halted
         if not self._stopped:
             self.env.call_at(until, STOP, self._stop)
         step = self.env.step
@@ -171,7 +169,7 @@ class SimpyEngine(Engine):
         self.set_clock()
         self.kernel.obey(command, target)
         if self.guest and command != GATHER:
-            self.guest.after_fault(() if command in (CUT_LINK, REPAIR_LINK) else (target,))
+            self.guest.after_fault(() if command in (CUT_ARC, REPAIR_ARC) else (target,))
 
     def set_clock(self) -> None:
         """Bring the kernel's clock up to date, before it is used from outside a handler."""
@@ -182,19 +180,19 @@ class SimpyEngine(Engine):
 
     def arm(self) -> None:
         """Make sure of a wake-up at the agenda's next stop. A needless one does no harm."""
-        stop = max(self._agenda.next_stop(), self.now)
+        stop = max(self._stops.next_stop(), self.now)
         if stop < self._armed:
             self._armed = stop
             self.env.call_at(stop, OBSERVE, self._observe)
 
     def _observe(self, _: Call) -> None:
         if self.now == self._armed:
-            self._agenda.observe()
-            self._stopped |= self._agenda.halted
+            self._stops.observe()
+            self._stopped |= self._stops.halted
             self.env.call_at(self.now, ACT, self._act)
 
     def _act(self, _: Call) -> None:
-        self._agenda.act()
+        self._stops.act()
         self._armed = NEVER
         self.arm()
 
@@ -207,9 +205,9 @@ class SimpyEngine(Engine):
         priority = DELIVERY if time != self._boundary else DELIVERY_AFTER_OPEN
         heappush(self._events, (time, priority, message, receive or self.kernel.deliver))
 
-    def push_alarm(self, alarm: Alarm) -> None:
-        priority = TIMER if alarm.time != self._boundary else TIMER_AFTER_OPEN
-        heappush(self._events, (alarm.time, priority, alarm, self.kernel.ring))
+    def push_timer(self, timer: Timer) -> None:
+        priority = TIMER if timer.time != self._boundary else TIMER_AFTER_OPEN
+        heappush(self._events, (timer.time, priority, timer, self.kernel.ring))
 
     def renew(self, kernel: Kernel, agent: int) -> None:
         kernel.agents[agent] = self._build_agent(agent)

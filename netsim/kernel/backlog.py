@@ -9,15 +9,15 @@ class Backlog:
 
     def __init__(self, topology: Topology, memory_limit: int) -> None:
         self.messages = 0
-        self.alarms = 0
+        self.timers = 0
         self.memory_limit = memory_limit
         self.instant = -1
         self.at_instant = 0
         # Room for every node to flood a network of a thousand with no delay.
-        self.instant_limit = 500_000 + 2 * topology.links * min(topology.nodes, 1000)
+        self.instant_limit = 500_000 + 2 * topology.arcs * min(topology.nodes, 1000)
 
     def check_room(self, bytes_each: int) -> None:
-        if (self.messages + self.alarms) * bytes_each > self.memory_limit:
+        if (self.messages + self.timers) * bytes_each > self.memory_limit:
             raise SimulationError(
                 "messages or timers are piling up: those that wait would pass the memory limit. Look for "
                 "handlers that answer each message with several, or for delays far longer than the time "

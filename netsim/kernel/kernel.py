@@ -20,13 +20,13 @@ from netsim.core.payload import flat
 from netsim.core.random import subkeys
 from netsim.core.world import World
 from netsim.kernel.post import Post
-from netsim.kernel.scheduler import Alarm, Message, Scheduler
+from netsim.kernel.scheduler import Message, Scheduler, Timer
 from netsim.kernel.timers import CANCELLED, Timers
 from netsim.network.chances import Crashes
 from netsim.network.ledger import CRASH, CUT
 
 # The commands of `Kernel.obey`.
-CUT_LINK, REPAIR_LINK, CRASH_AND_FORGET, CRASH_AND_KEEP, RESTART, GATHER = range(6)
+CUT_ARC, REPAIR_ARC, CRASH_AND_FORGET, CRASH_AND_KEEP, RESTART, GATHER = range(6)
 
 
 class Kernel:
@@ -100,32 +100,32 @@ class Kernel:
             self.agents[agent].on_slot_end(self.net)
 
     def deliver(self, message: Message) -> None:
-        time, order, link, sent_slot, payload = message
+        time, order, arc, sent_slot, payload = message
         self.clock.now = time
         post, net = self.post, self.net
-        if post.arrive(order, link, sent_slot):
-            net.id = agent = post.targets[link]
-            net._link = link
+        if post.arrive(order, arc, sent_slot):
+            net.id = agent = post.targets[arc]
+            net._arc = arc
             net._sent_slot = sent_slot
-            self.agents[agent].on_message(net, post.sources[link], payload)
-            net._link = -1
+            self.agents[agent].on_message(net, post.sources[arc], payload)
+            net._arc = -1
 
-    def ring(self, alarm: Alarm) -> None:
-        self.clock.now = alarm.time
-        agent = self.timers.take(alarm.handle)
+    def ring(self, timer: Timer) -> None:
+        self.clock.now = timer.time
+        agent = self.timers.take(timer.handle)
         if agent != CANCELLED:
             self.net.id = agent
-            self.agents[agent].on_timer(self.net, self.timers.tags[alarm.handle])
+            self.agents[agent].on_timer(self.net, self.timers.tags[timer.handle])
 
     @out_of_line
     def obey(self, command: int, target: int) -> None:
         """Carry out one step of a fault on a link or a node. Faults are counted, so they may overlap."""
         post = self.post
-        if command == CUT_LINK:
+        if command == CUT_ARC:
             post.cuts[target] += 1
             post.barriers += 1
             post.drop_in_flight(target, CUT)
-        elif command == REPAIR_LINK:
+        elif command == REPAIR_ARC:
             post.cuts[target] -= 1
             post.barriers -= 1
         elif command == RESTART:
@@ -141,9 +141,9 @@ class Kernel:
         self.down[agent] += 1
         post.barriers += 1
         self.timers.cancel(agent, 0, True)
-        for link in range(post.offsets[agent], post.offsets[agent + 1]):
-            post.drop_in_flight(link, CRASH)
-            post.drop_in_flight(post.reverse[link], CRASH)
+        for arc in range(post.offsets[agent], post.offsets[agent + 1]):
+            post.drop_in_flight(arc, CRASH)
+            post.drop_in_flight(post.reverse[arc], CRASH)
         if forget and self.count:
             post.scheduler.renew(self, agent)
 

@@ -50,16 +50,16 @@ class Post:
         self.sender_indices = ints(topology.reverse - topology.offsets[topology.targets])
         # Keyed by a link's ends, so that it keeps its luck when other links are added or removed.
         self.keys = subkeys(key, topology.sources * np.int64(MAX_NODES) + topology.targets)
-        self.ledger = Ledger(topology.links)
-        self.trace = Trace(topology.links) if trace else None
+        self.ledger = Ledger(topology.arcs)
+        self.trace = Trace(topology.arcs) if trace else None
         self.order = 0
         self.launched = 0
         self.total_delay = 0.0
-        self.cuts = filled(topology.links)
+        self.cuts = filled(topology.arcs)
         self.down = filled(topology.nodes)
         self.barriers = 0
         # Messages up to these orders were dropped in flight. They stay with the scheduler until they are due.
-        self.void_until = filled(topology.links)
+        self.void_until = filled(topology.arcs)
         self.any_void_until = 0
         self.void = 0
 
@@ -80,68 +80,68 @@ class Post:
         raise NotANeighbor(agent, neighbor)
 
     def send(self, agent: int, index: int, payload: Any, size: int) -> None:
-        link = self.offsets[agent] + index
-        if index < 0 or link >= self.offsets[agent + 1]:
+        arc = self.offsets[agent] + index
+        if index < 0 or arc >= self.offsets[agent + 1]:
             raise SimulationError("send_by_index was given an index outside node.neighbors")
-        self.transmit(link, payload, self.admit(payload, size))
+        self.transmit(arc, payload, self.admit(payload, size))
 
     def broadcast(self, agent: int, payload: Any, size: int) -> None:
         size = self.admit(payload, size)
-        for link in range(self.offsets[agent], self.offsets[agent + 1]):
-            self.transmit(link, payload, size)
+        for arc in range(self.offsets[agent], self.offsets[agent + 1]):
+            self.transmit(arc, payload, size)
 
     def admit(self, payload: Any, size: int) -> int:
         own_size = size_of(payload)
         self.backlog.check_room(self.scheduler.bytes_per_event + own_size)
         return own_size if size < 0 else size
 
-    def transmit(self, link: int, payload: Any, size: int) -> None:
+    def transmit(self, arc: int, payload: Any, size: int) -> None:
         ledger = self.ledger
-        count = ledger.sent[link]
-        ledger.sent[link] = count + 1
-        ledger.bytes[link] += size
+        count = ledger.sent[arc]
+        ledger.sent[arc] = count + 1
+        ledger.bytes[arc] += size
         self.order += 1
         if self.trace is not None:
-            self.trace.open(link, self.clock.now, size, 0)
-        if self.barriers and self.is_barred(link):
-            return self.drop(link, CUT if self.cuts[link] else CRASH)
+            self.trace.open(arc, self.clock.now, size, 0)
+        if self.barriers and self.is_barred(arc):
+            return self.drop(arc, CUT if self.cuts[arc] else CRASH)
         if self.failure is not None:
-            edge = min(link, self.reverse[link])
+            edge = min(arc, self.reverse[arc])
             if self.failure.draw(edge, self.clock.slot, self.keys[edge] ^ _FAILURE_KEY):
-                return self.drop(link, FAILURE)
-        key = self.keys[link]
-        if self.loss is not None and self.loss.draw(link, count, key ^ _LOSS_KEY):
-            return self.drop(link, LOSS)
-        self.launch(link, payload, size, count, key ^ _DELAY_KEY)
-        if self.duplicate is not None and self.duplicate.draw(link, count, key ^ _DUPLICATE_KEY):
-            ledger.duplicated[link] += 1
+                return self.drop(arc, FAILURE)
+        key = self.keys[arc]
+        if self.loss is not None and self.loss.draw(arc, count, key ^ _LOSS_KEY):
+            return self.drop(arc, LOSS)
+        self.launch(arc, payload, size, count, key ^ _DELAY_KEY)
+        if self.duplicate is not None and self.duplicate.draw(arc, count, key ^ _DUPLICATE_KEY):
+            ledger.duplicated[arc] += 1
             self.order += 1
             if self.trace is not None:
-                self.trace.open(link, self.clock.now, size, 1)
-            self.launch(link, payload, size, count, key ^ _COPY_DELAY_KEY)
+                self.trace.open(arc, self.clock.now, size, 1)
+            self.launch(arc, payload, size, count, key ^ _COPY_DELAY_KEY)
 
-    def is_barred(self, link: int) -> bool:
-        return self.cuts[link] + self.down[self.targets[link]] + self.down[self.sources[link]] > 0
+    def is_barred(self, arc: int) -> bool:
+        return self.cuts[arc] + self.down[self.targets[arc]] + self.down[self.sources[arc]] > 0
 
-    def unbarred_links(self) -> NDArray[np.bool_]:
+    def unbarred_arcs(self) -> NDArray[np.bool_]:
         """The opposite of `is_barred`, for every link at once."""
         up = view(self.down) == 0
         return (view(self.cuts) == 0) & up[view(self.sources)] & up[view(self.targets)]
 
-    def drop(self, link: int, cause: int) -> None:
-        self.ledger.drop(link, cause, 1)
+    def drop(self, arc: int, cause: int) -> None:
+        self.ledger.drop(arc, cause, 1)
         if self.trace is not None:
             self.trace.close(self.order, self.clock.now, cause)
 
-    def launch(self, link: int, payload: Any, size: int, count: int, key: int) -> None:
+    def launch(self, arc: int, payload: Any, size: int, count: int, key: int) -> None:
         now = self.clock.now
         wait = 0
         if self.bandwidth is not None:
-            wait = self.bandwidth.draw(link, now, size)
+            wait = self.bandwidth.draw(arc, now, size)
             if wait == FULL:
-                return self.drop(link, QUEUE)
+                return self.drop(arc, QUEUE)
         if self.delay is not None:
-            seconds = self.delay.draw(link, count, key)
+            seconds = self.delay.draw(arc, count, key)
             if seconds > 0:
                 wait += nanoseconds(seconds)
             elif seconds != seconds:
@@ -149,32 +149,32 @@ class Post:
         if self.bandwidth is not None:
             wait = min(wait, _LONGEST)
         if self.in_order is not None:
-            wait += self.in_order.draw(link, now + wait, 0)
+            wait += self.in_order.draw(arc, now + wait, 0)
         if wait == 0:
             self.backlog.count_immediate(now)
         self.backlog.messages += 1
         self.launched += 1
         self.total_delay += wait
-        self.scheduler.push_message(Message(now + wait, self.order, link, self.clock.slot, copy_of(payload)))
+        self.scheduler.push_message(Message(now + wait, self.order, arc, self.clock.slot, copy_of(payload)))
 
-    def arrive(self, order: int, link: int, sent_slot: int) -> bool:
+    def arrive(self, order: int, arc: int, sent_slot: int) -> bool:
         """Enter an arrival in the ledger. False if a fault dropped the message on its way."""
         self.backlog.messages -= 1
-        if order <= self.any_void_until and order <= self.void_until[link]:
+        if order <= self.any_void_until and order <= self.void_until[arc]:
             self.void -= 1
             return False
-        self.ledger.delivered[link] += 1
+        self.ledger.delivered[arc] += 1
         if sent_slot != self.clock.slot:
-            self.ledger.late[link] += 1
+            self.ledger.late[arc] += 1
         if self.trace is not None:
             self.trace.close(order, self.clock.now, DELIVERED)
         return True
 
     @out_of_line
-    def drop_in_flight(self, link: int, cause: int) -> None:
-        count = self.ledger.outstanding(link)
-        self.ledger.drop(link, cause, count)
+    def drop_in_flight(self, arc: int, cause: int) -> None:
+        count = self.ledger.outstanding(arc)
+        self.ledger.drop(arc, cause, count)
         self.void += count
-        self.void_until[link] = self.any_void_until = self.order
+        self.void_until[arc] = self.any_void_until = self.order
         if self.trace is not None:
-            self.trace.close_link(link, self.clock.now, cause)
+            self.trace.close_arc(arc, self.clock.now, cause)

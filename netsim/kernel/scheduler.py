@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol
 class Message(NamedTuple):
     time: int
     order: int
-    link: int
+    arc: int
     slot: int
     payload: Any
 
 
-class Alarm(NamedTuple):
+class Timer(NamedTuple):
     time: int
     order: int
     handle: int
@@ -27,8 +27,8 @@ class Scheduler(Protocol):
     def push_message(self, message: Message) -> None:
         """Call `kernel.deliver(message)` at its time."""
 
-    def push_alarm(self, alarm: Alarm) -> None:
-        """Call `kernel.ring(alarm)` at its time."""
+    def push_timer(self, timer: Timer) -> None:
+        """Call `kernel.ring(timer)` at its time."""
 
     def start_agents(self, kernel: Any) -> None:
         """Call `kernel.start_slot_of` for each agent in turn."""

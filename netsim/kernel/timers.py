@@ -4,7 +4,7 @@ from netsim.core.arrays import filled
 from netsim.core.errors import SimulationError
 from netsim.core.time import Clock, nanoseconds
 from netsim.kernel.backlog import Backlog
-from netsim.kernel.scheduler import Alarm, Scheduler
+from netsim.kernel.scheduler import Scheduler, Timer
 
 CANCELLED = -1
 
@@ -40,8 +40,8 @@ class Timers:
         self.before[self.first[agent]] = handle
         self.first[agent] = handle
         self.order += 1
-        self.backlog.alarms += 1
-        self.scheduler.push_alarm(Alarm(self.clock.now + wait, self.order, handle))
+        self.backlog.timers += 1
+        self.scheduler.push_timer(Timer(self.clock.now + wait, self.order, handle))
 
     def cancel(self, agent: int, tag: int, every_tag: bool) -> None:
         handle = self.first[agent]
@@ -66,5 +66,5 @@ class Timers:
             self.unlink(handle)
         self.after[handle] = self.unused
         self.unused = handle
-        self.backlog.alarms -= 1
+        self.backlog.timers -= 1
         return agent

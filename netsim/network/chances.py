@@ -28,26 +28,26 @@ class IID(Chance):
     def __init__(self, p: float) -> None:
         self.p = check_probability("p", p)
 
-    def draw(self, link: int, step: int, key: int) -> bool:
+    def draw(self, arc: int, step: int, key: int) -> bool:
         return uniform(key, step) < self.p
 
     def probability(self, scope: Scope) -> ArrayLike:
         return self.p
 
 
-class IIDByLink(Chance):
+class IIDByArc(Chance):
     """`IID` with the probabilities that a topology file gave."""
 
     independent = True
 
-    def __init__(self, by_link: Floats) -> None:
-        self.by_link = by_link
+    def __init__(self, by_arc: Floats) -> None:
+        self.by_arc = by_arc
 
     def start(self, scope: Scope) -> None:
-        self.chances = floats(self.by_link[scope.links])
+        self.chances = floats(self.by_arc[scope.arcs])
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return uniform(key, step) < self.chances[link]
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        return uniform(key, step) < self.chances[arc]
 
     def probability(self, scope: Scope) -> ArrayLike:
         return self.chances
@@ -68,27 +68,27 @@ class _Chain:
         self.known = filled(count, -1)
         self.states = filled(count)
 
-    def is_bad(self, link: int, step: int, key: int) -> bool:
-        if step != self.known[link]:
-            if step != self.known[link] + 1:
-                self.catch_up(link, step - 1, key)
-            self.take_step(link, step, key)
-        return self.states[link] == 1
+    def is_bad(self, arc: int, step: int, key: int) -> bool:
+        if step != self.known[arc]:
+            if step != self.known[arc] + 1:
+                self.catch_up(arc, step - 1, key)
+            self.take_step(arc, step, key)
+        return self.states[arc] == 1
 
-    def take_step(self, link: int, step: int, key: int) -> None:
-        threshold = self.stay_bad if self.states[link] else self.to_bad
-        self.states[link] = int(uniform(key, step) < (threshold if step else self.share))
-        self.known[link] = step
+    def take_step(self, arc: int, step: int, key: int) -> None:
+        threshold = self.stay_bad if self.states[arc] else self.to_bad
+        self.states[arc] = int(uniform(key, step) < (threshold if step else self.share))
+        self.known[arc] = step
 
     @out_of_line
-    def catch_up(self, link: int, step: int, key: int) -> None:
-        earliest = self.known[link] + 1 if self.known[link] < step else 0
+    def catch_up(self, arc: int, step: int, key: int) -> None:
+        earliest = self.known[arc] + 1 if self.known[arc] < step else 0
         low, high = min(self.to_bad, self.stay_bad), max(self.to_bad, self.stay_bad)
         first = max(step, 0)
         while first > earliest and low <= uniform(key, first) < high:
             first -= 1
         for each in range(first, step + 1):
-            self.take_step(link, each, key)
+            self.take_step(arc, each, key)
 
 
 class Markov(Chance):
@@ -121,8 +121,8 @@ class Markov(Chance):
         self.independent = abs(to_bad + to_good - 1) < 1e-9
         self.chain = _Chain(scope.count, to_bad, to_good)
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return self.chain.is_bad(link, step, key)
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        return self.chain.is_bad(arc, step, key)
 
     def probability(self, scope: Scope) -> ArrayLike:
         return self.p
@@ -200,8 +200,8 @@ class GilbertElliott(Chance):
     def start(self, scope: Scope) -> None:
         self.chain = _Chain(scope.count, self.good_to_bad, self.bad_to_good)
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        chance = self.loss_in_bad if self.chain.is_bad(link, step, key) else self.loss_in_good
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        chance = self.loss_in_bad if self.chain.is_bad(arc, step, key) else self.loss_in_good
         return uniform(key, step, 1) < chance
 
     def probability(self, scope: Scope) -> ArrayLike:
@@ -227,22 +227,22 @@ class SharedRisk(Chance):
     def start(self, scope: Scope) -> None:
         topology = scope.topology
         pairs = {
-            (topology.link(*ends), number)
+            (topology.arc(*ends), number)
             for number, group in enumerate(self.groups)
             for source, target in group
             for ends in ((source, target), (target, source))
         }
-        links, groups = np.array(sorted(pairs)).T
+        arcs, groups = np.array(sorted(pairs)).T
         self.risks = ints(groups)
-        self.firsts = ints(np.searchsorted(links, scope.links))
-        self.lasts = ints(np.searchsorted(links, scope.links, side="right"))
+        self.firsts = ints(np.searchsorted(arcs, scope.arcs))
+        self.lasts = ints(np.searchsorted(arcs, scope.arcs, side="right"))
         self.keys = ints([bits(scope.key, group) for group in range(len(self.groups))])
         self.failure = copy.copy(self.failure)
-        self.failure.start(replace(scope, links=np.arange(len(self.groups))))
+        self.failure.start(replace(scope, arcs=np.arange(len(self.groups))))
         self.independent = self.failure.independent
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        for position in range(self.firsts[link], self.lasts[link]):
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        for position in range(self.firsts[arc], self.lasts[arc]):
             group = self.risks[position]
             if self.failure.draw(group, step, self.keys[group]):
                 return True
@@ -259,11 +259,11 @@ class Gossip(Chance):
     independent = True
 
     def start(self, scope: Scope) -> None:
-        self.forward = ints(np.flatnonzero(scope.links < scope.topology.reverse[scope.links]))
+        self.forward = ints(np.flatnonzero(scope.arcs < scope.topology.reverse[scope.arcs]))
         self.key = scope.key
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return link != self.forward[int(uniform(self.key, step) * len(self.forward))]
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        return arc != self.forward[int(uniform(self.key, step) * len(self.forward))]
 
     def probability(self, scope: Scope) -> ArrayLike:
         return 1 - 1 / len(self.forward)

@@ -29,7 +29,7 @@ class Constant(Delay):
     def __init__(self, value: Seconds) -> None:
         self.value = check_seconds("value", value)
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.value
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -40,7 +40,7 @@ class Exponential(Delay):
     def __init__(self, mean: Seconds) -> None:
         self.mean = check_seconds("mean", mean)
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.mean * random.exponential(key, count)
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -56,7 +56,7 @@ class Uniform(Delay):
         if low > high:
             raise InputError(f"low ({low:g} s) must not be above high ({high:g} s)")
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.low + (self.high - self.low) * random.uniform(key, count)
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -72,7 +72,7 @@ class Normal(Delay):
         self.mean = check_seconds("mean", mean)
         self.sd = check_seconds("sd", sd)
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.mean + self.sd * random.normal(key, count)
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -99,7 +99,7 @@ class Lognormal(Delay):
             self.median = check_seconds("median", median, positive=True)
             self.sigma = check_number("sigma", sigma) if sigma else 0.0
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.median * math.exp(min(self.sigma * random.normal(key, count), 700.0))
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -117,7 +117,7 @@ class Gamma(Delay):
         self.shape = check_number("shape", shape)  # type: ignore[arg-type]
         self.scale = self.mean / self.shape
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.scale * random.gamma(key, count, self.shape)
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -138,7 +138,7 @@ class Pareto(Delay):
             minimum = check_seconds("mean", mean, positive=True) * (shape - 1) / shape
         self.minimum = check_seconds("minimum", minimum, positive=True)  # type: ignore[arg-type]
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         return self.minimum * math.exp(min(random.exponential(key, count) / self.shape, 700.0))
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -173,9 +173,9 @@ class Samples(Delay):
     def start(self, scope: Scope) -> None:
         self.replay = self.replay.started(scope)
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         if self.in_turn:
-            return self.values[self.replay.position(link, count)]
+            return self.values[self.replay.position(arc, count)]
         return self.values[int(random.uniform(key, count) * len(self.values))]
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
@@ -211,16 +211,16 @@ class FromTopology(Delay):
             raise InputError("jitter must be a delay model that brings no loss, such as Exponential(0.001)")
         self.jitter = jitter
 
-    def by_link(self, topology: Topology) -> Floats:
-        return topology.link_data.get("delay", np.full(topology.links, np.nan))
+    def by_arc(self, topology: Topology) -> Floats:
+        return topology.link_data.get("delay", np.full(topology.arcs, np.nan))
 
     def lacks(self) -> str:
         return "no delay in the topology. Fill in the file, or use another delay model"
 
     def start(self, scope: Scope) -> None:
         topology = scope.topology
-        fixed = self.by_link(topology)[scope.links]
-        if len(missing := scope.links[np.isnan(fixed)]):
+        fixed = self.by_arc(topology)[scope.arcs]
+        if len(missing := scope.arcs[np.isnan(fixed)]):
             a, b = (topology.names[ends[missing[0]]] for ends in (topology.sources, topology.targets))
             raise InputError(f"{(len(missing) + 1) // 2} links, such as {a!r}–{b!r}, have {self.lacks()}")
         self.fixed = floats(fixed)
@@ -228,10 +228,10 @@ class FromTopology(Delay):
             self.jitter = copy.copy(self.jitter)
             self.jitter.start(scope)
 
-    def draw(self, link: int, count: int, key: int) -> float:
+    def draw(self, arc: int, count: int, key: int) -> float:
         if self.jitter is None:
-            return self.fixed[link]
-        return self.fixed[link] + self.jitter.draw(link, count, key)
+            return self.fixed[arc]
+        return self.fixed[arc] + self.jitter.draw(arc, count, key)
 
     def beyond(self, seconds: float, scope: Scope) -> ArrayLike:
         fixed = np.asarray(self.fixed)
@@ -254,8 +254,8 @@ class Propagation(FromTopology):
         self.speed = check_number("speed", speed)
         self.missing = np.nan if missing is None else check_seconds("missing", missing)
 
-    def by_link(self, topology: Topology) -> Floats:
-        km = topology.link_data.get("length", np.full(topology.links, np.nan))
+    def by_arc(self, topology: Topology) -> Floats:
+        km = topology.link_data.get("length", np.full(topology.arcs, np.nan))
         if topology.coordinates is not None:
             arcs = great_circles(topology.coordinates, np.column_stack([topology.sources, topology.targets]))
             km = np.where(np.isnan(km), arcs, km)

@@ -12,7 +12,7 @@ from netsim.core.errors import InputError
 from netsim.core.time import check_seconds, nanoseconds
 from netsim.core.units import Seconds
 from netsim.network.chances import forgets
-from netsim.network.network import LinkSettings, links_between
+from netsim.network.network import LinkSettings, arcs_between
 from netsim.network.topology import Ints, NodeRef, Topology
 
 
@@ -52,7 +52,7 @@ class Cut(Fault):
     one_way: bool = False
 
     def targets(self, topology: Topology) -> Ints:
-        return links_between(topology, self.links, self.one_way)
+        return arcs_between(topology, self.links, self.one_way)
 
     def __str__(self) -> str:
         return f"cut {_listed_links(self.links, self.one_way)}"
@@ -105,10 +105,10 @@ class Change(Fault, LinkSettings):
 
     def targets(self, topology: Topology) -> Ints:
         if self.links is not None:
-            return links_between(topology, self.links, self.one_way)
+            return arcs_between(topology, self.links, self.one_way)
         if self.one_way:
             raise InputError("a one-way change must name its links")
-        return np.arange(topology.links)
+        return np.arange(topology.arcs)
 
     def __str__(self) -> str:
         return f"change {'every link' if self.links is None else _listed_links(self.links, self.one_way)}"

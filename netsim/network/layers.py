@@ -38,8 +38,8 @@ class AnyOf(Chance):
         self.second.start(replace(scope, key=random.bits(scope.key, self.salt)))
         self.independent = self.first.independent and self.second.independent
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return self.first.draw(link, step, key) or self.second.draw(link, step, random.bits(key, self.salt))
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        return self.first.draw(arc, step, key) or self.second.draw(arc, step, random.bits(key, self.salt))
 
     def probability(self, scope: Scope) -> ArrayLike:
         first, second = np.asarray(self.first.probability(scope)), np.asarray(self.second.probability(scope))
@@ -56,13 +56,13 @@ class _Switch:
         view(self.positions)[members] = np.arange(len(members))
         self.rest = rest
 
-    def draw(self, link: int, step: int, key: int) -> Any:
-        position = self.positions[self.top[link]]
+    def draw(self, arc: int, step: int, key: int) -> Any:
+        position = self.positions[self.top[arc]]
         if position >= 0:
-            return self.models[position].draw(self.local[link], step, key)
+            return self.models[position].draw(self.local[arc], step, key)
         if self.rest is None:
             return self.nothing
-        return self.rest.draw(link, step, key)
+        return self.rest.draw(arc, step, key)
 
 
 @dataclass(eq=False)
@@ -85,11 +85,11 @@ class Stack:
         self.top: array[int] = filled(0)
         self.local: array[int] = filled(0)
 
-    def add(self, links: Ints, model: LinkModel | None) -> int:
+    def add(self, arcs: Ints, model: LinkModel | None) -> int:
         """Start a private copy of `model` on `links`, as a layer that is not yet active."""
         base = self.layers[0].scope
         # The key does not depend on other layers, so that adding one leaves the rest as they were.
-        scope = replace(base, links=links, key=random.bits(base.key, int(links[:1].sum())))
+        scope = replace(base, arcs=arcs, key=random.bits(base.key, int(arcs[:1].sum())))
         if model is not None:
             model = copy.deepcopy(model)
             model.start(scope)
@@ -107,18 +107,18 @@ class Stack:
 
     def _paint(self, number: int) -> None:
         if self.top:
-            links = self.layers[number].scope.links
-            view(self.top)[links] = number
-            view(self.local)[links] = np.arange(len(links))
+            arcs = self.layers[number].scope.arcs
+            view(self.top)[arcs] = number
+            view(self.local)[arcs] = np.arange(len(arcs))
 
     def model(self) -> Any:
         """One object whose `draw` serves every link, or None if no layer has a model."""
-        links = self.layers[0].scope.count
+        arcs = self.layers[0].scope.count
         is_fixed = not self.top and len(self.active) == len(self.layers)
-        if is_fixed and self.layers[-1].scope.count == links:
+        if is_fixed and self.layers[-1].scope.count == arcs:
             return self.layers[-1].model
         if not self.top:
-            self.top, self.local = filled(links), filled(links)
+            self.top, self.local = filled(arcs), filled(arcs)
             for number in self.active:
                 self._paint(number)
         by_shape: dict[tuple[Any, ...], list[int]] = {}
@@ -130,10 +130,10 @@ class Stack:
             switch = _Switch(self, members, switch)
         return switch
 
-    def by_link(self, measure: Callable[[Any, Scope], ArrayLike]) -> Floats:
+    def by_arc(self, measure: Callable[[Any, Scope], ArrayLike]) -> Floats:
         """`measure(model, scope)` for each link's model, and 0 where there is none."""
         values = np.zeros(self.layers[0].scope.count)
         for layer in (self.layers[number] for number in self.active):
             empty = layer.model is None or not layer.scope.count
-            values[layer.scope.links] = 0.0 if empty else measure(layer.model, layer.scope)
+            values[layer.scope.arcs] = 0.0 if empty else measure(layer.model, layer.scope)
         return values

@@ -34,50 +34,50 @@ class Messages:
 
 
 class Ledger:
-    """Counters for each directed link."""
+    """Counters for each arc."""
 
-    def __init__(self, links: int) -> None:
-        self.links = links
-        self.sent, self.bytes, self.duplicated = filled(links), filled(links), filled(links)
-        self.delivered, self.late = filled(links), filled(links)
-        self.dropped = filled(len(CAUSES) * links)
+    def __init__(self, arcs: int) -> None:
+        self.arcs = arcs
+        self.sent, self.bytes, self.duplicated = filled(arcs), filled(arcs), filled(arcs)
+        self.delivered, self.late = filled(arcs), filled(arcs)
+        self.dropped = filled(len(CAUSES) * arcs)
 
-    def drop(self, link: int, cause: int, count: int) -> None:
-        self.dropped[cause * self.links + link] += count
+    def drop(self, arc: int, cause: int, count: int) -> None:
+        self.dropped[cause * self.arcs + arc] += count
 
-    def outstanding(self, link: int) -> int:
-        count = self.sent[link] + self.duplicated[link] - self.delivered[link]
+    def outstanding(self, arc: int) -> int:
+        count = self.sent[arc] + self.duplicated[arc] - self.delivered[arc]
         for cause in range(CRASH + 1):
-            count -= self.dropped[cause * self.links + link]
+            count -= self.dropped[cause * self.arcs + arc]
         return count
 
     def columns(self) -> dict[str, Ints]:
         """A copy of the counters."""
         names = ("sent", "bytes", "duplicated", "delivered", "late")
         columns = {name: view(getattr(self, name)).copy() for name in names}
-        dropped = view(self.dropped).reshape(len(CAUSES), self.links).copy()
+        dropped = view(self.dropped).reshape(len(CAUSES), self.arcs).copy()
         return columns | {f"dropped_{cause}": row for cause, row in zip(CAUSES, dropped, strict=True)}
 
 
 class Trace:
     """The story of each message, kept on request. Row n is the message whose order of sending is n."""
 
-    def __init__(self, links: int) -> None:
+    def __init__(self, arcs: int) -> None:
         # A first entry gives each list its type for the compiled engine, so orders start at 1.
-        self.link, self.size, self.copy = [0], [0], [0]
+        self.arc, self.size, self.copy = [0], [0], [0]
         self.sent_at, self.ended_at, self.fate = [0], [0], [DELIVERED]
         self.previous = [0]
-        self.newest = filled(links)
+        self.newest = filled(arcs)
 
     @out_of_line
-    def open(self, link: int, now: int, size: int, is_copy: int) -> None:
-        if len(self.link) > MAX_TRACED:
+    def open(self, arc: int, now: int, size: int, is_copy: int) -> None:
+        if len(self.arc) > MAX_TRACED:
             raise SimulationError(
                 "the trace has reached its limit of 5,000,000 messages; trace a shorter run"
             )
-        self.previous.append(self.newest[link])
-        self.newest[link] = len(self.link)
-        self.link.append(link)
+        self.previous.append(self.newest[arc])
+        self.newest[arc] = len(self.arc)
+        self.arc.append(arc)
         self.size.append(size)
         self.copy.append(is_copy)
         self.sent_at.append(now)
@@ -88,10 +88,10 @@ class Trace:
         self.ended_at[order] = now
         self.fate[order] = fate
 
-    def close_link(self, link: int, now: int, cause: int) -> None:
-        order = self.newest[link]
+    def close_arc(self, arc: int, now: int, cause: int) -> None:
+        order = self.newest[arc]
         while order:
             if self.fate[order] == IN_FLIGHT:
                 self.close(order, now, cause)
             order = self.previous[order]
-        self.newest[link] = 0
+        self.newest[arc] = 0

@@ -20,17 +20,17 @@ _SAMPLES = 20_000
 
 @dataclass(frozen=True)
 class Scope:
-    """The links that one model serves in one run. The model knows them as 0…count−1."""
+    """The arcs (directions of links) that one model serves in one run. The model knows them as 0…count−1."""
 
     topology: Topology
-    links: Ints
+    arcs: Ints
     slot: float
     key: int
     """A key for random numbers that all of these links share."""
 
     @property
     def count(self) -> int:
-        return len(self.links)
+        return len(self.arcs)
 
 
 class LinkModel:
@@ -44,7 +44,7 @@ class LinkModel:
     def start(self, scope: Scope) -> None:
         """Check the model against the run and make its state. Called on a private copy."""
 
-    def draw(self, link: int, step: int, key: int, /) -> Any:
+    def draw(self, arc: int, step: int, key: int, /) -> Any:
         raise InputError("a link model needs a method draw(self, link, step, key)")
 
     def sample(self, scope: Scope) -> Floats:
@@ -54,10 +54,10 @@ class LinkModel:
         return self._sample
 
     def _draw_sample(self, scope: Scope) -> Floats:
-        links = np.arange(_SAMPLES) * scope.count // _SAMPLES
-        steps = np.arange(_SAMPLES) - np.searchsorted(links, links)
-        pairs = zip(links.tolist(), steps.tolist(), strict=True)
-        return np.array([self.draw(link, step, random.bits(scope.key, link)) for link, step in pairs], float)
+        arcs = np.arange(_SAMPLES) * scope.count // _SAMPLES
+        steps = np.arange(_SAMPLES) - np.searchsorted(arcs, arcs)
+        pairs = zip(arcs.tolist(), steps.tolist(), strict=True)
+        return np.array([self.draw(arc, step, random.bits(scope.key, arc)) for arc, step in pairs], float)
 
     def __repr__(self) -> str:
         shown = [
@@ -69,8 +69,8 @@ class LinkModel:
 class Chance(LinkModel):
     """Decides whether something happens: a failure, a loss or a duplication.
 
-    `draw(link, step, key)` returns a bool. For failure, `step` is the slot, and the answer must not depend
-    on how often it is asked. Otherwise `step` counts the link's messages. `key` is the link's own, as in
+    `draw(arc, step, key)` returns a bool. For failure, `step` is the slot, and the answer must not depend
+    on how often it is asked. Otherwise `step` counts the arc's messages. `key` is the arc's own, as in
     `netsim.random.uniform(key, step)`.
     """
 
@@ -84,7 +84,7 @@ class Chance(LinkModel):
 
 
 class Delay(LinkModel):
-    """`draw(link, count, key)` returns the one-way delay in seconds of the link's message number `count`."""
+    """`draw(arc, count, key)` returns the one-way delay in seconds of the arc's message number `count`."""
 
     roles: ClassVar[tuple[str, ...]] = ("delay",)
 

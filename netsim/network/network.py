@@ -14,7 +14,7 @@ import numpy as np
 
 from netsim.core.errors import InputError, suggest
 from netsim.core.random import stream_key
-from netsim.network.chances import IID, Crashes, IIDByLink
+from netsim.network.chances import IID, Crashes, IIDByArc
 from netsim.network.delays import FromTopology, Propagation
 from netsim.network.layers import NOTHING, AnyOf, Stack
 from netsim.network.model import Chance, Delay, LinkModel, Scope
@@ -50,7 +50,7 @@ class LinkSettings:
     bandwidth: Bandwidth | None = None
     in_order: bool | None = None
 
-    def assign(self, topology: Topology, links: Ints) -> list[Assignment]:
+    def assign(self, topology: Topology, arcs: Ints) -> list[Assignment]:
         given = {role: value for role in NOTHING if (value := getattr(self, role)) is not None}
         models = {role: _checked(role, value) for role, value in given.items() if role != "in_order"}
         if self.in_order is not None:
@@ -60,17 +60,17 @@ class LinkSettings:
             models["loss"] = AnyOf(models["loss"], measured) if "loss" in models else measured
         if not models and type(self) is not LinkSettings:
             raise InputError("this needs a setting, such as loss or delay")
-        one_way = len(links) < topology.links and not np.isin(topology.reverse[links], links).all()
+        one_way = len(arcs) < topology.arcs and not np.isin(topology.reverse[arcs], arcs).all()
         if "failure" in models and one_way:
             raise InputError("failure takes a link down both ways, so it cannot be set one way; use loss")
-        return [(role, links, model) for role, model in models.items()]
+        return [(role, arcs, model) for role, model in models.items()]
 
 
-def links_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
+def arcs_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
     if any(isinstance(pair, str) or np.shape(np.array(pair, dtype=object)) != (2,) for pair in pairs):
         raise InputError(f"links are pairs of nodes, such as [(0, 1)], not {pairs!r}")
-    links = np.array([topology.link(*pair) for pair in pairs], dtype=np.int64)
-    return np.unique(links if one_way else np.concatenate([links, topology.reverse[links]]))
+    arcs = np.array([topology.arc(*pair) for pair in pairs], dtype=np.int64)
+    return np.unique(arcs if one_way else np.concatenate([arcs, topology.reverse[arcs]]))
 
 
 @dataclass(frozen=True)
@@ -130,14 +130,14 @@ class Network:
             bandwidth=bandwidth,
             in_order=in_order or None,
         )
-        self._every_link = np.arange(self.topology.links)
-        self.assignments = default.assign(self.topology, self._every_link)
+        self._every_arc = np.arange(self.topology.arcs)
+        self.assignments = default.assign(self.topology, self._every_arc)
         self.assignments += self._own_values(default, ignore)
         given = set()
         for link in links:
             if not isinstance(link, Link):
                 raise InputError(f"links must be a list of netsim.Link, but holds {link!r}")
-            numbers = links_between(self.topology, [(link.source, link.target)], link.one_way)
+            numbers = arcs_between(self.topology, [(link.source, link.target)], link.one_way)
             for assignment in link.assign(self.topology, numbers):
                 if (key := (assignment[0], *numbers.tolist())) in given:
                     raise InputError(
@@ -149,7 +149,7 @@ class Network:
         self._statistics: dict[float, LinkStatistics] = {}
 
     def __repr__(self) -> str:
-        return f"Network({self.topology.nodes} nodes, {self.topology.links // 2} links)"
+        return f"Network({self.topology.nodes} nodes, {self.topology.links} links)"
 
     def _own_values(self, default: LinkSettings, ignore: Sequence[str]) -> list[Assignment]:
         for role in set(ignore) - set(_FROM_FILES):
@@ -162,27 +162,27 @@ class Network:
                 raise InputError(f"ignore would have no effect: the topology gives no {role}")
             if values is None or role in ignore or (role == "delay" and reads_delays):
                 continue
-            links = np.flatnonzero(~np.isnan(values))
-            if len(links) == len(values) and getattr(default, role) is not None:
+            arcs = np.flatnonzero(~np.isnan(values))
+            if len(arcs) == len(values) and getattr(default, role) is not None:
                 jitter = ', or add jitter with { kind = "topology", jitter = ... }' if role == "delay" else ""
                 raise InputError(
                     f"the topology gives every link its own {role}, so the network's {role} would have no "
                     f'effect. Remove it, or replace those values with ignore = ["{role}"]{jitter}'
                 )
-            if len(links):
-                assignments.append((role, links, FromTopology() if role == "delay" else IIDByLink(values)))
+            if len(arcs):
+                assignments.append((role, arcs, FromTopology() if role == "delay" else IIDByArc(values)))
         return assignments
 
     def stacks(self, slot: float, seed: int = 0, replication: int = 0) -> dict[str, Stack]:
         """Fresh copies of the models for one run."""
         stacks = {
             role: Stack(
-                role, Scope(self.topology, self._every_link, slot, stream_key(seed, replication, role))
+                role, Scope(self.topology, self._every_arc, slot, stream_key(seed, replication, role))
             )
             for role in NOTHING
         }
-        for role, links, model in self.assignments:
-            stacks[role].activate(stacks[role].add(links, model))
+        for role, arcs, model in self.assignments:
+            stacks[role].activate(stacks[role].add(arcs, model))
         return stacks
 
     def started_crashes(self, slot: float) -> Crashes | None:
@@ -212,12 +212,12 @@ class Network:
 
 
 class LinkStatistics:
-    """What the models predict for each directed link, before any run. Faults and queues are left out."""
+    """What the models predict for each arc, before any run. Faults and queues are left out."""
 
     def __init__(self, network: Network, slot: float) -> None:
         stacks = network.stacks(slot)
         self.failure, self.loss, self.duplicate = (
-            stacks[role].by_link(lambda model, scope: model.probability(scope)) for role in Chance.roles
+            stacks[role].by_arc(lambda model, scope: model.probability(scope)) for role in Chance.roles
         )
         self.arrives: Floats = (1 - self.failure) * (1 - self.loss)
         """The probability that a message arrives at all."""
@@ -228,7 +228,7 @@ class LinkStatistics:
         self.dependent = [
             role
             for role in ("failure", "loss")
-            if stacks[role].by_link(lambda model, scope: not model.independent).any()
+            if stacks[role].by_arc(lambda model, scope: not model.independent).any()
         ]
         """Which of failure and loss are not i.i.d. over time."""
         self.queued = any(stacks[role].model() is not None for role in ("bandwidth", "in_order"))
@@ -236,9 +236,9 @@ class LinkStatistics:
 
 
 def delay_beyond(delays: Stack, seconds: float) -> Floats:
-    """For each link, the probability that a delay exceeds `seconds`."""
+    """For each arc, the probability that a delay exceeds `seconds`."""
     # Delays are rounded to nanoseconds, so only those half a nanosecond over count.
-    return delays.by_link(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
+    return delays.by_arc(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
 
 
 def delay_quantile(delays: Stack, share: float) -> float:

@@ -29,12 +29,12 @@ class Bandwidth(LinkModel):
         self.departures, self.following = [0], [-1]
         self.unused = 0
 
-    def draw(self, link: int, now: int, size: int) -> int:
+    def draw(self, arc: int, now: int, size: int) -> int:
         """How long until the last bit has left, or FULL."""
-        waiting = self.waiting[link]
-        while waiting and self.departures[self.oldest[link]] <= now:
-            entry = self.oldest[link]
-            self.oldest[link] = self.following[entry]
+        waiting = self.waiting[arc]
+        while waiting and self.departures[self.oldest[arc]] <= now:
+            entry = self.oldest[arc]
+            self.oldest[arc] = self.following[entry]
             self.following[entry] = self.unused
             self.unused = entry
             waiting -= 1
@@ -48,13 +48,13 @@ class Bandwidth(LinkModel):
         self.unused = self.following[entry]
         wait = nanoseconds((size + self.overhead) * self.seconds_per_byte)
         if waiting:
-            wait = min(wait + self.departures[self.newest[link]] - now, nanoseconds(1e10))
-            self.following[self.newest[link]] = entry
+            wait = min(wait + self.departures[self.newest[arc]] - now, nanoseconds(1e10))
+            self.following[self.newest[arc]] = entry
         else:
-            self.oldest[link] = entry
+            self.oldest[arc] = entry
         self.departures[entry] = now + wait
-        self.newest[link] = entry
-        self.waiting[link] = waiting + 1
+        self.newest[arc] = entry
+        self.waiting[arc] = waiting + 1
         return wait
 
 
@@ -66,7 +66,7 @@ class InOrder(LinkModel):
     def start(self, scope: Scope) -> None:
         self.latest = filled(scope.count)
 
-    def draw(self, link: int, arrival: int, unused: int) -> int:
+    def draw(self, arc: int, arrival: int, unused: int) -> int:
         """How much later than `arrival` the message arrives."""
-        self.latest[link] = max(self.latest[link], arrival)
-        return self.latest[link] - arrival
+        self.latest[arc] = max(self.latest[arc], arrival)
+        return self.latest[arc] - arrival

@@ -40,22 +40,22 @@ class FailureTrace(Chance):
         from netsim.network.readers import read_outages
 
         topology, length = scope.topology, nanoseconds(scope.slot)
-        outages = [(topology.link(a, b), begin, end) for a, b, begin, end in self.outages]
+        outages = [(topology.arc(a, b), begin, end) for a, b, begin, end in self.outages]
         spells = []
-        for link, begin, end in read_outages(self.file, topology) if self.file else outages:
+        for arc, begin, end in read_outages(self.file, topology) if self.file else outages:
             if not 0 <= begin <= end:
                 raise InputError(f"an outage cannot run from {begin:g} s until {end:g} s")
             first, last = (-(-nanoseconds(time) // length) for time in (begin, end))
-            spells += [(link, first, last), (topology.reverse[link], first, last)]
-        links, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
+            spells += [(arc, first, last), (topology.reverse[arc], first, last)]
+        arcs, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
         self.begins, self.ends = ints(begins), ints(ends)
-        self.firsts = ints(np.searchsorted(links, scope.links))
-        self.lasts = ints(np.searchsorted(links, scope.links, side="right"))
+        self.firsts = ints(np.searchsorted(arcs, scope.arcs))
+        self.lasts = ints(np.searchsorted(arcs, scope.arcs, side="right"))
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        while self.firsts[link] < self.lasts[link] and self.ends[self.firsts[link]] <= step:
-            self.firsts[link] += 1
-        return self.firsts[link] < self.lasts[link] and self.begins[self.firsts[link]] <= step
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        while self.firsts[arc] < self.lasts[arc] and self.ends[self.firsts[arc]] <= step:
+            self.firsts[arc] += 1
+        return self.firsts[arc] < self.lasts[arc] and self.begins[self.firsts[arc]] <= step
 
     def probability(self, scope: Scope) -> ArrayLike:
         """A trace ends, so in the long run only the links that never come back are down."""
@@ -90,8 +90,8 @@ class LossTrace(Chance):
     def start(self, scope: Scope) -> None:
         self.replay = self.replay.started(scope)
 
-    def draw(self, link: int, step: int, key: int) -> bool:
-        return self.flags[self.replay.position(link, step)] == 1
+    def draw(self, arc: int, step: int, key: int) -> bool:
+        return self.flags[self.replay.position(arc, step)] == 1
 
     def probability(self, scope: Scope) -> ArrayLike:
         return np.mean(self.flags)
@@ -109,9 +109,9 @@ class Replay:
 
     def started(self, scope: Scope) -> Replay:
         replay = copy.copy(self)
-        shifts = bits(scope.key, scope.links.astype(np.uint64)) % self.length
+        shifts = bits(scope.key, scope.arcs.astype(np.uint64)) % self.length
         replay.offsets = ints(shifts) if self.offset == "random" else filled(scope.count)
         return replay
 
-    def position(self, link: int, step: int) -> int:
-        return (self.offsets[link] + step) % self.length
+    def position(self, arc: int, step: int) -> int:
+        return (self.offsets[arc] + step) % self.length

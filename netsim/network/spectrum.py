@@ -31,14 +31,14 @@ def lambda2(topology: Topology, weights: ArrayLike = 1.0) -> float | None:
     `weights` is a number, or one per link and the same both ways. A disconnected network, like a
     single node, gives exactly 0.
     """
-    weights = np.broadcast_to(np.asarray(weights, dtype=float), topology.links)
+    weights = np.broadcast_to(np.asarray(weights, dtype=float), topology.arcs)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("the weights of a Laplacian must be finite and not negative")
     if not np.allclose(weights, weights[topology.reverse], rtol=1e-12, atol=0):
         raise InputError("the weights of a Laplacian must be the same in both directions of a link")
     if topology.nodes == 1 or topology.components(weights).any():
         return 0.0
-    if topology.nodes > _MAX_NODES or topology.links > _MAX_LINKS:
+    if topology.nodes > _MAX_NODES or topology.arcs > _MAX_LINKS:
         return None
     vector = _fiedler_vector(topology.adjacency(weights / weights.max()))
     if vector is None:

@@ -17,7 +17,7 @@ def survey(topology: Topology) -> dict[str, Any]:
         notes.append("λ₂ was not computed: on this network it would take more than a few seconds.")
     return {
         "nodes": int(topology.nodes),
-        "links": topology.links // 2,
+        "links": topology.links,
         "components": len(sizes),
         "largest_component": int(sizes.max()),
         "lambda2": connectivity,

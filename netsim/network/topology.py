@@ -1,6 +1,6 @@
 """Who is connected to whom.
 
-An *edge* joins two nodes. It carries two *links*, one in each direction. Links are numbered by
+A *link* joins two nodes. It carries two *arcs*, one in each direction. Arcs are numbered by
 (source, target), so those that leave node n are `offsets[n]` up to `offsets[n + 1]`.
 """
 
@@ -85,12 +85,15 @@ class Topology:
         self._names = names
 
     def __repr__(self) -> str:
-        return f"Topology({self.nodes} nodes, {self.links // 2} edges)"
+        return f"Topology({self.nodes} nodes, {self.links} links)"
+
+    @property
+    def arcs(self) -> int:
+        return len(self.targets)
 
     @property
     def links(self) -> int:
-        """The number of directed links: twice the number of edges."""
-        return len(self.targets)
+        return len(self.forward)
 
     @cached_property
     def names(self) -> list[str]:
@@ -98,7 +101,7 @@ class Topology:
 
     @cached_property
     def forward(self) -> Ints:
-        """One link of each edge: the one that leaves the lower-numbered node."""
+        """One arc of each link: the one that leaves the lower-numbered node."""
         return np.flatnonzero(self.sources < self.targets)
 
     @cached_property
@@ -127,26 +130,26 @@ class Topology:
             )
         return operator.index(node)
 
-    def link(self, source: NodeRef, target: NodeRef) -> int:
-        """The number of the link from `source` to `target`."""
+    def arc(self, source: NodeRef, target: NodeRef) -> int:
+        """The number of the arc from `source` to `target`."""
         start, end = self.index(source), self.index(target)
         first, last = self.offsets[start : start + 2]
-        link = int(first + np.searchsorted(self.targets[first:last], end))
-        if link == last or self.targets[link] != end:
+        arc = int(first + np.searchsorted(self.targets[first:last], end))
+        if arc == last or self.targets[arc] != end:
             raise InputError(f"there is no link between {source!r} and {target!r}")
-        return link
+        return arc
 
     def adjacency(self, weights: ArrayLike = 1.0) -> csr_array:
-        """The sparse matrix with each link's weight at [source, target]; zero weights are left out."""
+        """The sparse matrix with each arc's weight at [source, target]; zero weights are left out."""
         from scipy.sparse import csr_array
 
-        values = np.broadcast_to(np.asarray(weights, dtype=float), self.links)
+        values = np.broadcast_to(np.asarray(weights, dtype=float), self.arcs)
         matrix = csr_array((values, self.targets, self.offsets), shape=(self.nodes, self.nodes), copy=True)
         matrix.eliminate_zeros()
         return matrix
 
     def components(self, usable: ArrayLike = True) -> Ints:
-        """A label per node, equal where nodes can reach one another both ways over the usable links."""
+        """A label per node, equal where nodes can reach one another both ways over the usable arcs."""
         from scipy.sparse.csgraph import connected_components
 
         return connected_components(self.adjacency(usable), connection="strong")[1].astype(np.int64)
@@ -161,8 +164,8 @@ class Topology:
         keep = labels == labels[sizes.argmax()]
         if keep.all():
             return self
-        links = self.forward[keep[self.sources[self.forward]]]
-        both_ways = np.column_stack([links, self.reverse[links]])
+        arcs = self.forward[keep[self.sources[self.forward]]]
+        both_ways = np.column_stack([arcs, self.reverse[arcs]])
         return Topology(
             int(keep.sum()),
             (np.cumsum(keep) - 1)[self.sources[both_ways]],

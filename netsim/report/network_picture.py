@@ -116,8 +116,8 @@ def _thinned(items: Ints) -> Ints:
 
 def _edge_means(topology: Topology, link_values: ArrayLike, links: Ints) -> np.ma.MaskedArray:
     values = np.ma.masked_invalid(np.asarray(link_values, dtype=float))
-    if values.shape != (topology.links,):
-        raise InputError(f"link_values needs one value for each of the {topology.links} directed links")
+    if values.shape != (topology.arcs,):
+        raise InputError(f"link_values needs one value for each of the {topology.arcs} directed links")
     return np.ma.stack([values[links], values[topology.reverse[links]]]).mean(axis=0)
 
 

@@ -17,11 +17,11 @@ import matplotlib
 
 from netsim.report import question_figures, study_tables, sweep_figures
 from netsim.report.drawing import STYLE, Plate
+from netsim.study.csv_files import write_tables
 from netsim.study.findings import words
 from netsim.study.results import Study, read
 from netsim.study.series import layout
 from netsim.study.store import locked, read_manifest, replacing
-from netsim.study.tables import write_tables
 from netsim.study.values import toml
 
 MAX_METRICS = 20

@@ -94,14 +94,14 @@ def network(study: Study) -> Plate | None:
         ends = np.nan_to_num([np.fmin.reduce(effects), np.fmax.reduce(effects)])
         effects = np.clip([row["effect_mean"] for row in rows], *ends)
     if study.settings.critical == "links":
-        values = np.full(topology.links, np.nan)
-        values[[topology.link(*row["nodes"]) for row in rows]] = effects
+        values = np.full(topology.arcs, np.nan)
+        values[[topology.arc(*row["nodes"]) for row in rows]] = effects
     splitting = bridges(topology)
     draw_network(ax, topology, values, splitting, value_label=label)
     for links in ax.collections:
         if links.get_array() is not None:
             links.set_cmap(_HARM)
-    caption = f"{topology.nodes:,} nodes and {topology.links // 2:,} links."
+    caption = f"{topology.nodes:,} nodes and {topology.links:,} links."
     if rows and study.settings.critical == "nodes":
         places = place_nodes(topology)[0][[row["nodes"][0] for row in rows]]
         dots = ax.scatter(

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from netsim.network.spectrum import bridges
 from netsim.network.topology import Topology
 from netsim.report.network_picture import draw_network
-from netsim.result import Result
+from netsim.run.result import Result
 
 MAX_ARROWS = 400
 

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from netsim.core.time import format_seconds
-from netsim.result import Result
+from netsim.run.result import Result
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     drops = ", ".join(f"{number:,} by {cause}" for cause, number in count.dropped.items() if number)
     rows = [
         ("status", result.status),
-        ("network", f"{topology.nodes:,} nodes, {topology.links // 2:,} links"),
+        ("network", f"{topology.nodes:,} nodes, {topology.links:,} links"),
         ("simulated", f"{result.slots:,} slots, {format_seconds(result.time)}"),
         ("sent", f"{count.sent:,}" + (f", and {count.duplicated:,} duplicated" if count.duplicated else "")),
         ("delivered", f"{count.delivered:,} ({count.late:,} late); {count.in_flight:,} still in flight"),

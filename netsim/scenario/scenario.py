@@ -15,12 +15,12 @@ from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
 from netsim.network.faults import Change, Fault
-from netsim.protocol import JustAgents, Protocol
-from netsim.result import Result
+from netsim.run.protocol import JustAgents, Protocol
+from netsim.run.result import Result
+from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
 from netsim.scenario.tables import Tables, as_table
-from netsim.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 
 FORMAT = 1
 
@@ -110,8 +110,8 @@ class Scenario:
         fault = tables.fault(table, topology)
         if isinstance(fault, Change):
             stacks = self.network.stacks(self.slot)
-            for role, links, model in fault.assign(topology, fault.targets(topology)):
-                stacks[role].add(links, model)
+            for role, arcs, model in fault.assign(topology, fault.targets(topology)):
+                stacks[role].add(arcs, model)
         return fault
 
     def __repr__(self) -> str:

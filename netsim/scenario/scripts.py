@@ -12,10 +12,10 @@ from netsim import aio
 from netsim.core.errors import InputError, SimulationError, suggest
 from netsim.core.time import format_seconds
 from netsim.network.model import check_count
-from netsim.result import Result
+from netsim.run.result import Result
+from netsim.run.simulation import Simulation
 from netsim.scenario.loading import load
 from netsim.scenario.user_code import import_file, last_frame_in
-from netsim.simulation import Simulation
 
 _LENGTH_KEYS = ("slots", "duration")
 _DEFAULT_SCENARIO = {

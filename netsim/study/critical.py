@@ -16,7 +16,7 @@ from netsim.study.plan import Plan
 
 def begin(plan: Plan, what: str) -> None:
     topology, faults = plan.scenario.network.topology, plan.data.get("fault", [])
-    plan.check_size(1 + (topology.links // 2 if what == "links" else topology.nodes))
+    plan.check_size(1 + (topology.links if what == "links" else topology.nodes))
     plan.add({"removed": "(nothing)"}, {})
 
     def remove(name: str, fault: dict[str, Any], **facts: Any) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netsim.core.errors import NetsimError, SimulationError
-from netsim.simulation import WORTH_COMPILING
+from netsim.run.simulation import WORTH_COMPILING
 from netsim.study.pools import Pool
 from netsim.study.worker import Run, Task, run_batch
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import InputError
-from netsim.result import jsonable
+from netsim.run.result import jsonable
 from netsim.study import provenance
+from netsim.study.csv_files import TABLES
 from netsim.study.plan import Plan
 from netsim.study.store import DATABASE, FORMAT, MANIFEST, Store, read_manifest, write_manifest
-from netsim.study.tables import TABLES
 from netsim.study.values import toml
 
 MAX_STORED_LINKS = 40_000
@@ -94,7 +94,7 @@ class Manifest:
     def save(self, finished: bool) -> None:
         plan, topology = self._plan, self._plan.topology
         network = None
-        if topology is not None and max(topology.links, topology.nodes) <= MAX_STORED_LINKS:
+        if topology is not None and max(topology.arcs, topology.nodes) <= MAX_STORED_LINKS:
             network = jsonable({name: getattr(topology, name) for name in ("names", "edges", "coordinates")})
         content = {
             "format": FORMAT,

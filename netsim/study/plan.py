@@ -118,7 +118,7 @@ class Plan:
             )
         topology = scenario.network.topology
         self.topology = self.topology or topology
-        events = scenario.duration() / scenario.slot * (topology.nodes + topology.links)
+        events = scenario.duration() / scenario.slot * (topology.nodes + topology.arcs)
         for written, path in scenario.inputs.items():
             if written not in self.inputs:
                 self.inputs[written] = provenance.digest(self.contents.setdefault(path, path.read_bytes()))

@@ -10,7 +10,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from netsim.protocol import Protocol
+from netsim.run.protocol import Protocol
 from netsim.scenario import Scenario
 
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")

@@ -13,13 +13,13 @@ from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
 from netsim.scenario import Scenario, load
 from netsim.study import breaking, critical, pools, sensitivity
+from netsim.study.csv_files import write_tables
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
 from netsim.study.outcomes import Outcomes, main_metric
 from netsim.study.plan import Plan
 from netsim.study.results import Study
 from netsim.study.store import Store, locked
-from netsim.study.tables import write_tables
 from netsim.study.values import plain
 from netsim.study.worker import Run, Task
 

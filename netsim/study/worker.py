@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from netsim.core.errors import InputError, NetsimError
-from netsim.result import Result
+from netsim.run.result import Result
+from netsim.run.simulation import WORTH_COMPILING
 from netsim.scenario import Scenario
 from netsim.scenario.user_code import last_frame_in
-from netsim.simulation import WORTH_COMPILING
 from netsim.study import provenance
 
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.

@@ -12,8 +12,8 @@ from pydantic import field_validator
 import netsim
 from netsim.core.arrays import floats, ints
 from netsim.core.settings import SettingError, under
-from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
+from netsim.run.recorder import relative_error
 from protocols import link_theory
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
 from protocols.averaging.theory import MAX_PREDICTED_NODES, mean_values, rho_w

@@ -70,4 +70,4 @@ def from_matrix(given: Any, topology: Topology) -> Floats:
     for line, sums in (("row", table.sum(axis=1)), ("column", table.sum(axis=0))):
         for at in np.flatnonzero(np.abs(sums - 1) > _TOLERANCE)[:1]:
             raise InputError(f"W must be doubly stochastic, but {line} {at} sums to {sums[at]:.12g}, not 1")
-    return table[topology.sources, topology.targets] if topology.links else np.zeros(0)
+    return table[topology.sources, topology.targets] if topology.arcs else np.zeros(0)

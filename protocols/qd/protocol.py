@@ -14,8 +14,8 @@ import netsim
 from netsim.core.arrays import floats, view
 from netsim.core.errors import InputError
 from netsim.core.settings import under
-from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
+from netsim.run.recorder import relative_error
 from protocols.qd.agents import LastHeardAgent, PaperAgent, QTable
 from protocols.qd.covariance import optimal_law
 from protocols.qd.laws import Gaussian, Noise, Optimal, Sampling, Trajectory, Uniform, Weights
@@ -110,7 +110,7 @@ class QDLearning(netsim.Protocol):
     def check(self) -> None:
         mdp, _, _ = self.mdp, self.law, self._guide
         if self.variant == "last-heard":
-            check_entries(self.network.topology.links * mdp.pairs, "for last-heard, links × states × actions")
+            check_entries(self.network.topology.arcs * mdp.pairs, "for last-heard, links × states × actions")
         if self.noise.kind != "gaussian" and not mdp.cost_sd.any():
             with under("noise"):
                 raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 import netsim
 from netsim.core.arrays import floats
 from netsim.core.settings import SettingError, under
-from netsim.metrics import relative_error
 from netsim.network.topology import Floats, Ints
+from netsim.run.recorder import relative_error
 from protocols.averaging.protocol import Averaging
 from protocols.averaging.weights import numbers
 from protocols.zodpo.agents import CostEstimator, SphereSampler

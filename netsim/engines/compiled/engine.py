@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from netsim.compiler import kinds
+from netsim.compiler.cache import Program, program_for
+from netsim.compiler.mirror import Mirror
+from netsim.compiler.placement import free
+from netsim.compiler.reach import Reach
 from netsim.core.agent import Agent
 from netsim.core.errors import CompileError, SimulationError
-from netsim.engines.compiled import kinds
-from netsim.engines.compiled.cache import Program, program_for
-from netsim.engines.compiled.mirror import Mirror
-from netsim.engines.compiled.placement import free
 from netsim.engines.compiled.queue import ADOPT, ADVANCE, INHERITED, RELEASE, SIGNATURE, Queue, entry
-from netsim.engines.compiled.reach import Reach
-from netsim.engines.engine import Agenda, Engine
+from netsim.engines.engine import Engine, Stops
 from netsim.kernel.kernel import Kernel
-from netsim.kernel.scheduler import Alarm, Message
+from netsim.kernel.scheduler import Message, Timer
 
 _CHUNK_SECONDS = 0.03
 _RESTARTS_CHECKED = 20
@@ -93,10 +93,10 @@ class CompiledEngine(Engine):
         if signature != self._machine.call(SIGNATURE):
             raise CompileError('the agents would now send another type than before. Keep one, or use "simpy"')
 
-    def adopt(self, messages: list[Message], alarms: list[Alarm]) -> None:
+    def adopt(self, messages: list[Message], timers: list[Timer]) -> None:
         """After `load`, take on the events that another engine left waiting."""
         header = slice(INHERITED * kinds.HEADER_WORDS, INHERITED * kinds.HEADER_WORDS + 2)
-        for shelf, events in ((self._queue.messages, messages), (self._queue.alarms, alarms)):
+        for shelf, events in ((self._queue.messages, messages), (self._queue.timers, timers)):
             if events:
                 kind, address = self._machine.mirror.lay_out(events)
                 if events is messages:
@@ -105,19 +105,17 @@ class CompiledEngine(Engine):
                     )
                 shelf.headers[header] = array("q", [address, len(events)])
         self._machine.call(ADOPT)
-        self._queue.alarms.headers[header] = self._queue.messages.headers[header] = array("q", [0, 0])
+        self._queue.timers.headers[header] = self._queue.messages.headers[header] = array("q", [0, 0])
 
-    def run(
-        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
-    ) -> None:
+    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
         try:
-            agenda.catch_up()
+            stops.catch_up()
             if self.now < until:
-                agenda.observe()
-            while self.now < until and not agenda.halted:
-                agenda.act()
-                self._advance(min(agenda.next_stop(), until), progress)
-                agenda.observe()
+                stops.observe()
+            while self.now < until and not stops.halted:
+                stops.act()
+                self._advance(min(stops.next_stop(), until), progress)
+                stops.observe()
             self._check_restarts(SimulationError)
             if self._reach.constants_have_changed():
                 raise SimulationError(

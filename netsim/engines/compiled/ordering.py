@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from netsim.compiler.kinds import INT, Shelf
+from netsim.compiler.primitives import bit_length, resize
 from netsim.core.arrays import filled
 from netsim.core.hints import out_of_line
 from netsim.core.time import NEVER
-from netsim.engines.compiled.kinds import INT, Shelf
-from netsim.engines.compiled.primitives import bit_length, resize
 from netsim.engines.compiled.sorting import sort_keys
 from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message
@@ -64,7 +64,7 @@ class Ordering:
             region_bits = bit_length(len(post.targets) >> _REGION_BITS)
             coarser = max(key_bits + region_bits - 63, 0)
             for index in range(len(due)):
-                region = post.offsets[post.targets[due[index].link]] >> (_REGION_BITS + coarser)
+                region = post.offsets[post.targets[due[index].arc]] >> (_REGION_BITS + coarser)
                 keys[index] |= region << key_bits
             key_bits += region_bits - coarser
         sort_keys(keys, self.numbers[_SPARE], self.numbers[_COUNTS], index_bits, key_bits)
@@ -80,7 +80,7 @@ class Ordering:
         first, allowance, start = self.places, _SHORT_INBOX * len(due), clock.slot * clock.slot_length
         self.places += len(due)
         for index in range(len(due)):
-            receiver = post.targets[due[index].link]
+            receiver = post.targets[due[index].arc]
             key, hole = ((due[index].time - start) << index_bits) | index, index
             earlier[index] = place = self.last_place[receiver] - first
             self.last_place[receiver] = first + index

@@ -7,15 +7,9 @@ future wait *aside* in two heaps, and are merged into the sweep.
 
 from __future__ import annotations
 
-from netsim.core.arrays import filled
-from netsim.core.errors import SimulationError
-from netsim.core.hints import out_of_line
-from netsim.core.payload import copy_of
-from netsim.core.time import NEVER
-from netsim.engines.compiled import kinds
-from netsim.engines.compiled.kinds import INT, Shelf
-from netsim.engines.compiled.ordering import Ordering
-from netsim.engines.compiled.primitives import (
+from netsim.compiler import kinds
+from netsim.compiler.kinds import INT, Shelf
+from netsim.compiler.primitives import (
     discard,
     payload_signature,
     prefetch,
@@ -24,9 +18,15 @@ from netsim.engines.compiled.primitives import (
     root_at,
     swap,
 )
+from netsim.core.arrays import filled
+from netsim.core.errors import SimulationError
+from netsim.core.hints import out_of_line
+from netsim.core.payload import copy_of
+from netsim.core.time import NEVER
+from netsim.engines.compiled.ordering import Ordering
 from netsim.engines.compiled.sorting import heap_pop, heap_push
 from netsim.kernel.kernel import Kernel
-from netsim.kernel.scheduler import Alarm, Message
+from netsim.kernel.scheduler import Message, Timer
 
 ADVANCE, RELEASE, ADOPT, SIGNATURE = -1, -2, -3, -4
 
@@ -61,7 +61,7 @@ class Queue:
         self.messages = Shelf(
             kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD
         )
-        self.alarms = Shelf(kinds.Tuple(Alarm, (INT, INT, INT)), _FIRST_BUCKET)
+        self.timers = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), _FIRST_BUCKET)
         self.free_buckets = Shelf(INT, 1)
         self.bucket_of = filled(_SLOTS_AHEAD)
         self.buckets_made = _FIRST_BUCKET
@@ -100,9 +100,9 @@ class Queue:
         heap_push(self.messages[_ASIDE], message)
         self.first_aside = min(self.first_aside, message.time)
 
-    def push_alarm(self, alarm: Alarm) -> None:
-        heap_push(self.alarms[_ASIDE], alarm)
-        self.first_aside = min(self.first_aside, alarm.time)
+    def push_timer(self, timer: Timer) -> None:
+        heap_push(self.timers[_ASIDE], timer)
+        self.first_aside = min(self.first_aside, timer.time)
 
     @out_of_line
     def start_agents(self, kernel: Kernel) -> None:
@@ -207,39 +207,39 @@ class Queue:
         """A large sweep jumps about in memory, so fetch the message, then its link, then its agent."""
         due, keys, mask, post = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask, kernel.post
         prefetch(due, keys[position + 3 * _LOOKAHEAD] & mask)
-        link = due[keys[position + 2 * _LOOKAHEAD] & mask].link
-        prefetch(post.targets, link)
-        prefetch(post.sender_indices, link)
-        prefetch(post.ledger.delivered, link)
-        prefetch_object(kernel.agents[post.targets[due[keys[position + _LOOKAHEAD] & mask].link]])
+        arc = due[keys[position + 2 * _LOOKAHEAD] & mask].arc
+        prefetch(post.targets, arc)
+        prefetch(post.sender_indices, arc)
+        prefetch(post.ledger.delivered, arc)
+        prefetch_object(kernel.agents[post.targets[due[keys[position + _LOOKAHEAD] & mask].arc]])
 
     @out_of_line
     def run_aside(self, kernel: Kernel, time: int, order: int) -> None:
         """Run what waits aside and comes before the delivery with this time and order."""
-        replies, alarms = self.messages[_ASIDE], self.alarms[_ASIDE]
+        replies, timers = self.messages[_ASIDE], self.timers[_ASIDE]
         while self.budget > 0:
             next_reply = replies[0].time if len(replies) else NEVER
-            next_alarm = alarms[0].time if len(alarms) else NEVER
-            self.first_aside = min(next_reply, next_alarm)
+            next_timer = timers[0].time if len(timers) else NEVER
+            self.first_aside = min(next_reply, next_timer)
             if self.first_aside > time:
                 return
-            if next_reply <= next_alarm:
+            if next_reply <= next_timer:
                 if next_reply == time and replies[0].order > order:
                     return
                 kernel.deliver(heap_pop(replies))
             else:
-                if next_alarm == time and order != NEVER:
+                if next_timer == time and order != NEVER:
                     return
-                kernel.ring(heap_pop(alarms))
+                kernel.ring(heap_pop(timers))
             self.budget -= 1
 
     @out_of_line
     def adopt(self) -> None:
         """Take on the events that another engine left waiting."""
-        for time, order, link, slot, payload in self.messages[INHERITED]:
-            self.push_aside(Message(time, order, link, slot, copy_of(payload)))
-        for alarm in self.alarms[INHERITED]:
-            self.push_alarm(alarm)
+        for time, order, arc, slot, payload in self.messages[INHERITED]:
+            self.push_aside(Message(time, order, arc, slot, copy_of(payload)))
+        for timer in self.timers[INHERITED]:
+            self.push_timer(timer)
 
     def release(self) -> None:
         """Let go of the arrays in waiting messages."""
@@ -247,4 +247,4 @@ class Queue:
             self.messages[bucket].clear()
 
     def shelves(self) -> tuple[Shelf, ...]:
-        return self.messages, self.alarms, self.free_buckets, self.ordering.numbers
+        return self.messages, self.timers, self.free_buckets, self.ordering.numbers

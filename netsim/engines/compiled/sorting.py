@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from netsim.compiler.primitives import bit_length, resize
 from netsim.core.hints import out_of_line
-from netsim.engines.compiled.primitives import bit_length, resize
 
 
 def sort_keys(keys: list[int], spare: list[int], counts: list[int], low: int, high: int) -> None:

@@ -17,11 +17,11 @@ import numpy as np
 
 from netsim.core.agent import Agent
 from netsim.core.time import NEVER, format_seconds
-from netsim.engines.engine import Agenda, Engine
+from netsim.engines.engine import Engine, Stops
 from netsim.engines.live.wire import Wire
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.kernel.kernel import Kernel
-from netsim.kernel.scheduler import Alarm, Message
+from netsim.kernel.scheduler import Message, Timer
 from netsim.network.ledger import QUEUE
 
 # The stock loop wakes to the millisecond, so a slot that ends within this, or a tenth of itself, is on time.
@@ -38,7 +38,7 @@ class LiveEngine(Engine):
         self.wire = Wire(kernel.post)
         self._build_agent = build_agent
         self._held: list[Message] = []
-        self._alarms: list[Alarm] = []
+        self._timers: list[Timer] = []
         self._origin = 0
         self._waiter: asyncio.Future[None] | None = None
         self._overruns = self._worst_overrun = self._lost = self._arrivals = self._total_lag = 0
@@ -51,34 +51,32 @@ class LiveEngine(Engine):
     def _wall(self) -> int:
         return time.monotonic_ns() - self._origin
 
-    def run(
-        self, until: int, agenda: Agenda, finish: Callable[[], None], progress: Callable[[], None]
-    ) -> None:
-        agenda.catch_up()
-        if until > self.now and not agenda.halted:
+    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
+        stops.catch_up()
+        if until > self.now and not stops.halted:
             # Runner turns Ctrl-C into a cancellation, so that the sockets are closed on the way out.
             runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
             with outer_loop_set_aside(), np.errstate(over="ignore", invalid="ignore"), runner:
-                runner.run(self._run(until, agenda, progress))
+                runner.run(self._run(until, stops, progress))
         finish()
 
-    async def _run(self, until: int, agenda: Agenda, progress: Callable[[], None]) -> None:
+    async def _run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
         kernel, clock = self.kernel, self.kernel.clock
         with self.wire.opened(kernel.count, self._wake):
             self._origin = time.monotonic_ns() - self.now
             while True:
                 paused = time.monotonic_ns()
-                agenda.observe()
+                stops.observe()
                 progress()
-                if agenda.halted or self.now == until:
+                if stops.halted or self.now == until:
                     return
-                agenda.catch_up()
-                agenda.act()
+                stops.catch_up()
+                stops.act()
                 # Measuring and scripting are no part of the protocol, so the clock stands still for them.
                 self._origin += time.monotonic_ns() - paused
                 if not kernel.is_open:
                     kernel.open_slot()
-                await self._pass_time(min(clock.slot_end(), max(agenda.next_stop(), self.now), until))
+                await self._pass_time(min(clock.slot_end(), max(stops.next_stop(), self.now), until))
                 if self.now == clock.slot_end():
                     kernel.close_slot()
                     self._check_overrun()
@@ -89,7 +87,7 @@ class LiveEngine(Engine):
             self._deliver_arrived(end)
             self._ring_due(end)
             await self._wait(
-                min(end, *(queue[0].time if queue else NEVER for queue in (self._held, self._alarms)))
+                min(end, *(queue[0].time if queue else NEVER for queue in (self._held, self._timers)))
             )
         self._send_due(end)
         patience = self._wall() + _LOST_AFTER
@@ -137,19 +135,19 @@ class LiveEngine(Engine):
 
     def _ring_due(self, end: int) -> None:
         now = self._tick(end)
-        while self._alarms and self._alarms[0].time <= now:
-            self.kernel.ring(heappop(self._alarms)._replace(time=self._tick(end)))
+        while self._timers and self._timers[0].time <= now:
+            self.kernel.ring(heappop(self._timers)._replace(time=self._tick(end)))
 
     def _write_off_lost(self) -> None:
         """The system dropped these, which it does when a socket's buffer is full."""
         post = self.kernel.post
         for order, message in self.wire.awaited.items():
             self._lost += 1
-            if order <= post.void_until[message.link]:
-                post.arrive(order, message.link, message.slot)
+            if order <= post.void_until[message.arc]:
+                post.arrive(order, message.arc, message.slot)
                 continue
             post.backlog.messages -= 1
-            post.ledger.drop(message.link, QUEUE, 1)
+            post.ledger.drop(message.arc, QUEUE, 1)
             if post.trace is not None:
                 post.trace.close(order, self.now, QUEUE)
         self.wire.awaited.clear()
@@ -167,8 +165,8 @@ class LiveEngine(Engine):
     def push_message(self, message: Message) -> None:
         heappush(self._held, self.wire.encoded(message))
 
-    def push_alarm(self, alarm: Alarm) -> None:
-        heappush(self._alarms, alarm)
+    def push_timer(self, timer: Timer) -> None:
+        heappush(self._timers, timer)
 
     def start_agents(self, kernel: Kernel) -> None:
         for agent in range(kernel.count):

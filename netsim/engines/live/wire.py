@@ -76,7 +76,7 @@ class Wire:
 
     def send(self, message: Message) -> None:
         """Send an encoded message from its link's source to its target."""
-        source, target = self._post.sources[message.link], self._post.targets[message.link]
+        source, target = self._post.sources[message.arc], self._post.targets[message.arc]
         cost = len(message.payload) + _BUFFER_OVERHEAD
         if self._unread[target] + cost > _BUFFER_BUDGET:
             self._read(target)
@@ -101,8 +101,8 @@ class Wire:
         message, post = self.awaited.get(HEADER.unpack_from(data)[1]), self._post
         if (
             message is None
-            or post.targets[message.link] != agent
-            or self.addresses[post.sources[message.link]] != sender
+            or post.targets[message.arc] != agent
+            or self.addresses[post.sources[message.arc]] != sender
         ):
             self.foreign += 1
             return

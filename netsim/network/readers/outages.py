@@ -72,14 +72,14 @@ def _events(lines: list[str], topology: Topology) -> list[_Event]:
             raise InputError(f"line {row.line}: the time looks like a date; count from the start of the run")
         if (state := row.cell(states[0]).lower()) not in ("up", "down"):
             raise InputError(f"line {row.line}: the state must be up or down, not {row.cell(states[0])!r}")
-        events.append(_Event(time, row.line, _forward_link(row, ends, topology, by_index), state == "up"))
+        events.append(_Event(time, row.line, _forward_arc(row, ends, topology, by_index), state == "up"))
     return events
 
 
-def _forward_link(row: Row, ends: tuple[int, int], topology: Topology, by_index: bool) -> int:
+def _forward_arc(row: Row, ends: tuple[int, int], topology: Topology, by_index: bool) -> int:
     source, target = (int(cell) if by_index and cell.isdecimal() else cell for cell in map(row.cell, ends))
     try:
-        link = topology.link(source, target)
+        link = topology.arc(source, target)
     except InputError as error:
         raise InputError(f"line {row.line}: {error}") from None
     return min(link, int(topology.reverse[link]))

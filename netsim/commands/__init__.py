@@ -1,1 +1,0 @@
-"""The bodies of the commands. `netsim.cli` imports each only when it is called."""

@@ -1,0 +1,215 @@
+"""Code that reads and writes mirrored values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.np.arrayobj import populate_array
+
+from netsim.compiler import kinds
+from netsim.compiler.codegen.refusal import refuse
+from netsim.compiler.codegen.types import POINTER, WORD, describe, type_of
+from netsim.compiler.kinds import CAPACITY, DATA, OWNED, SIZE, Kind
+
+_BYTES = ir.IntType(8).as_pointer()
+_WIDENS = {
+    kinds.BOOL: types.Boolean,
+    kinds.INT: (types.Boolean, types.Integer),
+    kinds.FLOAT: (types.Boolean, types.Integer, types.Float),
+}
+
+
+def word(value: int) -> Any:
+    return ir.Constant(WORD, value)
+
+
+def fits(kind: Kind, numba_type: Any) -> bool:
+    """Whether a value of this type can be stored with nothing lost."""
+    if isinstance(kind, kinds.Scalar):
+        return isinstance(numba_type, _WIDENS[kind])
+    if isinstance(kind, kinds.Tuple):
+        return (
+            isinstance(numba_type, types.BaseTuple)
+            and getattr(numba_type, "instance_class", tuple) is kind.cls
+            and len(numba_type) == len(kind.parts)
+            and all(map(fits, kind.parts, numba_type))
+        )
+    return isinstance(kind, kinds.Array | kinds.Nothing) and numba_type == type_of(kind)
+
+
+def check_fits(kind: Kind, numba_type: Any, what: str) -> None:
+    if fits(kind, numba_type):
+        return
+    if isinstance(kind, kinds.Sequence | kinds.Object):
+        raise refuse(f"{what} cannot be replaced in compiled code. Change it in place, as with .clear()")
+    mend = "Keep it one type"
+    if isinstance(kind, kinds.Scalar) and isinstance(numba_type, types.Float):
+        mend = "Start it as a float, such as 0.0"
+    elif isinstance(kind, kinds.Nothing):
+        mend = "Start it with a value of that type"
+    elif isinstance(numba_type, types.Array) and type_of(kind) == numba_type.copy(layout="C", readonly=False):
+        mend = "Store a .copy() of it"
+    raise refuse(f"{what} starts as {describe(kind)} but is given {types.unliteral(numba_type)}. {mend}")
+
+
+class Memory:
+    """Accesses carry a `region`. LLVM is told that different regions never overlap; None never changes."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context = context
+        self.builder = builder
+
+    def _tag(self, access: Any, region: str | None) -> Any:
+        module = self.builder.module
+        if region is None:
+            access.set_metadata("invariant.load", module.add_metadata([]))
+        else:
+            node = module.add_metadata([region, module.add_metadata(["netsim"]), word(0)])
+            access.set_metadata("tbaa", module.add_metadata([node, node, word(0)]))
+        return access
+
+    def at(self, pointer: Any, offset: Any) -> Any:
+        return self.builder.gep(pointer, [word(offset) if isinstance(offset, int) else offset], inbounds=True)
+
+    def read(self, pointer: Any, offset: int, region: str | None, llvm_type: Any = WORD) -> Any:
+        place = self.builder.bitcast(self.at(pointer, offset), llvm_type.as_pointer())
+        return self._tag(self.builder.load(place), region)
+
+    def write(self, pointer: Any, offset: int, region: str | None, value: Any) -> None:
+        place = self.builder.bitcast(self.at(pointer, offset), value.type.as_pointer())
+        self._tag(self.builder.store(value, place), region or "constants")
+
+    def fail_if(self, condition: Any, error: type[Exception], message: str) -> None:
+        with self.builder.if_then(condition, likely=False):
+            self.context.call_conv.return_user_exc(self.builder, error, (message,))
+
+    def widen(self, value: Any, given: Any, wanted: Any) -> Any:
+        """Cast a value that Python would keep as it is. An int must survive becoming a float."""
+        if (
+            self.context.enable_boundscheck
+            and isinstance(given, types.Integer)
+            and isinstance(wanted, types.Float)
+        ):
+            whole = self.context.cast(self.builder, value, given, types.int64)
+            too_long = self.builder.icmp_unsigned(">", self.builder.add(whole, word(2**53)), word(2**54))
+            self.fail_if(
+                too_long, OverflowError, "an integer past 53 bits is mixed with floats; keep to one type"
+            )
+        return self.context.cast(self.builder, value, given, wanted)
+
+    def load(self, kind: Kind, pointer: Any, region: str | None) -> Any:
+        """The value at `pointer`, with no new reference."""
+        if kind == kinds.BOOL:
+            return self.builder.icmp_signed("!=", self.read(pointer, 0, region), word(0))
+        if isinstance(kind, kinds.Scalar):
+            return self.read(pointer, 0, region, self.context.get_value_type(type_of(kind)))
+        if isinstance(kind, kinds.Array):
+            return self._load_array(kind, pointer, region)
+        if isinstance(kind, kinds.Tuple):
+            parts = [self.load(part, place, region) for part, place in self.parts(kind, pointer)]
+            return self.context.make_tuple(self.builder, type_of(kind), parts)
+        if isinstance(kind, kinds.Nothing):
+            return self.context.get_dummy_value()
+        if isinstance(kind, kinds.Sequence) and not kind.grows:
+            return pointer
+        return self.read(pointer, 0, None, POINTER)
+
+    def parts(self, kind: kinds.Tuple, pointer: Any) -> list[tuple[Kind, Any]]:
+        offsets = [sum(part.words for part in kind.parts[:index]) for index in range(len(kind.parts))]
+        return [(part, self.at(pointer, offset)) for part, offset in zip(kind.parts, offsets, strict=True)]
+
+    def _load_array(self, kind: kinds.Array, pointer: Any, region: str | None) -> Any:
+        array = self.context.make_array(type_of(kind))(self.context, self.builder)
+        shape = [self.read(pointer, kind.replaced + 1 + axis, region) for axis in range(kind.ndim)]
+        strides = [size := word(1 if kind.item == kinds.BOOL else 8)]
+        for extent in reversed(shape[1:]):
+            strides.insert(0, self.builder.mul(strides[0], extent))
+        data = self.read(pointer, int(kind.replaced), region, array.data.type)
+        owner = self.read(pointer, 0, region, array.meminfo.type) if kind.replaced else None
+        populate_array(array, data, shape, strides[: kind.ndim], size, owner)
+        return array._getvalue()
+
+    def store(self, kind: Kind, pointer: Any, region: str | None, value: Any, numba_type: Any) -> None:
+        """Write a value that `fits`, with no regard to references."""
+        if isinstance(kind, kinds.Scalar):
+            stored = types.float64 if kind == kinds.FLOAT else types.int64
+            self.write(pointer, 0, region, self.widen(value, numba_type, stored))
+        elif isinstance(kind, kinds.Array):
+            array = self.context.make_array(numba_type)(self.context, self.builder, value)
+            parts = [array.meminfo, array.data, *cgutils.unpack_tuple(self.builder, array.shape, kind.ndim)]
+            for offset, part in enumerate(parts[not kind.replaced :]):
+                self.write(pointer, offset, region, part)
+        elif isinstance(kind, kinds.Tuple):
+            for index, (part, place) in enumerate(self.parts(kind, pointer)):
+                self.store(part, place, region, self.builder.extract_value(value, index), numba_type[index])
+
+    def replace(self, kind: Kind, pointer: Any, region: str | None, value: Any, numba_type: Any) -> None:
+        old = self.load(kind, pointer, region)
+        self.context.nrt.incref(self.builder, numba_type, value)
+        self.store(kind, pointer, region, value, numba_type)
+        self.context.nrt.decref(self.builder, type_of(kind), old)
+
+    def field(self, kind: kinds.Object, pointer: Any, name: str) -> tuple[Kind, Any, str | None]:
+        offset, field_kind, assigned = kind.fields[name]
+        return field_kind, self.at(pointer, offset), f"{kind.cls.__name__}.{name}" if assigned else None
+
+
+class Sequence:
+    """A list's header, while code is generated."""
+
+    def __init__(self, memory: Memory, kind: kinds.Sequence, header: Any) -> None:
+        self.memory, self.builder, self.kind, self.header = memory, memory.builder, kind, header
+        self.region = f"items of {describe(kind.item)}" if kind.writable else None
+        self.header_region = f"list of {describe(kind.item)}" if kind.grows else None
+
+    def get(self, part: int) -> Any:
+        region = self.header_region and f"{self.header_region}.{part}"
+        return self.memory.read(self.header, part, region, POINTER if part == DATA else WORD)
+
+    def set(self, part: int, value: Any) -> None:
+        self.memory.write(self.header, part, f"{self.header_region}.{part}", value)
+
+    def size(self) -> Any:
+        return self.get(SIZE)
+
+    def place(self, index: Any) -> Any:
+        return self.memory.at(self.get(DATA), self.builder.mul(index, word(self.kind.item.words)))
+
+    def item(self, index: Any) -> Any:
+        return self.memory.load(self.kind.item, self.place(index), self.region)
+
+    def checked(self, index: Any) -> Any:
+        """In users' code, `index` as Python reads it."""
+        if not self.memory.context.enable_boundscheck:
+            return index
+        builder, size = self.builder, self.size()
+        before = builder.block
+        with builder.if_then(builder.icmp_unsigned(">=", index, size), likely=False):
+            from_end = builder.add(index, size)
+            self.memory.fail_if(builder.icmp_unsigned(">=", from_end, size), IndexError, "index out of range")
+            wrapped = builder.block
+        result = builder.phi(WORD)
+        result.add_incoming(index, before)
+        result.add_incoming(from_end, wrapped)
+        return result
+
+    def resize(self, size: Any) -> None:
+        builder = self.builder
+        with builder.if_then(builder.icmp_signed(">", size, self.get(CAPACITY)), likely=False):
+            capacity = builder.add(builder.add(size, builder.lshr(size, word(1))), word(8))
+            old, stride = builder.bitcast(self.get(DATA), _BYTES), word(8 * self.kind.item.words)
+            owned = builder.icmp_signed("!=", self.get(OWNED), word(0))
+            signature = ir.FunctionType(_BYTES, [_BYTES, WORD])
+            reallocate = cgutils.get_or_insert_function(builder.module, signature, "PyMem_RawRealloc")
+            new = builder.call(
+                reallocate, [builder.select(owned, old, _BYTES(None)), builder.mul(capacity, stride)]
+            )
+            self.memory.fail_if(cgutils.is_null(builder, new), MemoryError, "out of memory")
+            with builder.if_then(builder.not_(owned)):
+                cgutils.raw_memcpy(builder, new, old, self.size(), stride)
+            self.set(DATA, builder.bitcast(new, POINTER))
+            self.set(CAPACITY, capacity)
+            self.set(OWNED, word(1))
+        self.set(SIZE, size)

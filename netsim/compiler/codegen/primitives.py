@@ -1,0 +1,160 @@
+"""The compiled bodies of the payload functions and of the queue's primitives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from netsim.compiler import kinds, primitives
+from netsim.compiler.codegen.calls import Native, generate_call, replaces
+from netsim.compiler.codegen.memory import Memory, Sequence, word
+from netsim.compiler.codegen.types import (
+    DOUBLE,
+    NUMBER,
+    POINTER,
+    SequenceType,
+    Session,
+    kind_of_payload,
+    type_of,
+)
+from netsim.core import payload
+
+
+def _unchanged(given: Any) -> Native:
+    def generate(memory: Memory, value: Any) -> Any:
+        memory.context.nrt.incref(memory.builder, given, value)
+        return value
+
+    return Native(given, generate)
+
+
+def _copy_array(array: Any) -> Any:
+    return array.copy()
+
+
+def _bytes_in_array(array: Any) -> Any:
+    return array.size * array.itemsize
+
+
+def _raveled(array: Any) -> Any:
+    return array.ravel()
+
+
+def _each_part(memory: Memory, function: Any, given: Any, value: Any) -> list[Any]:
+    parts = cgutils.unpack_tuple(memory.builder, value, len(given))
+    return [generate_call(memory, function, (each,), [part]) for each, part in zip(given, parts, strict=True)]
+
+
+@replaces(payload.copy_of)
+def _copy_of(given: Any) -> Any:
+    if isinstance(given, types.BaseTuple):
+        returns = type_of(kind_of_payload(given))
+        return Native(
+            returns,
+            lambda memory, value: memory.context.make_tuple(
+                memory.builder, returns, _each_part(memory, payload.copy_of, given, value)
+            ),
+        )
+    return _copy_array if isinstance(given, types.Array) else _unchanged(given)
+
+
+@replaces(payload.size_of)
+def _size_of(given: Any) -> Any:
+    def generate(memory: Memory, value: Any) -> Any:
+        if not isinstance(given, types.BaseTuple):
+            return word(0 if given == types.none else 8)
+        total = word(0)
+        for size in _each_part(memory, payload.size_of, given, value):
+            total = memory.builder.add(total, size)
+        return total
+
+    return _bytes_in_array if isinstance(given, types.Array) else Native(types.int64, generate)
+
+
+@replaces(payload.flat)
+def _flat(given: Any) -> Any:
+    if isinstance(given, types.Array | SequenceType):
+        return _unchanged(given) if getattr(given, "ndim", 1) == 1 else _raveled
+    parts = list(given) if isinstance(given, types.BaseTuple) else [given]
+    # An empty tuple cannot be indexed, even by code that never runs.
+    returns = types.UniTuple(types.float64, max(len(parts), 1))
+
+    def generate(memory: Memory, value: Any) -> Any:
+        values = [value] if parts == [given] else cgutils.unpack_tuple(memory.builder, value, len(parts))
+        numbers = [
+            memory.context.cast(memory.builder, *p, types.float64) for p in zip(values, parts, strict=True)
+        ]
+        return memory.context.make_tuple(memory.builder, returns, numbers or [DOUBLE(0)])
+
+    return Native(returns, generate) if all(isinstance(part, NUMBER) for part in parts) else None
+
+
+@replaces(primitives.root_at)
+def _root_at(address: Any) -> Native:
+    return Native(
+        type_of(Session.current.root), lambda memory, value: memory.builder.inttoptr(value, POINTER)
+    )
+
+
+@replaces(primitives.resize)
+def _resize(items: Any, size: Any) -> Native:
+    return Native(
+        types.none, lambda memory, header, value: Sequence(memory, items.kind, header).resize(value)
+    )
+
+
+@replaces(primitives.discard)
+def _discard(given: Any) -> Native:
+    def generate(memory: Memory, header: Any) -> None:
+        items, signature = Sequence(memory, given.kind, header), ir.FunctionType(ir.VoidType(), [POINTER])
+        free = cgutils.get_or_insert_function(memory.builder.module, signature, "PyMem_RawFree")
+        memory.builder.call(free, [items.get(kinds.DATA)])
+        items.set(kinds.DATA, POINTER(None))
+        items.set(kinds.CAPACITY, word(0))
+
+    return Native(types.none, generate)
+
+
+@replaces(primitives.swap)
+def _swap(first: Any, second: Any) -> Native:
+    def generate(memory: Memory, *headers: Any) -> None:
+        one, other = (Sequence(memory, first.kind, header) for header in headers)
+        for part in range(kinds.HEADER_WORDS):
+            held = one.get(part)
+            one.set(part, other.get(part))
+            other.set(part, held)
+
+    return Native(types.none, generate)
+
+
+@replaces(primitives.bit_length)
+def _bit_length(given: Any) -> Native:
+    def generate(memory: Memory, value: Any) -> Any:
+        return memory.builder.sub(word(64), memory.builder.ctlz(value, cgutils.false_bit))
+
+    return Native(types.int64, generate)
+
+
+def _emit_prefetch(memory: Memory, pointer: Any) -> None:
+    flag = ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [POINTER, flag, flag, flag])
+    function = cgutils.get_or_insert_function(memory.builder.module, signature, "llvm.prefetch.p0")
+    memory.builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+
+
+@replaces(primitives.prefetch)
+def _prefetch(items: Any, index: Any) -> Native:
+    def generate(memory: Memory, header: Any, value: Any) -> None:
+        _emit_prefetch(memory, Sequence(memory, items.kind, header).place(value))
+
+    return Native(types.none, generate)
+
+
+replaces(primitives.prefetch_object)(lambda record: Native(types.none, _emit_prefetch))
+
+
+@replaces(primitives.payload_signature)
+def _payload_signature() -> Native:
+    return Native(types.int64, lambda memory: word(kinds.signature(Session.current.payload)))

@@ -1,0 +1,1 @@
+"""One run: its protocol, agents, faults, history and result."""

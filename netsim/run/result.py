@@ -1,0 +1,168 @@
+"""What a run gives back."""
+
+from __future__ import annotations
+
+import copy
+import math
+import pickle
+from dataclasses import asdict, is_dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
+from netsim.network.topology import Ints
+from netsim.run.agenda import Agenda
+from netsim.run.recorder import HISTORY_COLUMNS, Recorder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def jsonable(value: Any) -> Any:
+    """`value` in the types of strict JSON. A number that is not finite becomes None."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, dict):
+        return {str(key): jsonable(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(part) for part in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Result:
+    """A run from its start up to now. Running on does not change it."""
+
+    def __init__(
+        self, recorder: Recorder, agenda: Agenda, remarks: list[str], timing: dict[str, float]
+    ) -> None:
+        kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
+        state = recorder.state()
+        engine.refresh(post)
+        last = recorder.row(state)
+        self.protocol = protocol = recorder.protocol
+        self.engine = engine.name
+        self.status = "diverged" if agenda.halted or protocol.diverged(state) else "ok"
+        self.slots, self.time = state.slot, state.time
+        self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
+        """The rows of `history`, without pandas."""
+        self.metrics = {name: value for name, value in last.items() if name not in HISTORY_COLUMNS}
+        self.estimates, self.truth = state.estimates, recorder.truth
+        self.details = protocol.details(state)
+        self.faults = agenda.report(self.records)
+        self.components = recorder.components()
+        """A label per node, equal where nodes can now reach one another."""
+        self.mean_delay = post.total_delay / post.launched / 1e9 if post.launched else math.nan
+        """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
+        self._counters = post.ledger.columns()
+        self.messages = Messages.from_counters(self._counters, in_flight=post.backlog.messages - post.void)
+        self.world: Any = kernel.world
+        self.timing = dict(timing)
+        self.engine_report = engine.report()
+        self._agents: list[Any] | bytes = kernel.agents[: kernel.count]
+        self._remarks = remarks + agenda.notes() + engine.notes()
+        self._trace = post.trace
+
+    @property
+    def agents(self) -> list[Any]:
+        if isinstance(self._agents, bytes):
+            self._agents = pickle.loads(self._agents)
+        return self._agents
+
+    def __repr__(self) -> str:
+        metrics = "".join(f", {name}={value:.4g}" for name, value in self.metrics.items())
+        return f"Result({self.status}, {self.slots:,} slots, {self.messages.sent:,} messages{metrics})"
+
+    def detach(self, shared: list[Any]) -> None:
+        """Take copies of the agents, the world and the trace before the run goes on."""
+        memo = {id(each): each for each in (*shared, self.protocol, self.protocol.network)}
+
+        def copied(value: Any) -> Any:
+            try:
+                return copy.deepcopy(value, memo)
+            except (TypeError, RecursionError):
+                # Something in it cannot be copied, such as a SimPy process; the rest still is.
+                if not hasattr(value, "__dict__"):
+                    return value
+                twin = copy.copy(value)
+                memo[id(value)] = twin
+                vars(twin).update({name: copied(part) for name, part in vars(value).items()})
+                return twin
+
+        self.world = copied(self.world)
+        try:
+            # Ten times quicker than copying, which counts when a loop keeps its last result.
+            self._agents = pickle.dumps(self._agents, pickle.HIGHEST_PROTOCOL)
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
+            self._agents = [copied(agent) for agent in self._agents]
+        if self._trace is not None:
+            self._trace = copy.copy(self._trace)
+            vars(self._trace).update({name: column[:] for name, column in vars(self._trace).items()})
+
+    @cached_property
+    def theory(self) -> dict[str, Any]:
+        return self.protocol.theory()
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = [*self.protocol.network.notes(), *self.protocol.notes(), *self._remarks]
+        if any(fault["at"] is not None for fault in self.faults) and self.theory:
+            notes.append("Theory leaves scripted faults out: it describes the network without them.")
+        return notes
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """The slot, the time, the messages so far and each metric, at each record."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """The counters of each arc: one direction of a link."""
+        import pandas as pd
+
+        topology = self.protocol.network.topology
+        return pd.DataFrame({"source": topology.sources, "target": topology.targets} | self._counters)
+
+    @cached_property
+    def bytes_sent(self) -> Ints:
+        """The bytes that each agent sent."""
+        totals = np.concatenate([[0], np.cumsum(self._counters["bytes"])])
+        return np.diff(totals[self.protocol.network.topology.offsets])
+
+    @cached_property
+    def trace(self) -> pd.DataFrame | None:
+        """Each send, duplicate, delivery and drop in order of time, if `trace=True` was asked for."""
+        if self._trace is None:
+            return None
+        import pandas as pd
+
+        topology = self.protocol.network.topology
+        columns = {name: np.array(column[1:], dtype=np.int64) for name, column in vars(self._trace).items()}
+        arc, fate = columns["arc"], columns["fate"]
+        about = {"source": topology.sources[arc], "target": topology.targets[arc], "bytes": columns["size"]}
+
+        def events(time: Ints, event: Any, cause: Any) -> pd.DataFrame:
+            return pd.DataFrame(
+                {"time": time, "event": event, "message": np.arange(len(arc)), **about, "cause": cause}
+            )
+
+        sends = events(columns["sent_at"], np.where(columns["copy"], "duplicate", "send"), "")
+        causes = np.array([*CAUSES, "", ""])[fate]
+        ends = events(columns["ended_at"], np.where(fate == DELIVERED, "deliver", "drop"), causes)
+        frame = pd.concat([sends, ends[fate != IN_FLIGHT]]).sort_values(["time", "message"], kind="stable")
+        return frame.assign(time=frame["time"] / 1e9).reset_index(drop=True)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `netsim run --json` prints."""
+        names = (
+            "engine status slots time messages mean_delay metrics estimates truth details faults bytes_sent"
+        )
+        fields = {name: getattr(self, name) for name in [*names.split(), "theory", "notes", "timing"]}
+        return jsonable(fields | ({self.engine: self.engine_report} if self.engine_report else {}))

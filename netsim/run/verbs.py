@@ -1,0 +1,60 @@
+"""Faults as paired verbs, called between runs or from a script."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from netsim.network.faults import Change, Crash, Cut, Fault, Partition
+from netsim.network.network import Network
+from netsim.network.topology import NodeRef
+from netsim.run.agenda import Agenda
+
+
+class FaultVerbs:
+    network: Network
+    _agenda: Agenda
+
+    def cut(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
+        """Cut a link until `repair`. What is in flight on it is dropped."""
+        self._begin(Cut([(source, target)], one_way))
+
+    def repair(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
+        self._end("repair", Cut, Cut([(source, target)], one_way))
+
+    def partition(self, *groups: Sequence[NodeRef]) -> None:
+        """Separate groups of nodes until `heal`. The nodes left out form one more group."""
+        self._begin(Partition(groups))
+
+    def heal(self) -> None:
+        """End every partition. Links that were cut stay cut."""
+        self._end("heal", Partition)
+
+    def crash(self, node: NodeRef, *, memory: Literal["lose", "keep"] = "lose") -> None:
+        self._begin(Crash([node], memory))
+
+    def restart(self, node: NodeRef) -> None:
+        self._end("restart", Crash, Crash([node]))
+
+    def change(
+        self,
+        links: Sequence[tuple[NodeRef, NodeRef]] | None = None,
+        *,
+        one_way: bool = False,
+        **settings: Any,
+    ) -> None:
+        """Give some links, or all, other settings (`loss=…`, `delay=…`, ...) until `restore`."""
+        self._begin(Change(links, one_way, **settings))
+
+    def restore(self) -> None:
+        """End every change of link settings."""
+        self._end("restore", Change)
+
+    def _begin(self, fault: Fault) -> None:
+        self._agenda.begin_now(fault)
+        self._apply_verbs()
+
+    def _end(self, verb: str, kind: type[Fault], only: Fault | None = None) -> None:
+        self._agenda.end_now(verb, kind, None if only is None else only.targets(self.network.topology))
+        self._apply_verbs()
+
+    def _apply_verbs(self) -> None:
+        raise NotImplementedError

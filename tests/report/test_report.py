@@ -1,0 +1,150 @@
+"""The page, the figures and the two commands."""
+
+import csv
+import json
+import shlex
+import tomllib
+from html.parser import HTMLParser
+
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from study_support import in_process, probe  # noqa: F401
+from typer.testing import CliRunner
+
+import netsim
+from netsim.cli.app import app
+from netsim.report import sweep_figures
+from netsim.study import run
+from netsim.study.series import layout
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.sources, self.text, self.code = [], [], "", []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+        if self.tags[-1:] == ["pre"] and data.strip():
+            self.code.append(data)
+
+
+def netsim_command(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+def figures(folder):
+    pngs, pdfs = ({path.stem for path in (folder / "figures").glob(f"*.{kind}")} for kind in ("png", "pdf"))
+    assert pngs == pdfs
+    return pngs
+
+
+def test_the_command_ends_in_a_table_findings_and_a_page_that_says_how_to_replay(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my study.toml").write_text("""
+        slots = 20
+        network = { topology = { kind = "ring", nodes = 5 }, failure = { p = 0.1 } }
+        protocol = { name = "average" }
+        study.sweep = { "network.failure.p" = [0.1, 0.8], "protocol.variant" = ["paper", "push-sum"] }
+    """)
+    printed = netsim_command("study", "my study.toml", "--out", "out", "--set", "seed=7")
+    assert "mean error (95% interval)" in printed and "the mean error rises" in printed
+    page = Page(tmp_path / "out" / "report.html")
+    assert figures(tmp_path / "out") >= {
+        "error",
+        "disagreement",
+        "convergence-paper",
+        "heat-map",
+        "drops",
+        "network",
+    }
+    assert len(page.sources) == 7 and all(source.startswith("data:image/png") for source in page.sources)
+    assert page.text.index("Findings") < page.text.index("Every point") < page.text.index("Reproduce")
+    again, replay, scenario = page.code[:3]
+    assert again == "netsim study 'my study.toml' --set seed=7 --out results"
+    assert tomllib.loads(scenario) == tomllib.loads((tmp_path / "my study.toml").read_text()) | {"seed": 7}
+    replayed = json.loads(netsim_command(*shlex.split(replay)[1:], "--json"))
+    assert replayed["metrics"]["error"] == netsim.study.read("out").runs.error.iloc[-10]
+
+
+def test_names_stay_text_everywhere(tmp_path, monkeypatch):
+    drawn, save = [], Figure.savefig
+
+    def spy(figure, *arguments, **options):
+        save(figure, *arguments, **options)
+        drawn.extend(text for text in figure.findobj(Text) if "$" in text.get_text())
+
+    monkeypatch.setattr(Figure, "savefig", spy)
+    edges = [list(pair) for pair in zip(NAMES, NAMES[1:] + NAMES[:1], strict=True)]
+    scenario = {"slots": 3, "description": NAMES[0], "network": {"topology": {"edges": edges}}}
+    scenario |= {"protocol": {"name": "average"}, "study": {"replications": 2, "critical": "nodes"}}
+    study = run(scenario, tmp_path)
+    printed, page = netsim_command("report", tmp_path), Page(tmp_path / "report.html")
+    assert "script" not in page.tags and all(name in page.text and name in printed for name in NAMES)
+    assert {text.get_text() for text in drawn} >= set(NAMES[2:4]) and not any(
+        t.get_parse_math() for t in drawn
+    )
+    rows = list(csv.DictReader((tmp_path / "answer.csv").read_text(encoding="utf-8").splitlines()))
+    assert {row["removed"] for row in rows} == {*NAMES, "'=1+1"} - {"=1+1"}
+    assert "=1+1" in set(study.answer.removed)
+
+
+def test_negative_numbers_stay_numbers(tmp_path):
+    run(probe(tmp_path, {"replications": 1, "sweep": {"protocol.shift": [-5]}}, sd=0), tmp_path / "out")
+    assert (tmp_path / "out" / "runs.csv").read_text().splitlines()[1].startswith("-5,0,ok,-5.0,")
+
+
+def test_a_figure_shows_the_studys_numbers_and_marks_the_worst(tmp_path):
+    sweep = {"protocol.diverges_above": [-50, 50, 60]}
+    study = run(probe(tmp_path, {"replications": 7, "sweep": sweep}))
+    plate = sweep_figures.against_key(study, layout(study), "value")
+    line, worst = plate.figure.axes[0].lines
+    assert line.get_ydata()[1:].tolist() == study.summary.value_median[1:].tolist()
+    assert (worst.get_marker(), worst.get_xdata().tolist()) == (
+        "^",
+        [-50],
+    ) and "counts as worst" in plate.caption
+
+
+@pytest.mark.parametrize(
+    ("study", "settings", "expected"),
+    [
+        ({}, {"metric_name": "../$a$", "shift": 1e300}, {"convergence"}),
+        ({"sweep": {"seed": [1, 2]}}, {"raises_above": -99}, set()),
+        (
+            {"cases": [{"name": "_a"}, {"protocol.diverges_above": -99}]},
+            {},
+            {"value", "bad-runs", "convergence"},
+        ),
+        (
+            {"breaking_point": {"key": "protocol.shift", "between": [-9, 9], "limit": 0}},
+            {},
+            {"value", "convergence"},
+        ),
+        (
+            {"sensitivity": {"samples": 4, "ranges": {"protocol.sd": [0, 1], "seed": [0, 9]}}},
+            {},
+            {"sensitivity"},
+        ),
+    ],
+)
+def test_every_kind_of_study_gets_its_figures_and_no_older_one(tmp_path, study, settings, expected):
+    folder = tmp_path / "out"
+    done = run(probe(tmp_path, {"replications": 6} | study, **settings), folder)
+    (folder / "figures").mkdir()
+    for name in ("older.png", "mine.svg"):
+        (folder / "figures" / name).touch()
+    (folder / "figures" / ".written.json").write_text('["older"]')
+    page = Page(netsim.report.write(done))
+    assert figures(folder) == expected | {"network"} and (folder / "figures" / "mine.svg").exists()
+    assert done.findings and all(finding in page.text for finding in done.findings)

@@ -1,0 +1,147 @@
+"""Real worker processes and a real Dask scheduler, with kills and a full disk."""
+
+import csv
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import psutil
+import pytest
+from study_support import ThreadPool, probe
+
+from netsim.compiler import cache
+from netsim.study import pools, run, worker
+
+SWEEP = {"replications": 6, "sweep": {"protocol.shift": [0, 1]}}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL and resource limits")
+
+
+def undisturbed(scenario, folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pools, "LocalPool", ThreadPool)
+        run(scenario, folder)
+    return (folder / "runs.csv").read_bytes()
+
+
+def script(tmp_path, scenario, before=""):
+    """A user's script, with no `__main__` guard."""
+    path = tmp_path / "script.py"
+    path.write_text(
+        f"import netsim\n{before}\nnetsim.study.run({scenario!r}, {str(tmp_path / 'out')!r}, workers=2)\n"
+    )
+    return [sys.executable, str(path)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_one_worker_two_workers_and_dask_without_the_files_agree(tmp_path):
+    from distributed import LocalCluster
+
+    (tmp_path / "data.txt").write_text("100")
+    scenario = probe(tmp_path, SWEEP, data=str(tmp_path / "data.txt"), raises_above=1.0)
+
+    def take_the_files_away(done, needed):
+        for name in ("probe.py", "probe_helper.py", "data.txt"):
+            (tmp_path / name).unlink(missing_ok=True)
+
+    study = run(scenario, tmp_path / "1", workers=1)
+    run(scenario, tmp_path / "2", workers=2)
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": str(tmp_path / "dask"),
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster:
+        run(
+            scenario, tmp_path / "dask-out", scheduler=cluster.scheduler_address, progress=take_the_files_away
+        )
+    assert len({(tmp_path / name / "runs.csv").read_bytes() for name in ("1", "2", "dask-out")}) == 1
+    good = study.runs.query("status == 'ok'").value
+    assert 6 <= good.nunique() == len(good) < 12 and good.min() > 90
+
+
+@posix
+def test_a_killed_study_leaves_no_workers_and_repeats_only_what_was_under_way(tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    scenario = probe(tmp_path, SWEEP, log=str(log), pause=0.12)
+    with subprocess.Popen(script(tmp_path, scenario), stderr=subprocess.DEVNULL) as process:
+        wait_for(lambda: len(log.read_text().splitlines()) >= 7 or process.poll() is not None)
+        family = psutil.Process(process.pid).children(recursive=True)
+        assert len(family) >= 2 and not any(each.net_connections() for each in family)
+        process.kill()
+
+    def has_ended(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_for(lambda: all(map(has_ended, family)))
+    assert not (tmp_path / "out" / "runs.csv").exists()
+    resumed = undisturbed(scenario, tmp_path / "out")
+    started = Counter(line.split(maxsplit=1)[1] for line in log.read_text().splitlines())
+    # Two were running, and the results of two more may have been on their way.
+    assert len(started) == 12 and started.total() <= 12 + 4
+    assert resumed == undisturbed(probe(tmp_path, SWEEP), tmp_path / "calm")
+
+
+@posix
+def test_a_worker_that_dies_costs_no_row(tmp_path):
+    scenario = probe(tmp_path, SWEEP, kills_above=1.0, kills_once=str(tmp_path / "died"))
+    run(scenario, tmp_path / "out", workers=2)
+    assert (tmp_path / "died").exists()
+    assert (tmp_path / "out" / "runs.csv").read_bytes() == undisturbed(
+        probe(tmp_path, SWEEP), tmp_path / "calm"
+    )
+
+
+@posix
+def test_a_run_that_always_kills_its_worker_is_blamed_alone(tmp_path):
+    undisturbed(probe(tmp_path, {"replications": 5}), tmp_path / "calm")
+    draws = [
+        float(row["value"]) for row in csv.DictReader((tmp_path / "calm/runs.csv").read_text().splitlines())
+    ]
+    runs = run(probe(tmp_path, {"replications": 5}, kills_above=max(draws) - 1e-9), workers=1).runs
+    assert runs.status.tolist() == ["failed" if draw == max(draws) else "ok" for draw in draws]
+    assert "worker died" in "".join(runs.reason)
+
+
+@posix
+def test_a_full_disk_is_a_clear_error_that_loses_nothing_saved(tmp_path):
+    scenario = probe(tmp_path, {"replications": 200}, slots=10)
+    limit = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (70_000, 70_000))"
+    ended = subprocess.run(script(tmp_path, scenario, limit), capture_output=True, text=True)
+    assert "InputError: cannot use" in ended.stderr and "If the disk is full" in ended.stderr
+    needed = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pools, "LocalPool", ThreadPool)
+        run(scenario, tmp_path / "out", progress=lambda done, total: needed.append(total))
+    assert 0 < needed[0] < 200
+    assert (tmp_path / "out" / "runs.csv").read_bytes() == undisturbed(scenario, tmp_path / "calm")
+
+
+def test_many_medium_runs_are_compiled_once_for_all_numbers_and_sizes(tmp_path, monkeypatch):
+    engines, programs, measure, find = set(), set(), worker._measured, cache.program_for
+    monkeypatch.setattr(
+        worker, "_measured", lambda result, k: engines.add(result.engine) or measure(result, k)
+    )
+
+    def spy(*arguments):
+        programs.add(program := find(*arguments))
+        return program
+
+    monkeypatch.setattr("netsim.engines.compiled.engine.program_for", spy)
+    network = {"topology": {"kind": "ring", "nodes": 9}, "failure": 0, "loss": 0.1}
+    network["delay"] = {"kind": "exponential", "mean": "10ms"}
+    sweep = {"network.failure": [0, 0.5, 1], "network.topology.nodes": [10, 16]}
+    scenario = {"slots": 2000, "network": network, "protocol": {"name": "average"}}
+    undisturbed(scenario | {"study": {"replications": 3, "sweep": sweep}}, tmp_path)
+    assert engines == {"compiled"} and len(programs) == 1
