@@ -2,6 +2,7 @@ from . import aio as aio
 from . import report as report
 from . import scenario as scenario
 from . import study as study
+from .core import arrays as arrays
 from .core import random as random
 from .core.agent import Agent as Agent
 from .core.agent import Node as Node
@@ -10,9 +11,12 @@ from .core.errors import CompileError as CompileError
 from .core.errors import InputError as InputError
 from .core.errors import NetsimError as NetsimError
 from .core.errors import SimulationError as SimulationError
+from .core.hints import out_of_line as out_of_line
 from .core.hints import quiet as quiet
 from .core.settings import ByKind as ByKind
+from .core.settings import SettingError as SettingError
 from .core.settings import Settings as Settings
+from .core.settings import under as under
 from .core.units import Seconds as Seconds
 from .core.world import World as World
 from .network.chances import IID as IID
@@ -46,9 +50,12 @@ from .network.readers import read_matrix as read_matrix
 from .network.readers import read_topology as read_topology
 from .network.recordings import FailureTrace as FailureTrace
 from .network.recordings import LossTrace as LossTrace
+from .network.spectrum import lambda2 as lambda2
 from .network.topology import Topology as Topology
+from .run.link_laws import LinkLaws as LinkLaws
 from .run.protocol import Protocol as Protocol
 from .run.protocol import State as State
+from .run.recorder import relative_error as relative_error
 from .run.result import Result as Result
 from .run.simulation import Simulation as Simulation
 from .scenario.inspection import inspect as inspect

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import netsim
-from netsim.network.spectrum import lambda2
-from netsim.network.topology import Floats, Topology
+from netsim import Topology, lambda2
+from protocols.array_types import Floats
 
 _MAX_NODES = 250_000
 _MAX_CYCLES = 2_500
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-4
 
 
 def delivery(protocol: netsim.Protocol, same_slot: bool = True) -> Floats:
-    """For each link, the probability that a message sent at a slot's start gets used."""
+    """For each arc, the probability that a message sent at a slot's start gets used."""
     return protocol.links.on_time if same_slot else protocol.links.arrives
 
 
@@ -30,28 +30,28 @@ def mean_lambda2(protocol: netsim.Protocol, same_slot: bool = True) -> float | N
 
 
 def late_share(protocol: netsim.Protocol) -> float:
-    """The share of delivered messages that miss their slot, if every link is sent one as each slot starts."""
+    """The share of delivered messages that miss their slot, if every arc is sent one as each slot starts."""
     links = protocol.links
     copies = links.arrives * (1 + links.duplicate)
     return float((copies * links.late).sum() / copies.sum()) if copies.any() else 0.0
 
 
-def is_balanced(topology: Topology, link_weights: ArrayLike) -> bool:
+def is_balanced(topology: Topology, arc_weights: ArrayLike) -> bool:
     """Whether each node gives as much weight as it is given, so that consensus keeps the average."""
-    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.arcs)
+    weights = np.broadcast_to(np.asarray(arc_weights, dtype=float), topology.arcs)
     taken, given = (np.bincount(end, weights, topology.nodes) for end in (topology.targets, topology.sources))
     return np.allclose(taken, given, rtol=1e-12, atol=0)
 
 
-def left_null_vector(topology: Topology, link_weights: ArrayLike) -> Floats | None:
-    """π with πᵀL̄ = 0 and sum 1, where the weight on link j→i is what i gives j's value.
+def left_null_vector(topology: Topology, arc_weights: ArrayLike) -> Floats | None:
+    """π with πᵀL̄ = 0 and sum 1, where the weight on arc j→i is what i gives j's value.
 
     Consensus ends at the π-weighted mean. None if π is not unique, or the network is too large.
     """
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import splu
 
-    weights = np.broadcast_to(np.asarray(link_weights, dtype=float), topology.arcs)
+    weights = np.broadcast_to(np.asarray(arc_weights, dtype=float), topology.arcs)
     labels = topology.components(weights)
     inward = (weights > 0) & (labels[topology.sources] != labels[topology.targets])
     # Only a group that listens to nobody outside it has any say.
@@ -104,10 +104,10 @@ def network_notes(protocol: netsim.Protocol, same_slot: bool = True) -> list[str
         )
     gap = np.abs(used - used[topology.reverse])
     if same_slot and gap.max(initial=0) > 1e-12:
-        link, back = gap.argmax(), topology.reverse[gap.argmax()]
-        source, target = (topology.names[ends[link]] for ends in (topology.sources, topology.targets))
+        arc, back = gap.argmax(), topology.reverse[gap.argmax()]
+        source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
         notes.append(
-            f"Delivery is unequal (M.4 has symmetric links): {100 * used[link]:.4g}% from {source} to "
+            f"Delivery is unequal (M.4 has symmetric links): {100 * used[arc]:.4g}% from {source} to "
             f"{target}, but {100 * used[back]:.4g}% back. Agents that are heard more than they hear count "
             "for more than their share."
         )

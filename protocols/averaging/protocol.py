@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from pydantic import field_validator
 
 import netsim
-from netsim.core.arrays import floats, ints
-from netsim.core.settings import SettingError, under
-from netsim.network.topology import Floats, Ints
-from netsim.run.recorder import relative_error
+from netsim import SettingError, arrays, relative_error, under
 from protocols import link_theory
+from protocols.array_types import Floats, Ints
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
 from protocols.averaging.theory import MAX_PREDICTED_NODES, mean_values, rho_w
 from protocols.averaging.weights import from_matrix, metropolis, numbers
@@ -40,11 +38,11 @@ class Averaging(netsim.Protocol):
             raise SettingError(
                 ("weights",), f"{self.variant} does not use W. Remove it, or choose paper or last-heard"
             )
-        _ = self.link_weights
+        _ = self.arc_weights
 
     @cached_property
-    def link_weights(self) -> Floats:
-        """Wᵢⱼ on the link from i to j."""
+    def arc_weights(self) -> Floats:
+        """Wᵢⱼ on the arc from i to j."""
         if self.weights is None:
             return metropolis(self.network.topology)
         with under("weights"):
@@ -52,22 +50,26 @@ class Averaging(netsim.Protocol):
 
     @cached_property
     def _tables(self) -> "tuple[array[float], array[int]]":
-        return floats(self.link_weights), ints(self.network.topology.offsets)
+        return arrays.floats(self.arc_weights), arrays.ints(self.network.topology.offsets)
+
+    def weights_of(self, node: netsim.Node) -> "tuple[array[float], int]":
+        """The last two arguments of `Paper` and `LastHeard`: all of W, and where this node's row starts."""
+        weights, offsets = self._tables
+        return weights, offsets[node.id]
 
     def averager(self, node: netsim.Node, value: float = 0.0) -> Averager:
         if self.variant in _UNWEIGHTED:
             return _UNWEIGHTED[self.variant](node, value)
-        weights, offsets = self._tables
-        return _WEIGHTED[self.variant](node, value, weights, offsets[node.id])
+        return _WEIGHTED[self.variant](node, value, *self.weights_of(node))
 
     @cached_property
     def rho_w(self) -> float | None:
-        return rho_w(self.network.topology, self.link_weights)
+        return rho_w(self.network.topology, self.arc_weights)
 
     @cached_property
     def mean_weights(self) -> Floats:
         """The mean of what `paper` really uses for Wᵢⱼ, which counts only if j's message is on time."""
-        return self.link_weights * self.links.on_time[self.network.topology.reverse]
+        return self.arc_weights * self.links.on_time[self.network.topology.reverse]
 
     @cached_property
     def shares(self) -> Floats | None:

@@ -1,4 +1,4 @@
-"""The mixing matrix W, as one number per link: link i→j holds Wᵢⱼ, the weight that i gives j's value."""
+"""The mixing matrix W, as one number per arc: arc i→j holds Wᵢⱼ, the weight that i gives j's value."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from netsim import InputError, Topology
-from netsim.network.topology import Floats
+from protocols.array_types import Floats
 
 _TOLERANCE = 1e-9
 
@@ -59,8 +59,8 @@ def from_matrix(given: Any, topology: Topology) -> Floats:
     table = matrix(given, topology.nodes, topology.nodes)
     entries = table.tocoo()
     rows, columns = entries.row.astype(np.int64), entries.col.astype(np.int64)
-    links = topology.sources * topology.nodes + topology.targets
-    off_graph = (rows != columns) & ~np.isin(rows * topology.nodes + columns, links)
+    arcs = topology.sources * topology.nodes + topology.targets
+    off_graph = (rows != columns) & ~np.isin(rows * topology.nodes + columns, arcs)
     for wrong, reason in (
         (entries.data < 0, "weights cannot be negative"),
         (off_graph, "those nodes have no link, so it must be 0"),

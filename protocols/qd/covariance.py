@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from netsim.network.topology import Floats
+from protocols.array_types import Floats
 from protocols.qd.laws import Trajectory
 from protocols.qd.mdp import MDP
 

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 import netsim
-from netsim.core.errors import InputError
-from netsim.network.topology import Floats
+from netsim import InputError
+from protocols.array_types import Floats
 from protocols.qd.mdp import MDP, numbers
 
 Probability = Annotated[float, Field(ge=0, le=1)]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netsim.core.errors import InputError
-from netsim.network.topology import Floats, Ints
+from netsim import InputError, relative_error
+from protocols.array_types import Floats, Ints
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -66,6 +66,9 @@ class MDP:
 
     def best_pairs(self, q: Floats) -> Ints:
         return np.arange(self.states) * self.actions + self.by_state(q).argmin(axis=-1)
+
+    def error_of(self, q: Floats) -> float:
+        return relative_error(q[self.allowed], self.q_star[self.allowed])
 
     def solve(self, cost: Floats) -> Floats:
         """Q* for these mean costs, one per pair; +∞ where the action is forbidden."""

@@ -15,7 +15,7 @@ def notes(theory: Theory) -> list[str]:
 
 
 def _sampling(theory: Theory) -> Iterator[str]:
-    mdp, law = theory.mdp, theory.protocol.law
+    mdp, law = theory.mdp, theory.drawn
     if law is not None and not theory.samples_every_pair:
         missed = np.flatnonzero(mdp.allowed & (law == 0))
         state, action = divmod(missed[0], mdp.actions)

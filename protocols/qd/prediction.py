@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netsim.network.spectrum import lambda2
-from netsim.network.topology import Floats, Ints
+from netsim import lambda2
+from protocols.array_types import Floats, Ints
 from protocols.qd.covariance import covariance, innovation_variance, restoring
 from protocols.qd.theory import Theory
 
@@ -75,7 +75,7 @@ def _effort(theory: Theory, visits: Floats, slowdown: Floats | float) -> Floats:
 def _left_of_start(theory: Theory, limit: Floats, effort: Floats) -> Floats:
     """exp(s(γPΠ* − I))·(Q₀ − limit): about e^−(1−γ)s times the start's error, γs optimal steps on."""
     mdp = theory.mdp
-    walk, best = [np.where(mdp.allowed, theory.protocol.initial - limit, 0.0)], mdp.best_pairs(limit)
+    walk, best = [np.where(mdp.allowed, theory.initial - limit, 0.0)], mdp.best_pairs(limit)
     for _ in range(_LONGEST_WALK):
         walk.append(mdp.transitions @ walk[-1][best])
     ahead = np.array(walk)[np.minimum(mdp.gamma * effort, _LONGEST_WALK).round().astype(int)]

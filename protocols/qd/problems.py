@@ -9,10 +9,8 @@ import numpy as np
 from pydantic import Field
 
 import netsim
-from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError
+from netsim import InputError, SettingError
 from netsim.network.readers import read_arrays
-from netsim.network.readers.files import reading
 from protocols.qd.mdp import MDP, check_entries, checked_mdp, stack_actions
 from protocols.qd.rewards import gymnasium_table, read_table, toolbox_costs
 
@@ -165,11 +163,10 @@ class File(netsim.Settings):
         if "gamma" not in arrays:
             raise SettingError(("gamma",), "this is required but missing: the discount, such as 0.7")
         form = Toolbox if "R" in arrays and "cost" not in arrays else Arrays
-        known = [name for name in form.model_fields if name != "kind"]
-        with reading(self.file):
-            for name in sorted(arrays.keys() - known):
-                raise InputError(f"the array {name!r} would be ignored. {suggest(name, known)}")
+        try:
             return form(**arrays).build(agents)
+        except InputError as error:
+            raise InputError(f"{self.file}: {error}") from None
 
 
 Problem = Annotated[Random | Building | File | Arrays | Toolbox | Gymnasium, netsim.ByKind()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -11,12 +12,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 import netsim
-from netsim.core.arrays import floats, view
-from netsim.core.errors import InputError
-from netsim.core.settings import under
-from netsim.network.topology import Floats, Ints
-from netsim.run.recorder import relative_error
-from protocols.qd.agents import LastHeardAgent, PaperAgent, QTable
+from netsim import InputError, arrays, under
+from protocols.array_types import Floats, Ints
+from protocols.qd.agents import LastHeardAgent, Learner, PaperAgent, QTable
 from protocols.qd.covariance import optimal_law
 from protocols.qd.laws import Gaussian, Noise, Optimal, Sampling, Trajectory, Uniform, Weights
 from protocols.qd.mdp import MDP, check_entries
@@ -24,7 +22,7 @@ from protocols.qd.notes import notes
 from protocols.qd.prediction import predict
 from protocols.qd.problems import Problem, Random
 from protocols.qd.steps import Steps, safe_b, safe_offset
-from protocols.qd.theory import Theory
+from protocols.qd.theory import Theory, has_square_root_rate
 from protocols.qd.world import MDPWorld, Model
 
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
@@ -73,7 +71,7 @@ class QDLearning(netsim.Protocol):
                 return self.sampling.law(mdp)
             if not isinstance(self.sampling, Optimal):
                 return None if self.path else mdp.allowed / mdp.allowed.sum()
-            if not self.analysis.has_square_root_rate:
+            if not has_square_root_rate(self.steps, mdp.gamma, self.noise.tail):
                 raise InputError(
                     "the optimal law minimises the covariance J, which exists only if a(1−γ) > ½, tau1 = 1 "
                     "and the costs have a variance. Change those, or use another kind of sampling"
@@ -87,7 +85,10 @@ class QDLearning(netsim.Protocol):
 
     @cached_property
     def analysis(self) -> Theory:
-        return Theory(self)
+        same_slot = self.variant == "paper"
+        return Theory(
+            self, self.mdp, self.steps, same_slot, self.noise.tail, self.initial, self.law, self.path
+        )
 
     @cached_property
     def _guide(self) -> int | None:
@@ -102,7 +103,7 @@ class QDLearning(netsim.Protocol):
 
     @cached_property
     def _start(self) -> array[float]:
-        return floats(np.where(self.mdp.allowed, self.initial, np.inf))
+        return arrays.floats(np.where(self.mdp.allowed, self.initial, np.inf))
 
     def _table(self) -> QTable:
         return QTable(self._start, self._model.actions, self.mdp.gamma)
@@ -115,9 +116,12 @@ class QDLearning(netsim.Protocol):
             with under("noise"):
                 raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")
 
+    def learner(self, kind: Callable[..., Learner], node: netsim.Node, *more: Any) -> Learner:
+        """`kind(node, q, guides, *more)`, with a fresh Q table and whether this node guides a trajectory."""
+        return kind(node, self._table(), node.id == self._guide, *more)
+
     def agent(self, node: netsim.Node) -> netsim.Agent:
-        kind = PaperAgent if self.variant == "paper" else LastHeardAgent
-        return kind(node, self._table(), node.id == self._guide)
+        return self.learner(PaperAgent if self.variant == "paper" else LastHeardAgent, node)
 
     def world(self) -> MDPWorld:
         return MDPWorld(self._model, self.steps, self._table())
@@ -125,15 +129,11 @@ class QDLearning(netsim.Protocol):
     def truth(self) -> Floats:
         return self.mdp.q_star
 
-    def error_of(self, q: Floats) -> float:
-        allowed = self.mdp.allowed
-        return relative_error(q[allowed], self.mdp.q_star[allowed])
-
     def metrics(self, state: netsim.State) -> dict[str, float]:
         rows = state.estimates if state.alive.all() else state.estimates[state.alive]
         return {
-            "average_error": self.error_of(rows.sum(axis=0) / len(rows)),
-            "centralised_error": self.error_of(view(state.world.centralised.values)),
+            "average_error": self.mdp.error_of(rows.sum(axis=0) / len(rows)),
+            "centralised_error": self.mdp.error_of(np.asarray(state.world.centralised.values)),
         }
 
     def diverged(self, state: netsim.State) -> bool:

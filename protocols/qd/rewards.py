@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netsim.core.errors import InputError
-from netsim.core.settings import SettingError
-from netsim.network.topology import Floats
+from netsim import InputError, SettingError
+from protocols.array_types import Floats
 from protocols.qd.mdp import numbers, stack_actions
 
 if TYPE_CHECKING:

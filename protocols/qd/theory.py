@@ -6,33 +6,46 @@ c̄, and agent n stays (α/β)·hₙ away from the others, where L̄h = c − c�
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from netsim.network.network import delay_beyond
-from netsim.network.topology import Floats
+import netsim
 from protocols import link_theory
+from protocols.array_types import Floats
 from protocols.qd.covariance import covariance, innovation_variance, path_law
-
-if TYPE_CHECKING:
-    from protocols.qd.protocol import QDLearning
+from protocols.qd.laws import Trajectory
+from protocols.qd.mdp import MDP
+from protocols.qd.steps import Steps
 
 MAX_PAIRS = 200
 MAX_AGENTS = 1_500
 
 
+def has_square_root_rate(steps: Steps, gamma: float, tail: float) -> bool:
+    return steps.a * (1 - gamma) > 0.5 + 1e-9 and steps.tau1 == 1 and tail > 2
+
+
+@dataclass(eq=False)
 class Theory:
     """A quantity is None where it does not exist or would take too long; the notes say which."""
 
-    def __init__(self, protocol: QDLearning) -> None:
-        self.protocol = protocol
-        self.mdp, self.steps, self.topology = protocol.mdp, protocol.steps, protocol.network.topology
-        self.same_slot = protocol.variant == "paper"
+    protocol: netsim.Protocol
+    mdp: MDP
+    steps: Steps
+    same_slot: bool
+    tail: float
+    initial: float
+    drawn: Floats | None
+    """Each pair's chance of being drawn, or None along a `path`."""
+    path: Trajectory | None
+
+    def __post_init__(self) -> None:
+        self.topology = self.protocol.network.topology
         self.gain = self.steps.a * (1 - self.mdp.gamma)
-        self.tail = protocol.noise.tail
-        self.has_square_root_rate = self.gain > 0.5 + 1e-9 and self.steps.tau1 == 1 and self.tail > 2
+        self.has_square_root_rate = has_square_root_rate(self.steps, self.mdp.gamma, self.tail)
         self.is_small = self.mdp.pairs <= MAX_PAIRS and self.topology.nodes <= MAX_AGENTS
 
     def summary(self) -> dict[str, Any]:
@@ -50,7 +63,7 @@ class Theory:
 
     @cached_property
     def weights(self) -> Floats:
-        """Each link's weight in L̄. A value that was heard once stays in `last-heard`'s sum."""
+        """Each arc's weight in L̄. A value that was heard once stays in `last-heard`'s sum."""
         delivery = link_theory.delivery(self.protocol, self.same_slot)
         return delivery if self.same_slot else np.sign(delivery)
 
@@ -65,7 +78,7 @@ class Theory:
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        mdp, law, path = self.mdp, self.protocol.law, self.protocol.path
+        mdp, law, path = self.mdp, self.drawn, self.path
         if path is None:
             return law is not None and bool(law[mdp.allowed].all())
         if path.restart == 0 and path.epsilon == 0 and mdp.allowed.sum() > mdp.states:
@@ -89,7 +102,7 @@ class Theory:
     def limit_error(self) -> float | None:
         if self.limit is None:
             return None
-        error = self.protocol.error_of(self.limit)
+        error = self.mdp.error_of(self.limit)
         return error if error > 1e-12 else 0.0
 
     @cached_property
@@ -111,10 +124,10 @@ class Theory:
     @cached_property
     def law(self) -> Floats | None:
         """η, the long-run share of each pair."""
-        if self.protocol.path is None or self.limit is None or not self.is_small:
-            return self.protocol.law
-        follows_centralised = self.protocol.path.guide == "centralised"
-        return path_law(self.mdp, self.mdp.q_star if follows_centralised else self.limit, self.protocol.path)
+        if self.path is None or self.limit is None or not self.is_small:
+            return self.drawn
+        follows_centralised = self.path.guide == "centralised"
+        return path_law(self.mdp, self.mdp.q_star if follows_centralised else self.limit, self.path)
 
     @cached_property
     def offsets(self) -> Floats:
@@ -155,10 +168,10 @@ class Theory:
         links = self.protocol.links
         heard, between_visits = links.arrives > 0, self.protocol.slot * self.mdp.allowed.sum()
         ages = (1 - links.arrives[heard]) / links.arrives[heard] + links.late[heard]
-        delays = self.protocol.network.stacks(self.protocol.slot)["delay"]
+        laws = netsim.LinkLaws(self.protocol.network, self.protocol.slot)
         # The mean delay in visits is the integral of its tail, here over spans that double.
         for span in 2.0 ** np.arange(12 if links.late.any() else 0):
-            ages += span * delay_beyond(delays, 1.5 * span * between_visits)[heard]
+            ages += span * laws.delay_beyond(1.5 * span * between_visits)[heard]
         return float(ages.sum() / self.topology.nodes)
 
     def slowdown(self, visits: Any) -> Any:

@@ -1,8 +1,25 @@
 """Zero-order distributed policy optimisation for linear quadratic control, and its two subroutines."""
 
+from protocols.zodpo.agents import CostEstimator, Learner, SphereSampler, Tuning
+from protocols.zodpo.episodes import EpisodicWorld
 from protocols.zodpo.own_plants import PlantArrays, PlantFile
 from protocols.zodpo.problems import HVAC, Relay
 from protocols.zodpo.protocol import ZODPO
 from protocols.zodpo.subroutines import GlobalCostEst, SampleUSphere
+from protocols.zodpo.world import PlantWorld
 
-__all__ = ["HVAC", "ZODPO", "GlobalCostEst", "PlantArrays", "PlantFile", "Relay", "SampleUSphere"]
+__all__ = [
+    "HVAC",
+    "ZODPO",
+    "CostEstimator",
+    "EpisodicWorld",
+    "GlobalCostEst",
+    "Learner",
+    "PlantArrays",
+    "PlantFile",
+    "PlantWorld",
+    "Relay",
+    "SampleUSphere",
+    "SphereSampler",
+    "Tuning",
+]

@@ -12,8 +12,7 @@ import math
 from array import array
 from typing import Any, NamedTuple
 
-from netsim import Agent, Context, Node, quiet
-from netsim.core.hints import out_of_line
+from netsim import Agent, Context, Node, out_of_line, quiet
 from protocols.averaging.agents import Averager
 
 

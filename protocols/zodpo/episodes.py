@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from netsim.core.arrays import floats
-from netsim.core.hints import out_of_line
-from netsim.core.random import normal
+from netsim import arrays, out_of_line, random
 from protocols.zodpo.agents import Tuning, descend, perturb, zeros
 from protocols.zodpo.plant import Plant
 from protocols.zodpo.stability import UNKNOWN, UNSTABLE, StabilityTest
@@ -29,7 +27,7 @@ class Centralised:
         direction, square = self.direction, 0.0
         for index in range(len(direction)):
             # The draws before these are the plant's noise.
-            direction[index] = entry = normal(key, slot, self.loop.equations.states + index)
+            direction[index] = entry = random.normal(key, slot, self.loop.equations.states + index)
             square += entry * entry
         for index in range(len(direction)):
             direction[index] /= math.sqrt(square)
@@ -66,8 +64,8 @@ class EpisodicWorld(PlantWorld):
     ) -> None:
         super().__init__(equations)
         self.tuning = tuning
-        self.iterate = floats(plant.start)
-        self.centralised = Centralised(equations, floats(plant.start)) if centralised else None
+        self.iterate = arrays.floats(plant.start)
+        self.centralised = Centralised(equations, arrays.floats(plant.start)) if centralised else None
         self.stability = StabilityTest(plant)
         self.log = IterateLog(tuning.dimension, log_density)
         self.episode_start = tuning.sphere_rounds

@@ -8,9 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 import netsim
-from netsim import InputError
-from netsim.core.settings import under
-from netsim.network.topology import Floats
+from netsim import InputError, under
+from protocols.array_types import Floats
 from protocols.averaging.weights import matrix, numbers
 from protocols.zodpo.plant import Forms, Plant, Structure, coupled_blocks
 from protocols.zodpo.problems import Problem

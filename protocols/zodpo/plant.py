@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsim.network.topology import Floats, Ints
+from protocols.array_types import Floats, Ints
 
 # A closed loop this close to the unit circle counts as unstable, for rounding cannot tell.
 MARGIN = 1e-11

@@ -11,10 +11,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 import netsim
-from netsim.core.settings import SettingError, under
-from netsim.network import generators
-from netsim.network.network import as_topology
-from netsim.network.topology import check_size
+from netsim import SettingError, under
 from protocols.averaging.weights import numbers
 from protocols.zodpo.plant import Forms, Plant, Structure, spectral_radius
 
@@ -22,6 +19,7 @@ from protocols.zodpo.plant import Forms, Plant, Structure, spectral_radius
 _CAPACITY, _OUTDOORS, _SET_POINT, _NOISE, _PRICE = 200.0, 30.0, 22.0, 2.5, 0.01
 _SMALL_BUILDING = {"radius": 0.2, "step_size": 1e-5, "cost_rounds": 300, "iterations": 10_000}
 _LARGE_BUILDING = {"radius": 0.5, "step_size": 1e-5, "cost_rounds": 200, "iterations": 100_000}
+_MAX_AGENTS = 2_000_000
 
 
 class Problem(netsim.Settings):
@@ -42,7 +40,6 @@ class Problem(netsim.Settings):
 
 def building(zones: int) -> netsim.Topology:
     """Floors of 2×2 zones, numbered up each corner in turn."""
-    check_size(zones, 2 * zones)
     corners = np.arange(zones).reshape(4, -1)
     walls = corners[[0, 0, 1, 2]], corners[[1, 2, 3, 3]]
     ceilings = corners[:, :-1], corners[:, 1:]
@@ -64,7 +61,7 @@ class HVAC(Problem):
     """
 
     kind: Literal["hvac"] = "hvac"
-    zones: int | None = Field(default=None, ge=4, multiple_of=4)
+    zones: int | None = Field(default=None, ge=4, le=_MAX_AGENTS, multiple_of=4)
     floor_plan: Any = None
     """A graph whose edges are shared walls: a topology file, a networkx graph or a Topology."""
     heat: Any = None
@@ -81,7 +78,7 @@ class HVAC(Problem):
             raise netsim.InputError("give zones or a floor_plan, not both")
         if self.floor_plan is not None:
             with under("floor_plan"):
-                return as_topology(self.floor_plan)
+                return netsim.Network(self.floor_plan).topology
         return None if self.zones is None else building(self.zones)
 
     def default_topology(self) -> netsim.Topology:
@@ -134,11 +131,14 @@ class Relay(Problem):
     """xᵢ⁺ = 0.9·xᵢ + uᵢ₋₁ + wᵢ on a ring. Agent i pays xᵢ² + 0.1·uᵢ², but uᵢ = kᵢ·xᵢ₊₁ helps the next."""
 
     kind: Literal["relay"] = "relay"
-    agents: int | None = Field(default=None, ge=2)
+    agents: int | None = Field(default=None, ge=2, le=_MAX_AGENTS)
     """By default, as many as the network has nodes."""
 
     def default_topology(self) -> netsim.Topology:
-        return generators.ring(nodes=self.agents or 4)
+        count = self.agents or 4
+        # Two agents share one link.
+        each = np.arange(count if count > 2 else 1)
+        return netsim.Topology(count, np.column_stack([each, (each + 1) % count]))
 
     def tuning(self, agents: int) -> dict[str, float]:
         return {

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 import netsim
-from netsim.core.settings import SettingError
-from netsim.network.topology import Floats
+from netsim import SettingError
+from protocols.array_types import Floats
 from protocols.zodpo.agents import Learner, Tuning
 from protocols.zodpo.episodes import EpisodicWorld
 from protocols.zodpo.stability import MAX_SQUARED_STATES

@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import netsim
-from netsim.core.arrays import floats
-from netsim.core.settings import SettingError, under
-from netsim.network.topology import Floats, Ints
-from netsim.run.recorder import relative_error
+from netsim import SettingError, arrays, relative_error, under
+from protocols.array_types import Floats, Ints
 from protocols.averaging.protocol import Averaging
 from protocols.averaging.weights import numbers
 from protocols.zodpo.agents import CostEstimator, SphereSampler
@@ -81,7 +79,7 @@ class OnPlant(Averaging):
 
     def own_gains(self, node: netsim.Node) -> Any:
         first, last = self.plant.structure.offsets[node.id : node.id + 2]
-        return floats(self.plant.start[first:last])
+        return arrays.floats(self.plant.start[first:last])
 
     @cached_property
     def equations(self) -> Equations:

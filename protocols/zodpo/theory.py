@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from netsim.network.topology import Floats, Ints
+from protocols.array_types import Floats, Ints
 from protocols.zodpo.plant import Forms, Plant
 from protocols.zodpo.stability import HUGE, SQUARINGS
 
