@@ -88,8 +88,10 @@ def _show(study: Study) -> None:
     tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
     for table in tables:
         columns = [
-            Column(_heading(name, cells), justify="left" if n < table.labels else "right", overflow="fold")
-            for n, (name, cells) in enumerate(table.columns.items())
+            Column(
+                _heading(name, cells), justify="left" if n < len(table.labels) else "right", overflow="fold"
+            )
+            for n, (name, cells) in enumerate(table.columns)
         ]
         drawn = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, title_justify="left")
         drawn.title = Text(table.title) if len(tables) > 1 else None

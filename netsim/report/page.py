@@ -8,23 +8,21 @@ import json
 import re
 import shlex
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
 
-from netsim.report import question_figures, study_tables, sweep_figures
-from netsim.report.drawing import STYLE, Plate
+from netsim.report import study_tables
+from netsim.report.drawing import STYLE
+from netsim.report.plates import plates, undrawn
 from netsim.study.csv_files import write_tables
-from netsim.study.findings import words
 from netsim.study.results import Study, read
-from netsim.study.series import layout
 from netsim.study.store import locked, read_manifest, replacing
 from netsim.study.values import toml
+from netsim.study.wording import words
 
-MAX_METRICS = 20
 _MAX_ROWS = 200
 _MAX_NOTES = 40
 _WRITTEN = ".written.json"
@@ -46,40 +44,13 @@ def write(study: Study | str | Path) -> Path:
     return folder / "report.html"
 
 
-def _plates(study: Study) -> Iterator[tuple[str, Plate | None]]:
-    """Each figure, with the section of the page that it goes in."""
-    settings, lines, order = study.settings, layout(study), study_tables.in_order(study)
-    if study.counts and lines:
-        yield "lead", sweep_figures.against_key(study, lines, study.metric)
-        yield "lead", sweep_figures.bad_share(study, lines)
-        yield "lead", sweep_figures.heat_map(study, lines)
-        yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
-        for metric in [name for name in study.metrics if name != study.metric][:MAX_METRICS]:
-            yield "metrics", sweep_figures.against_key(study, lines, metric)
-    elif study.counts and settings.critical:
-        yield "lead", question_figures.ranking(study, splits=False)
-        yield "lead", question_figures.network(study)
-        yield "lead", question_figures.ranking(study, splits=True)
-        numbers = {point.labels["removed"]: number for number, point in enumerate(study.points)}
-        order = [0, *[numbers[row["removed"]] for row in study.answer_rows if not row["splits"]][:4]]
-        yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
-    elif study.counts and settings.sensitivity:
-        yield "lead", question_figures.indices(study, settings.sensitivity.method)
-        order = order[:12]
-    elif study.counts:
-        yield "lead", sweep_figures.convergence(study, order, None, "", False)
-    if not settings.critical:
-        yield "network", question_figures.network(study)
-    yield "network", sweep_figures.drops(study, order)
-
-
 def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
     folder, sections = study.folder / "figures", dict[str, list[dict[str, str]]]()
     folder.mkdir(exist_ok=True)
     names: list[str] = []
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        for section, plate in _plates(study):
+        for section, plate in plates(study):
             if plate is None:
                 continue
             name = re.sub(r"[^a-z0-9_]+", "-", plate.name.lower()).strip("-")[:60] or "figure"
@@ -172,7 +143,7 @@ def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
         figures=sections,
         answers=study_tables.answers(study, _MAX_ROWS),
         summary=study_tables.summary(study, _MAX_ROWS),
-        undrawn=[words(name) for name in study.metrics if name != study.metric][MAX_METRICS:],
+        undrawn=list(map(words, undrawn(study))),
         notes=_notes(study),
         more_notes=max(len(study.notes) - _MAX_NOTES, 0),
         again=command(study, "study", {}, "--out", "results"),

@@ -10,9 +10,10 @@ from matplotlib import colors, ticker
 from netsim.network.spectrum import bridges
 from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
 from netsim.report.network_picture import draw_network, place_nodes
-from netsim.study.findings import words
-from netsim.study.results import Row, Study
-from netsim.study.sensitivity import INDICES
+from netsim.study.evidence import Row
+from netsim.study.questions.sensitivity import INDICES
+from netsim.study.results import Study
+from netsim.study.wording import words
 
 _MAX_RANKED = 20
 # What matters little fades, and what matters most is darkest.
@@ -48,13 +49,12 @@ def _dots(ax: Any, rows: list[Row], columns: tuple[str, ...], index: int = 0, sh
     return ax.plot(drawable(values), y, "os"[index], color=colour)[0]
 
 
-def ranking(study: Study, splits: bool) -> Plate | None:
+def ranking(study: Study, what: str, splits: bool) -> Plate | None:
     rows = [row for row in study.answer_rows if row["splits"] == splits]
     if not (shown := rows[:_MAX_RANKED]):
         return None
     ax = _forest([row["removed"] for row in shown], f"change in the mean {words(study.metric)}")
     _dots(ax, shown, ("effect_mean", "effect_low", "effect_high"), int(splits))
-    what = study.settings.critical
     which = f"The {what}" if shown == rows else f"The {len(shown)} most harmful of the {len(rows):,} {what}"
     caption = (
         f"{which} whose loss {'splits the network' if splits else 'leaves the network whole'}: the paired "
@@ -83,17 +83,18 @@ def indices(study: Study, method: str) -> Plate | None:
     return Plate("sensitivity", f"The {kind}: {meaning}. Bars are 95% bootstrap intervals.", ax.figure)
 
 
-def network(study: Study) -> Plate | None:
+def network(study: Study, lost: str = "") -> Plate | None:
+    """With `lost`, the "links" or "nodes" are coloured by the effect of losing each."""
     if (topology := study.topology) is None:
         return None
     ax, label = new_axes(4.6), short(f"change in the mean {words(study.metric)}")
-    rows = [row for row in study.answer_rows if not row["splits"]] if study.settings.critical else []
+    rows = [row for row in study.answer_rows if not row["splits"]] if lost else []
     effects, values = drawable([row["effect_mean"] for row in rows]), None
     if rows:
         # A loss that makes runs diverge gets the colour of the worst finite one.
         ends = np.nan_to_num([np.fmin.reduce(effects), np.fmax.reduce(effects)])
         effects = np.clip([row["effect_mean"] for row in rows], *ends)
-    if study.settings.critical == "links":
+    if lost == "links":
         values = np.full(topology.arcs, np.nan)
         values[[topology.arc(*row["nodes"]) for row in rows]] = effects
     splitting = bridges(topology)
@@ -102,14 +103,14 @@ def network(study: Study) -> Plate | None:
         if links.get_array() is not None:
             links.set_cmap(_HARM)
     caption = f"{topology.nodes:,} nodes and {topology.links:,} links."
-    if rows and study.settings.critical == "nodes":
+    if rows and lost == "nodes":
         places = place_nodes(topology)[0][[row["nodes"][0] for row in rows]]
         dots = ax.scatter(
             *places.T, c=effects, cmap=_HARM, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4
         )
         ax.figure.colorbar(dots, ax=ax, shrink=0.7, label=label)
     if rows:
-        caption += f" Colour is the effect of losing each of the {study.settings.critical}."
+        caption += f" Colour is the effect of losing each of the {lost}."
     if len(splitting):
         caption += " Bridges, whose loss splits the network, are outlined in orange."
     if any("network.topology".startswith(key) or key.startswith("network.topology") for key in study.keys):

@@ -13,10 +13,11 @@ from netsim.network.ledger import CAUSES
 from netsim.report import drawing
 from netsim.report.drawing import COLOURS, MARKERS, Plate, band, legend, new_axes, short, stacked
 from netsim.study import statistics
-from netsim.study.findings import ROUNDING, companions, number, words
+from netsim.study.evidence import ROUNDING
 from netsim.study.results import Study
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
+from netsim.study.wording import number, words
 
 MAX_SERIES = 10
 _MAX_CURVES = 8
@@ -52,7 +53,7 @@ def _across(study: Study, lines: Layout, estimates: list[Estimate]) -> tuple[Any
         ax.set_xticks(positions, labels, **slanted)
         ax.set_xlim(-0.6, len(positions) - 0.4)
     else:
-        drawing.scale(ax, "x", [] if study.settings.breaking_point else positions)
+        drawing.scale(ax, "x", positions if lines.is_grid else [])
     ax.set_xlabel(_key_label(lines))
     return ax, entries, drawn
 
@@ -61,13 +62,14 @@ def _level(ax: Any, value: float, **style: Any) -> Any:
     return ax.axhline(value, **{"color": "0.35", "linewidth": 1, "linestyle": "-."} | style)
 
 
-def against_key(study: Study, lines: Layout, metric: str) -> Plate:
+def against_key(study: Study, lines: Layout, metric: str, limit: float | None = None) -> Plate:
+    """With a `limit`, the places where the study found the metric to cross it are marked."""
     estimates, statistic = study.estimates(metric), study.statistic(metric)
     ax, entries, drawn = _across(study, lines, estimates)
     entries = {name or words(metric): line for name, line in entries.items()}
     heights = [estimate.value for estimate in estimates]
     is_main = metric == study.metric
-    for index, name in enumerate(companions(study, metric)[:2] if is_main else [], start=len(drawn)):
+    for index, name in enumerate(study.companions(metric)[:2] if is_main else [], start=len(drawn)):
         others = study.estimates(name)
         rows = [stacked([others[member] for member in members]) for members, _, _ in drawn]
         # A companion that the series do not share would need a line for each, and has its own figure.
@@ -95,9 +97,9 @@ def against_key(study: Study, lines: Layout, metric: str) -> Plate:
             entries[name] = _level(ax, estimate.value)
         elif not np.isnan(estimate.value):
             entries[f"{name}: counts as worst"] = Line2D([], [], linestyle="none")
-    if is_main and (question := study.settings.breaking_point):
-        entries["limit"] = _level(ax, question.limit)
-        heights.append(question.limit)
+    if limit is not None:
+        entries["limit"] = _level(ax, limit)
+        heights.append(limit)
         _mark_breaking_points(ax, study, drawn)
     drawing.fit_height(ax, heights)
     ax.set_ylabel(short(f"{statistic} {words(metric)}"))
@@ -201,7 +203,7 @@ def convergences(study: Study, lines: Layout) -> Iterator[Plate | None]:
 
 
 def heat_map(study: Study, lines: Layout) -> Plate | None:
-    if len(lines.series) < 2 or len(lines.position) < 2 or study.settings.breaking_point:
+    if len(lines.series) < 2 or len(lines.position) < 2:
         return None
     estimates = study.estimates(study.metric)
     grid = np.array([[estimates[member].value for member in members] for members in lines.series.values()])

@@ -5,19 +5,20 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError, under
+from netsim.core.errors import InputError
+from netsim.core.settings import under
 from netsim.network.topology import Topology
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply
 from netsim.study import provenance
 from netsim.study.settings import StudySettings
-from netsim.study.values import Span, label, on_axis, plain, toml
+from netsim.study.values import Span, label, on_axis, plain
 from netsim.study.worker import Task
 
 MAX_POINTS = 100_000
@@ -47,7 +48,7 @@ def title(labels: Mapping[str, Any]) -> str:
     return ", ".join(str(cell) if key == "case" else f"{key} = {cell}" for key, cell in cells.items())
 
 
-def _is_within(key: str, other: str) -> bool:
+def is_within(key: str, other: str) -> bool:
     inner, outer = (re.findall(r"[^.\[\]]+", each) for each in (key, other))
     return inner[: len(outer)] == outer
 
@@ -83,10 +84,10 @@ class Plan:
     def check_varied(self, keys: Iterable[str]) -> None:
         """Refuse to vary what no run reads, or what would silently undo one of the user's overrides."""
         for key in keys:
-            if _is_within(key, "study") or key == "description":
+            if is_within(key, "study") or key == "description":
                 raise InputError(f"{self.scenario.name}: {key} cannot be varied, for no run depends on it")
             for given in self._overridden:
-                if _is_within(given, key):
+                if is_within(given, key):
                     raise InputError(
                         f"setting {given} would have no effect, because the study varies {key}. "
                         f"Set the study's own values, as in --set 'study.sweep.{key}=[...]'"
@@ -137,53 +138,30 @@ class Plan:
                 return replace(span, whole=True)
         return span
 
-    def grid(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-        """The labels and the settings of each case at each combination of the swept values."""
+    def grid(self, *searched: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """The labels and the settings of each case at each combination of the swept values.
+
+        `searched` are keys that the question will vary at each of them.
+        """
         sweep, cases = self.settings.sweep, self.settings.cases
         self.check_size(max(len(cases), 1) * math.prod(map(len, sweep.values())))
         in_cases = list(dict.fromkeys(key for case in cases for key in case if key != "name"))
-        self.check_varied([*sweep, *(key for key in in_cases if all(key in case for case in cases))])
-        self.check_varied(key for key in in_cases if _is_within(key, "study"))
+        for key, ways in Counter([*sweep, *in_cases, *searched]).items():
+            if ways > 1:
+                raise InputError(
+                    f"{self.scenario.name}: {key} is varied in two ways; keep it in one of sweep, cases "
+                    "and the question"
+                )
+        self.check_varied(
+            [*searched, *sweep, *(key for key in in_cases if all(key in case for case in cases))]
+        )
+        self.check_varied(key for key in in_cases if is_within(key, "study"))
         combinations = []
         for case, *values in itertools.product(cases or [{}], *sweep.values()):
             swept = dict(zip(sweep, values, strict=True))
             named = {"case": case["name"]} | {key: case.get(key) for key in in_cases} if cases else {}
             combinations.append((named | swept, {key: case[key] for key in in_cases if key in case} | swept))
         return combinations
-
-    def add_grid(self) -> None:
-        for labels, settings in self.grid():
-            self.add(labels, settings)
-        if factors := factors_of(self.settings):
-            self._pair(factors)
-        elif self.settings.baseline:
-            self._add_reference()
-
-    def _pair(self, factors: dict[str, list[Any]]) -> None:
-        """Compare each point with the one that has the baseline's values, and its own for other keys."""
-        across = main_factor(factors)
-        baseline = {key: label(value) for key, value in self.settings.baseline.items()}
-        if baseline.keys() - factors.keys():
-            return self._add_reference()
-        for key, value in baseline.items():
-            if value not in factors[key]:
-                hint = suggest(str(value), map(str, factors[key]))
-                with self.scenario.errors():
-                    raise SettingError(("study", "baseline"), f"{key} is never {toml(value)}. {hint}")
-        baseline = baseline or {across: factors[across][0]}
-        numbers = {tuple(point.labels[key] for key in factors): n for n, point in enumerate(self.points)}
-        for number, point in enumerate(self.points):
-            other = numbers[tuple((point.labels | baseline)[key] for key in factors)]
-            point.baseline = None if other == number else other
-
-    def _add_reference(self) -> None:
-        """A baseline that sets other keys than the swept ones is one more point, common to all."""
-        settings = dict(self.settings.baseline)
-        name = settings.pop("name", "baseline")
-        self.check_varied(key for key in settings if _is_within(key, "study"))
-        for point in self.points:
-            point.baseline = len(self.points)
-        self.add({"case": name}, settings, reference=True)
 
 
 def factors_of(settings: StudySettings) -> dict[str, list[Any]]:

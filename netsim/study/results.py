@@ -12,17 +12,20 @@ import numpy as np
 
 from netsim.core.errors import InputError
 from netsim.network.topology import Floats, Topology
-from netsim.study import breaking, critical, sensitivity, statistics
-from netsim.study.findings import counted, findings
-from netsim.study.outcomes import TO_TARGET, Outcomes, main_metric, worst
+from netsim.study import statistics
+from netsim.study.evidence import Evidence, Row
+from netsim.study.findings import findings
+from netsim.study.outcomes import TO_TARGET, Outcomes, main_metric
 from netsim.study.plan import Point
+from netsim.study.questions import question_of
+from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
 from netsim.study.store import MANIFEST, Store, read_manifest
+from netsim.study.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Row = dict[str, Any]
 STATISTICS = ("mean", "low", "high", "median", "median_low", "median_high")
 
 
@@ -41,7 +44,7 @@ def _whole(value: float) -> float:
     return int(value) if value.is_integer() else value
 
 
-class Study:
+class Study(Evidence):
     """`runs`, `summary`, `differences`, `curves` and `answer` are DataFrames; `findings` are sentences."""
 
     def __init__(self, folder: Path, temporary: Any = None) -> None:
@@ -51,19 +54,18 @@ class Study:
         try:
             self.name: str = self.manifest["name"]
             self.scenario: dict[str, Any] = self.manifest["scenario"]
-            self.points = [Point(**point) for point in self.manifest["points"]]
+            points = [Point(**point) for point in self.manifest["points"]]
         except (KeyError, TypeError):
             raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or use a new folder") from None
-        self.settings = StudySettings.model_validate(self.scenario.get("study", {}))
+        settings = StudySettings.model_validate(self.scenario.get("study", {}))
+        self.question = question_of(settings)
         with Store.open(folder) as store:
-            self.outcomes = [Outcomes(store, point, self.settings) for point in self.points]
-            self.metric = main_metric(self.settings, self.outcomes)
-            if self.settings.target is not None:
-                for each in self.outcomes:
-                    each.time_to_target(store, self.metric, self.settings.target)
-        self.keys = list(dict.fromkeys(key for point in self.points for key in point.labels))
-        self.metrics = list(dict.fromkeys(name for each in self.outcomes for name in each.metrics))
-        self.counts = list(dict.fromkeys(name for each in self.outcomes for name in each.counts))
+            outcomes = [Outcomes(store, point, settings) for point in points]
+            if settings.target is not None:
+                metric = main_metric(settings, outcomes)
+                for each in outcomes:
+                    each.time_to_target(store, metric, settings.target)
+        super().__init__(settings, outcomes, self.question.statistic)
         self.missing = sum(each.point.replications - len(each) for each in self.outcomes)
         """How many planned runs have not ended."""
         self.is_complete = self.manifest["finished"] and not self.missing
@@ -98,7 +100,16 @@ class Study:
 
     @cached_property
     def findings(self) -> list[str]:
-        return findings(self)
+        if not self.is_complete:
+            return [
+                "This study is unfinished, and the runs that it lacks may be the slow or the bad ones. "
+                "Run it again to resume."
+            ]
+        return findings(self, self.question, self.answer_rows)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return self.question.layout(self)
 
     @cached_property
     def notes(self) -> dict[str, list[int]]:
@@ -116,28 +127,6 @@ class Study:
             return None
         places = None if stored["coordinates"] is None else np.array(stored["coordinates"], dtype=float)
         return Topology(len(stored["names"]), stored["edges"], names=stored["names"], coordinates=places)
-
-    def statistic(self, metric: str) -> str:
-        """What to lead with: the mean, unless a run that counts as worst has made one infinite."""
-        if self.settings.statistic or self.settings.breaking_point:
-            return self.settings.statistic or "median"
-        return "median" if any(np.isinf(each.values(metric)).any() for each in self.outcomes) else "mean"
-
-    def estimates(self, metric: str) -> list[statistics.Estimate]:
-        """The leading statistic of each point."""
-        statistic = getattr(statistics, self.statistic(metric))
-        return [statistic(each.values(metric)) for each in self.outcomes]
-
-    def paired(self, number: int, other: int, metric: str) -> statistics.Estimate:
-        """The leading statistic of the differences between two points."""
-        pairs = self.outcomes[number].paired_with(self.outcomes[other], metric)
-        if self.statistic(metric) == "mean":
-            return statistics.mean_difference(*pairs)
-        return statistics.median(statistics.differences(*pairs))
-
-    def predictions(self, name: str) -> Floats:
-        """A value of theory, such as `predicted_error`, at each point; NaN where there is none."""
-        return np.array([each.about["theory"].get(name, math.nan) for each in self.outcomes])
 
     @cached_property
     def recorded(self) -> list[str]:
@@ -212,17 +201,7 @@ class Study:
 
     @cached_property
     def answer_rows(self) -> list[Row]:
-        settings = self.settings
-        if not self.is_complete:
-            return []
-        if settings.breaking_point:
-            searches = breaking.searches(settings, settings.breaking_point, self.outcomes, self.metric)
-            return [search.answer() for search in searches]
-        if settings.critical:
-            return critical.ranking(self.outcomes, self.metric, worst(settings, self.metric))
-        if settings.sensitivity:
-            return sensitivity.indices(settings.sensitivity, self.outcomes, self.metric)
-        return []
+        return self.question.answer(self) if self.is_complete else []
 
 
 def _columns(columns: list[Floats], rows: int) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -10,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import suggest
-from netsim.core.settings import SettingError
+from netsim.core.settings import SettingError, under
 from netsim.scenario import Scenario, load
-from netsim.study import breaking, critical, pools, sensitivity
+from netsim.study import pools
 from netsim.study.csv_files import write_tables
+from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
-from netsim.study.outcomes import Outcomes, main_metric
+from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan
+from netsim.study.questions import question_of
+from netsim.study.questions.question import Question
 from netsim.study.results import Study
 from netsim.study.store import Store, locked
 from netsim.study.values import plain
@@ -46,7 +48,10 @@ def run(
     loaded = (
         scenario.with_settings(overrides) if isinstance(scenario, Scenario) else load(scenario, overrides)
     )
-    plan = _first_plan(loaded, overrides)
+    plan = Plan(loaded, overrides)
+    with loaded.errors(), under("study"):
+        question = question_of(plan.settings)
+    question.begin(plan)
     asked = {"source": str(scenario) if isinstance(scenario, str | Path) else None, "overrides": overrides}
     temporary = tempfile.TemporaryDirectory(prefix="netsim-study-") if out is None else None
     folder = Path(temporary.name if temporary else str(out)).expanduser()
@@ -60,36 +65,25 @@ def run(
                 pool = pools.DaskPool(scheduler) if scheduler else pools.LocalPool(workers, runs)
                 return stack.enter_context(closing(pool))
 
-            _Session(plan, store, manifest, start_pool, progress).run()
+            _Session(plan, question, store, manifest, start_pool, progress).run()
         study = Study(folder.absolute(), temporary)
         write_tables(study)
     return study
-
-
-def _first_plan(scenario: Scenario, overrides: Mapping[str, Any]) -> Plan:
-    plan = Plan(scenario, overrides)
-    settings = plan.settings
-    if settings.breaking_point:
-        breaking.begin(plan, settings.breaking_point)
-    elif settings.critical:
-        critical.begin(plan, settings.critical)
-    elif settings.sensitivity:
-        sensitivity.begin(plan, settings.sensitivity)
-    else:
-        plan.add_grid()
-    return plan
 
 
 class _Session:
     def __init__(
         self,
         plan: Plan,
+        question: Question,
         store: Store,
         manifest: Manifest,
         start_pool: Callable[[int], pools.Pool],
         progress: Progress | None,
     ) -> None:
         self._plan, self._store, self._manifest, self._start_pool = plan, store, manifest, start_pool
+        self._question = question
+        self._has_rounds = question.refines or plan.settings.precision is not None
         self._progress = progress or (lambda done, needed: None)
         self._pool: pools.Pool | None = None
         self._tried: dict[str, int] = {}
@@ -122,8 +116,7 @@ class _Session:
     def _execute(self, batches: list[Batch]) -> None:
         self._needed += sum(len(batch.replications) for batch in batches)
         self._progress(self._done, self._needed)
-        is_last_round = not (self._plan.settings.breaking_point or self._plan.settings.precision)
-        self._pool = self._pool or self._start_pool(self._needed if is_last_round else pools.MAX_WORKERS)
+        self._pool = self._pool or self._start_pool(pools.MAX_WORKERS if self._has_rounds else self._needed)
         Dispatcher(self._pool, batches, self._plan.contents, self._save).run()
 
     def _save(self, task: Task, runs: list[Run]) -> None:
@@ -149,16 +142,16 @@ class _Session:
 
     def _plan_more(self) -> bool:
         plan, settings = self._plan, self._plan.settings
-        if not (settings.breaking_point or settings.precision):
+        if not self._has_rounds:
             return False
-        outcomes = [Outcomes(self._store, point, settings) for point in plan.points]
-        metric = main_metric(settings, outcomes)
-        if settings.breaking_point:
-            return breaking.refine(plan, settings.breaking_point, outcomes, metric)
+        study = Evidence(settings, [Outcomes(self._store, point, settings) for point in plan.points])
+        if self._question.refine(plan, study):
+            return True
         wide = [
             each.point
-            for each in outcomes
-            if each.is_too_wide(metric, settings.precision or math.inf)
+            for each in study.outcomes
+            if settings.precision
+            and each.is_too_wide(study.metric, settings.precision)
             and each.point.replications < settings.max_replications
         ]
         for point in wide:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from netsim.study.plan import factors_of, main_factor, title
+from netsim.study.evidence import Evidence
+from netsim.study.plan import factors_of, title
 from netsim.study.values import on_axis
-
-if TYPE_CHECKING:
-    from netsim.study.results import Study
 
 
 @dataclass
@@ -24,6 +22,8 @@ class Layout:
     """None if the values are not quantities."""
     reference: int | None
     """The baseline, if it is a point outside the grid."""
+    is_grid: bool
+    """Whether the user listed the values of `across`, so that every series has them all."""
 
     def title(self, values: tuple[Any, ...]) -> str:
         return title(dict(zip(self.others, values, strict=True)))
@@ -36,12 +36,8 @@ class Layout:
         )
 
 
-def layout(study: Study) -> Layout | None:
-    """None if nothing is swept."""
-    factors, question = factors_of(study.settings), study.settings.breaking_point
-    if not factors and not question:
-        return None
-    across = question.key if question else main_factor(factors)
+def layout(study: Evidence, across: str) -> Layout:
+    factors = factors_of(study.settings)
     others = [key for key in factors if key != across]
     reference = next((n for n, point in enumerate(study.points) if point.facts.get("reference")), None)
     cells = {n: point.labels for n, point in enumerate(study.points) if n != reference}
@@ -53,4 +49,4 @@ def layout(study: Study) -> Layout | None:
         series.setdefault(tuple(labels[key] for key in others), []).append(number)
     for members in series.values():
         members.sort(key=lambda number: position[cells[number][across]])
-    return Layout(across, others, series, position, unit, reference)
+    return Layout(across, others, series, position, unit, reference, across in factors)

@@ -36,7 +36,7 @@ def _checked_ends(ends: list[Any]) -> list[Any]:
 Ends = Annotated[list[Any], AfterValidator(_checked_ends)]
 
 
-class BreakingPoint(Settings):
+class BreakingPointSettings(Settings):
     key: str
     between: Ends
     limit: float
@@ -44,7 +44,7 @@ class BreakingPoint(Settings):
     """How often the range is halved."""
 
 
-class Sensitivity(Settings):
+class SensitivitySettings(Settings):
     ranges: Annotated[dict[str, Ends], Field(min_length=2)]
     method: Literal["morris", "sobol"] = "morris"
     samples: Annotated[int, Field(ge=4, le=2**16)] = 16
@@ -74,9 +74,9 @@ class StudySettings(Settings):
     precision: PositiveFloat | None = None
     """Replicate until the interval of the metric's mean is within this share of the mean."""
     max_replications: PositiveInt = 1000
-    breaking_point: BreakingPoint | None = None
+    breaking_point: BreakingPointSettings | None = None
     critical: Literal["links", "nodes"] | None = None
-    sensitivity: Sensitivity | None = None
+    sensitivity: SensitivitySettings | None = None
 
     _flatten = field_validator("sweep", "baseline", mode="before")(lambda table: _dotted(table))
 
@@ -98,26 +98,14 @@ class StudySettings(Settings):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        given = {name for name in self.model_fields_set if getattr(self, name) not in (None, {}, [])}
-        excludes = {
-            "critical": ("sweep", "cases", "baseline", "breaking_point", "sensitivity"),
-            "sensitivity": ("sweep", "cases", "baseline", "breaking_point", "precision"),
-            "breaking_point": ("baseline", "precision"),
-        }
-        for question in excludes.keys() & given:
-            for other in given.intersection(excludes[question]):
-                raise SettingError((other,), f"this does not go with {question}; make it a study of its own")
-        if self.precision is None and "max_replications" in given:
+        if self.precision is None and self.gives("max_replications"):
             raise SettingError(("max_replications",), "this has no effect without precision")
         if self.precision is not None and not 5 <= self.replications <= self.max_replications:
             raise SettingError(("replications",), "with precision, start from 5 up to max_replications")
-        searched = [self.breaking_point.key] if self.breaking_point else []
-        in_cases = {key for case in self.cases for key in case}
-        for key in (self.sweep.keys() & {*in_cases, *searched}) | in_cases.intersection(searched):
-            raise InputError(
-                f"{key} is varied in two ways; keep it in one of sweep, cases and breaking_point"
-            )
         return self
+
+    def gives(self, key: str) -> bool:
+        return key in self.model_fields_set and getattr(self, key) not in (None, {}, [])
 
 
 def _check_distinct(values: list[Any], what: str) -> None:

@@ -95,3 +95,7 @@ def describe(values: Floats) -> dict[str, Any]:
     """The statistics of the tables, by the ending of their column's name."""
     endings = ("mean", "low", "high", "median", "median_low", "median_high")
     return dict(zip(endings, (*mean(values), *median(values)), strict=True))
+
+
+def is_clear(difference: Estimate) -> bool:
+    return bool(difference.low > 0 or difference.high < 0)

@@ -16,7 +16,6 @@ import netsim
 from netsim.cli.app import app
 from netsim.report import sweep_figures
 from netsim.study import run
-from netsim.study.series import layout
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
 
@@ -107,7 +106,7 @@ def test_negative_numbers_stay_numbers(tmp_path):
 def test_a_figure_shows_the_studys_numbers_and_marks_the_worst(tmp_path):
     sweep = {"protocol.diverges_above": [-50, 50, 60]}
     study = run(probe(tmp_path, {"replications": 7, "sweep": sweep}))
-    plate = sweep_figures.against_key(study, layout(study), "value")
+    plate = sweep_figures.against_key(study, study.layout, "value")
     line, worst = plate.figure.axes[0].lines
     assert line.get_ydata()[1:].tolist() == study.summary.value_median[1:].tolist()
     assert (worst.get_marker(), worst.get_xdata().tolist()) == (

@@ -1,0 +1,87 @@
+"""Which figures each question gets, and the section of the page that each goes in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from netsim.report import question_figures, sweep_figures
+from netsim.report.drawing import Plate
+from netsim.report.study_tables import in_order
+from netsim.study.questions.breaking_point import BreakingPoint
+from netsim.study.questions.critical import Critical
+from netsim.study.questions.question import Question
+from netsim.study.questions.sensitivity import Sensitivity
+from netsim.study.questions.sweep import Sweep
+from netsim.study.results import Study
+from netsim.study.series import Layout
+
+Plates = Iterator[tuple[str, Plate | None]]
+_MAX_METRICS = 20
+
+
+def plates(study: Study) -> Plates:
+    if not study.counts:
+        return _network(study, [])
+    return _FIGURES[type(study.question)](study, study.question)
+
+
+def _other_metrics(study: Study) -> list[str]:
+    return [name for name in study.metrics if name != study.metric]
+
+
+def undrawn(study: Study) -> list[str]:
+    return _other_metrics(study)[_MAX_METRICS:]
+
+
+def _network(study: Study, members: list[int]) -> Plates:
+    yield "network", question_figures.network(study)
+    yield "network", sweep_figures.drops(study, members) if members else None
+
+
+def _details(study: Study, lines: Layout) -> Plates:
+    yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
+    for metric in _other_metrics(study)[:_MAX_METRICS]:
+        yield "metrics", sweep_figures.against_key(study, lines, metric)
+    yield from _network(study, in_order(study))
+
+
+def _sweep(study: Study, question: Sweep) -> Plates:
+    if (lines := study.layout) is None:
+        yield "lead", sweep_figures.convergence(study, in_order(study), None, "", False)
+        yield from _network(study, in_order(study))
+        return
+    yield "lead", sweep_figures.against_key(study, lines, study.metric)
+    yield "lead", sweep_figures.bad_share(study, lines)
+    yield "lead", sweep_figures.heat_map(study, lines)
+    yield from _details(study, lines)
+
+
+def _breaking_point(study: Study, question: BreakingPoint) -> Plates:
+    lines = question.layout(study)
+    yield "lead", sweep_figures.against_key(study, lines, study.metric, question.asked.limit)
+    yield "lead", sweep_figures.bad_share(study, lines)
+    yield from _details(study, lines)
+
+
+def _critical(study: Study, question: Critical) -> Plates:
+    yield "lead", question_figures.ranking(study, question.what, splits=False)
+    yield "lead", question_figures.network(study, question.what)
+    yield "lead", question_figures.ranking(study, question.what, splits=True)
+    numbers = {point.labels["removed"]: number for number, point in enumerate(study.points)}
+    order = [0, *[numbers[row["removed"]] for row in study.answer_rows if not row["splits"]][:4]]
+    yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
+    yield "network", sweep_figures.drops(study, order)
+
+
+def _sensitivity(study: Study, question: Sensitivity) -> Plates:
+    yield "lead", question_figures.indices(study, question.asked.method)
+    yield from _network(study, in_order(study)[:12])
+
+
+_FIGURES: dict[type[Question], Callable[[Study, Any], Plates]] = {
+    Sweep: _sweep,
+    BreakingPoint: _breaking_point,
+    Critical: _critical,
+    Sensitivity: _sensitivity,
+}

@@ -1,0 +1,76 @@
+"""Numbers, names and tables as people read them, the same in the terminal and on the page."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sized
+from dataclasses import dataclass
+from typing import Any
+
+from netsim.study.statistics import Estimate
+
+
+def number(value: float, sign: str = "") -> str:
+    if math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return f"{sign}∞" if value > 0 else "-∞"
+    if 1000 <= abs(value) < 1e7:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.3g}" if value else "0"
+
+
+def with_interval(estimate: Estimate, sign: str = "") -> str:
+    value, low, high = (number(part, sign) for part in estimate)
+    return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
+
+
+def counted(items: Sized, noun: str) -> str:
+    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
+
+
+def words(metric: str) -> str:
+    return metric.replace("_", " ") + " in seconds" * (metric in ("recovery_time", "mean_delay"))
+
+
+def listed(items: list[str], most: int = 3) -> str:
+    if len(items) > most:
+        return f"{', '.join(items[:most])} and {len(items) - most:,} more"
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def opening(series: str, text: str) -> str:
+    return f"With {series}, {text}" if series else text[0].upper() + text[1:]
+
+
+@dataclass
+class Table:
+    title: str
+    labels: list[tuple[str, list[str]]]
+    """The columns that say what a row is about, each a heading and its cells."""
+    numbers: list[tuple[str, list[str]]]
+    file: str = "answer.csv"
+    more: int = 0
+    """How many rows were left out."""
+
+    @property
+    def columns(self) -> list[tuple[str, list[str]]]:
+        return self.labels + self.numbers
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(cells for _, cells in self.columns), strict=True))
+
+    def head(self, most: int) -> Table:
+        labels, numbers = (
+            [(name, cells[:most]) for name, cells in part] for part in (self.labels, self.numbers)
+        )
+        return Table(self.title, labels, numbers, self.file, self.more + len(self.rows[most:]))
+
+
+def label_columns(rows: list[dict[str, Any]], keys: Iterable[str]) -> list[tuple[str, list[str]]]:
+    return [(key, ["" if row.get(key) is None else str(row[key]) for row in rows]) for key in keys]
+
+
+def intervals(rows: list[dict[str, Any]], value: str, low: str, high: str, sign: str = "") -> list[str]:
+    return [with_interval(Estimate(row[value], row[low], row[high]), sign) for row in rows]
