@@ -44,6 +44,14 @@ class LinkModel:
     def start(self, scope: Scope) -> None:
         """Check the model against the run and make its state. Called on a private copy."""
 
+    def turns(self) -> Sequence[int]:
+        """The slots at which a started model's recorded outages begin or end. Each disturbs the run."""
+        return ()
+
+    def notes_after(self, seconds: float) -> Sequence[str]:
+        """What a started model has to say about a run that ended at this time."""
+        return ()
+
     def draw(self, arc: int, step: int, key: int, /) -> Any:
         raise InputError("a link model needs a method draw(self, link, step, key)")
 
