@@ -1,10 +1,8 @@
-"""What the link models predict for any consensus protocol. Scripted faults and queues are left out.
-
-`same_slot` says whether the protocol uses a message only in the slot in which it was sent, as the papers
-do, or whenever it arrives.
-"""
+"""What the link models predict for any consensus protocol, and when they predict nothing."""
 
 from __future__ import annotations
+
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,24 +14,6 @@ from protocols.array_types import Floats
 _MAX_NODES = 250_000
 _MAX_CYCLES = 2_500
 _NEGLIGIBLE = 1e-4
-
-
-def delivery(protocol: netsim.Protocol, same_slot: bool = True) -> Floats:
-    """For each arc, the probability that a message sent at a slot's start gets used."""
-    return protocol.links.on_time if same_slot else protocol.links.arrives
-
-
-def mean_lambda2(protocol: netsim.Protocol, same_slot: bool = True) -> float | None:
-    """λ₂ of the mean Laplacian, with a link's two directions averaged. None if the network is too large."""
-    topology, used = protocol.network.topology, delivery(protocol, same_slot)
-    return lambda2(topology, (used + used[topology.reverse]) / 2)
-
-
-def late_share(protocol: netsim.Protocol) -> float:
-    """The share of delivered messages that miss their slot, if every arc is sent one as each slot starts."""
-    links = protocol.links
-    copies = links.arrives * (1 + links.duplicate)
-    return float((copies * links.late).sum() / copies.sum()) if copies.any() else 0.0
 
 
 def is_balanced(topology: Topology, arc_weights: ArrayLike) -> bool:
@@ -78,42 +58,78 @@ def left_null_vector(topology: Topology, arc_weights: ArrayLike) -> Floats | Non
     return vector
 
 
-def network_notes(protocol: netsim.Protocol, same_slot: bool = True) -> list[str]:
-    """How the network departs from i.i.d. symmetric links that are connected in the mean (M.4)."""
-    topology, links, used = protocol.network.topology, protocol.links, delivery(protocol, same_slot)
-    notes = []
-    groups = int(topology.components(used).max()) + 1
-    if groups > topology.component_labels.max() + 1:
-        notes.append(
-            f"The network is not connected in the mean (M.4): some links never deliver"
-            f"{' within a slot' if same_slot and links.late.any() else ''}, which leaves {groups:,} groups "
-            "that do not all hear from one another. No group can learn what only an unheard one knows."
-        )
-    if links.dependent:
-        notes.append(
-            f"The links' {' and '.join(links.dependent)} is not i.i.d. (M.4). Theory uses its long-run mean, "
-            "but long outages slow agreement by more than that mean suggests."
-        )
-    if protocol.network.crashes is not None:
-        notes.append("Agents crash, which M.4 does not allow for and theory leaves out.")
-    if (late := late_share(protocol)) >= _NEGLIGIBLE:
-        outcome = "discards them, as if they were lost" if same_slot else "uses them, though they are stale"
-        notes.append(
-            f"{100 * late:.3g}% of delivered messages will arrive after their slot has ended (M.4 has no "
-            f"delay). This variant {outcome}."
-        )
-    gap = np.abs(used - used[topology.reverse])
-    if same_slot and gap.max(initial=0) > 1e-12:
-        arc, back = gap.argmax(), topology.reverse[gap.argmax()]
-        source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
-        notes.append(
-            f"Delivery is unequal (M.4 has symmetric links): {100 * used[arc]:.4g}% from {source} to "
-            f"{target}, but {100 * used[back]:.4g}% back. Agents that are heard more than they hear count "
-            "for more than their share."
-        )
-    if links.queued:
-        notes.append(
-            "Messages can queue (bandwidth or in-order links). Theory leaves that wait out, so more may be "
-            "late or dropped than it predicts."
-        )
-    return notes
+class LinkTheory:
+    """A network as one rule meets it.
+
+    `same_slot` says whether the rule uses a message only in the slot in which it was sent, as the papers do,
+    or whenever it arrives.
+    """
+
+    def __init__(self, protocol: netsim.Protocol, same_slot: bool) -> None:
+        self.topology, self.links, self.same_slot = protocol.network.topology, protocol.links, same_slot
+        self.laws = netsim.LinkLaws(protocol.network, protocol.slot)
+        self.is_covered = not (self.laws.unknown or self.laws.dependent)
+        """Whether each slot is a fresh draw with known chances. No run is predicted otherwise."""
+        self.delivery: Floats = self.links.on_time if same_slot else self.links.arrives
+        """For each arc, the probability that a message sent at a slot's start gets used."""
+
+    @cached_property
+    def lambda2(self) -> float | None:
+        """λ₂ of the mean Laplacian, with a link's two arcs averaged. None if unknown or too much work."""
+        used = self.delivery
+        return None if self.laws.unknown else lambda2(self.topology, (used + used[self.topology.reverse]) / 2)
+
+    @cached_property
+    def late_share(self) -> float | None:
+        """The long-run share of delivered messages that miss their slot."""
+        if self.laws.unknown:
+            return None
+        copies = self.links.arrives * (1 + self.links.duplicate)
+        return float((copies * self.links.late).sum() / copies.sum()) if copies.any() else 0.0
+
+    @cached_property
+    def covariance_with_reverse(self) -> Floats:
+        """Between the use of each arc's message and of the one coming back, because they fail together."""
+        used, failure = self.delivery, self.links.failure
+        return used * used[self.topology.reverse] * failure / np.where(failure < 1, 1 - failure, 1)
+
+    @property
+    def drops_one_way(self) -> bool:
+        """Whether chance can decide that a link delivers one way and not the other."""
+        used = self.delivery
+        return bool(((used > 0) & (used < (1 - self.links.failure) * (1 - 1e-6))).any())
+
+    def notes(self) -> list[str]:
+        """How the network departs from i.i.d. symmetric links that are connected in the mean (M.4)."""
+        topology, used, notes = self.topology, self.delivery, []
+        if not self.is_covered:
+            reasons = ", and ".join(self.laws.unknown or self.laws.dependent)
+            notes.append(
+                "Theory predicts no limit, rate or error here. It needs links that are drawn afresh in each "
+                f"slot with known chances (M.4), but {reasons}."
+            )
+        if self.late_share is None:
+            return notes
+        groups = int(topology.components(used).max()) + 1
+        if groups > topology.component_labels.max() + 1:
+            notes.append(
+                f"The network is not connected in the mean (M.4): some links never deliver"
+                f"{' within a slot' if self.same_slot and self.links.late.any() else ''}, which leaves "
+                f"{groups:,} groups that do not all hear from one another. No group can learn what only an "
+                "unheard one knows."
+            )
+        if self.late_share >= _NEGLIGIBLE:
+            outcome = "discards them, as if they were lost" if self.same_slot else "uses them, though stale"
+            notes.append(
+                f"{100 * self.late_share:.3g}% of delivered messages will arrive after their slot has ended "
+                f"(M.4 has no delay). This variant {outcome}."
+            )
+        gap = np.abs(used - used[topology.reverse])
+        if self.same_slot and gap.max(initial=0) > 1e-12:
+            arc, back = gap.argmax(), topology.reverse[gap.argmax()]
+            source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
+            notes.append(
+                f"Delivery is unequal (M.4 has symmetric links): {100 * used[arc]:.4g}% from {source} to "
+                f"{target}, but {100 * used[back]:.4g}% back. Some agents may then count for too much."
+            )
+        return notes

@@ -5,6 +5,7 @@ the amount that it moved. The asker takes that amount off its own value, so the 
 exchanges overlap. A lost request costs only time; a lost reply changes the sum for good.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import netsim
@@ -72,4 +73,4 @@ class Gossip(netsim.Protocol):
         return (self.network.topology.nodes - 1) / 2
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        return {"timeouts": sum(agent.timeouts for agent in state.agents)}
+        return {"timeouts": sum(agent.timeouts for agent in compress(state.agents, state.alive))}

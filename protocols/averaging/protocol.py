@@ -3,7 +3,7 @@
 from array import array
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,12 @@ from pydantic import field_validator
 
 import netsim
 from netsim import SettingError, arrays, relative_error, under
-from protocols import link_theory
 from protocols.array_types import Floats, Ints
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
-from protocols.averaging.theory import MAX_PREDICTED_NODES, mean_values, rho_w
+from protocols.averaging.forecast import MAX_PREDICTED_NODES, Forecast
+from protocols.averaging.theory import Mixing, rho_w
 from protocols.averaging.weights import from_matrix, metropolis, numbers
+from protocols.link_theory import LinkTheory
 
 _WEIGHTED = {"paper": Paper, "last-heard": LastHeard}
 _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
@@ -67,70 +68,72 @@ class Averaging(netsim.Protocol):
         return rho_w(self.network.topology, self.arc_weights)
 
     @cached_property
-    def mean_weights(self) -> Floats:
-        """The mean of what `paper` really uses for Wᵢⱼ, which counts only if j's message is on time."""
-        return self.arc_weights * self.links.on_time[self.network.topology.reverse]
+    def link_theory(self) -> LinkTheory:
+        return LinkTheory(self, same_slot=self.variant == "paper")
+
+    @cached_property
+    def mixing(self) -> Mixing | None:
+        """What theory knows of the rounds. It covers `paper` alone."""
+        is_covered = self.variant == "paper" and self.link_theory.is_covered
+        return Mixing(self.link_theory, self.arc_weights) if is_covered else None
 
     @cached_property
     def shares(self) -> Floats | None:
-        """π: each agent's mean share in the value that `paper` agrees on. None if there is no such value."""
-        if self.variant != "paper":
-            return None
-        topology = self.network.topology
-        return link_theory.left_null_vector(topology, self.mean_weights[topology.reverse])
-
-    @cached_property
-    def _lambda2(self) -> float | None:
-        return link_theory.mean_lambda2(self, self.variant == "paper")
+        """π: each agent's mean share in the value that `paper` agrees on. None if that is not known."""
+        return None if self.mixing is None or self._may_never_agree else self.mixing.shares
 
     @property
-    def _is_biased(self) -> bool:
-        return not link_theory.is_balanced(self.network.topology, self.mean_weights)
-
-    @property
-    def _drops_one_way(self) -> bool:
-        """Whether chance can decide that a link delivers on time one way and not the other."""
-        links = self.links
-        return bool(((links.on_time > 0) & (links.on_time < (1 - links.failure) * (1 - 1e-6))).any())
+    def _may_never_agree(self) -> bool:
+        return self.weights is not None and self.rho_w is not None and self.rho_w > 1 - 1e-12
 
     def theory(self) -> dict[str, Any]:
-        return {"lambda2": self._lambda2, "rho_w": self.rho_w, "late_share": link_theory.late_share(self)}
+        links = self.link_theory
+        return {"lambda2": links.lambda2, "rho_w": self.rho_w, "late_share": links.late_share}
 
     def limit_theory(self, limit: float, truth: float) -> dict[str, float]:
-        """The entries of `theory` that say where `paper` lands on average."""
-        if not self._is_biased:
+        """The entries of `theory` that say where `paper` lands."""
+        if self.mixing is None or not self.mixing.is_biased:
             return {"limit": truth, "limit_error": 0.0}
-        error = relative_error(np.array(limit), np.array(truth))
-        return {"limit": limit, "limit_error": error, "predicted_error": error}
+        return {"limit": limit, "limit_error": relative_error(np.array(limit), np.array(truth))}
 
     def notes(self) -> list[str]:
-        topology, is_paper = self.network.topology, self.variant == "paper"
-        notes = link_theory.network_notes(self, is_paper)
-        mend = "push-sum and flow-updating keep the true average."
-        if is_paper and self._is_biased and self.shares is not None:
+        links = self.link_theory
+        notes = links.notes()
+        if not links.laws.unknown and (miss := self.why_it_may_miss()):
             notes.append(
-                "W is not doubly stochastic in the mean, so paper agrees on a weighted average, in which the "
-                f"agents' shares run from {self.shares.min():.3g} to {self.shares.max():.3g} in place of "
-                f"{1 / topology.nodes:.3g}. {mend}"
+                f"{miss} push-sum and flow-updating keep the true average, if every link delivers both ways "
+                "now and then."
             )
-        elif is_paper and self._drops_one_way:
-            notes.append(
-                "A message can be lost or late in one direction alone, so paper does not keep the sum. "
-                f"What it agrees on differs from run to run, and is right only on average. {mend}"
-            )
-        elif self.variant == "last-heard" and ((self.links.on_time < 1) & (self.links.arrives > 0)).any():
-            notes.append(
-                f"With stale values last-heard does not keep the sum, so it may miss the average. {mend}"
-            )
-        if self.weights is not None and self.rho_w is not None and self.rho_w > 1 - 1e-12:
+        if self._may_never_agree:
             notes.append("This W has ρ_W = 1, and theory needs less: even an ideal network may never agree.")
-        if unknown := [name for name, value in (("λ₂", self._lambda2), ("ρ_W", self.rho_w)) if value is None]:
-            notes.append(f"The network is too large to work out {' and '.join(unknown)}.")
+        too_large = {"λ₂": links.lambda2 is None and not links.laws.unknown, "ρ_W": self.rho_w is None}
+        if names := [name for name, applies in too_large.items() if applies]:
+            notes.append(f"The network is too large to work out {' and '.join(names)}.")
         return notes
+
+    def why_it_may_miss(self) -> str:
+        """Why this variant may not find the average, if there is a reason."""
+        links = self.links
+        if self.variant == "last-heard" and ((links.on_time < 1) & (links.arrives > 0)).any():
+            return "With stale values last-heard does not keep the sum, so it may miss the average."
+        if self.mixing is not None and self.mixing.is_biased and self.shares is not None:
+            return (
+                "W is not doubly stochastic in the mean, so paper agrees on a weighted average, in which the "
+                f"agents' mean shares run from {self.shares.min():.3g} to {self.shares.max():.3g} in place "
+                f"of {1 / len(self.shares):.3g}."
+            )
+        if self.variant == "paper" and Mixing(self.link_theory, self.arc_weights).sum_is_random:
+            return (
+                "A weight can be lost in one direction alone, so paper does not keep the sum, and what it "
+                "agrees on differs from run to run."
+            )
+        return ""
 
 
 class Average(Averaging):
     """Agents agree on the average of their values."""
+
+    keeps_theory: ClassVar[bool] = True
 
     values: Any = None
     """One number for each node. By default, its index."""
@@ -159,28 +162,33 @@ class Average(Averaging):
         # An error relative to the rounding of values that cancel would mean nothing.
         return np.where(np.abs(mean) > 1e-14 * np.abs(self.inputs).mean(), mean, 0.0)
 
+    @cached_property
+    def _forecast(self) -> Forecast | None:
+        if self.mixing is None or self.network.topology.nodes > MAX_PREDICTED_NODES:
+            return None
+        truth = self.truth().item()
+        return Forecast(self.mixing, (self.inputs - truth) / (abs(truth) or 1.0))
+
     def theory(self) -> dict[str, Any]:
-        if self.shares is None:
+        if self.mixing is None or self.shares is None:
             return super().theory()
-        return super().theory() | self.limit_theory(float(self.shares @ self.inputs), self.truth().item())
+        limits = self.limit_theory(float(self.shares @ self.inputs), self.truth().item())
+        # Where chance moves the limit much, the error of its mean says nothing about a run.
+        if self.mixing.sum_is_random and not (
+            self._forecast and self._forecast.ends_near(limits["limit_error"])
+        ):
+            del limits["limit_error"]
+        return super().theory() | limits
 
     def predict(self, slots: Ints) -> dict[str, ArrayLike]:
-        """The metrics of the mean values under `paper`: exact on an ideal network, and else a lower bound."""
-        if self.variant != "paper":
-            return {}
-        truth = self.truth().item()
-        misses = mean_values(self.network.topology, self.mean_weights, self.inputs - truth, np.asarray(slots))
-        if misses is None:
-            return {}
-        misses /= abs(truth) or 1.0
-        curves: dict[str, ArrayLike] = {"disagreement": np.abs(misses.T - misses.mean(axis=1)).max(axis=0)}
-        # Where chance alone moves the limit, the mean's error of 0 would say nothing about a run.
-        if self._is_biased or not self._drops_one_way:
-            curves["error"] = np.abs(misses).max(axis=1)
-        return curves
+        return {} if self._forecast is None else self._forecast.curves(np.asarray(slots))
 
     def notes(self) -> list[str]:
         notes = super().notes()
-        if self.variant == "paper" and self.network.topology.nodes > MAX_PREDICTED_NODES:
+        if self.mixing is not None and self._forecast is None:
             notes.append(f"Curves are predicted only for networks of up to {MAX_PREDICTED_NODES} nodes.")
+        elif self.mixing is not None and self.link_theory.laws.coupled and self.mixing.is_random:
+            notes.append(
+                "No curves are predicted, because they need links that are independent of each other."
+            )
         return notes

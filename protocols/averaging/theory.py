@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from netsim import Topology, lambda2
-from protocols.array_types import Floats, Ints
+from protocols.array_types import Floats
+from protocols.link_theory import LinkTheory, is_balanced, left_null_vector
 
-MAX_PREDICTED_NODES = 400
 _DENSE_NODES = 600
 _ITERATION_WORK = 5e7
-_MAX_PREDICTED_NUMBERS = 20_000_000
 
 
 def mixing_matrix(topology: Topology, arc_weights: Floats) -> Any:
@@ -49,15 +49,23 @@ def rho_w(topology: Topology, arc_weights: Floats) -> float | None:
     return float(np.sqrt(max(largest, 0)))
 
 
-def mean_values(topology: Topology, arc_weights: Floats, start: Floats, slots: Ints) -> Floats | None:
-    """Wᵗ·start for each t in `slots`, one to a row. None if that is too much work."""
-    if topology.nodes > MAX_PREDICTED_NODES or topology.nodes * len(slots) > _MAX_PREDICTED_NUMBERS:
-        return None
-    rows, power = np.tile(start, (len(slots), 1)), mixing_matrix(topology, arc_weights).toarray().T
-    for bit in range(int(slots.max(initial=0)).bit_length()):
-        chosen = slots >> bit & 1 == 1
-        rows[chosen] = rows[chosen] @ power
-        power = power @ power
-        # Subnormal numbers, which the far entries become, are very slow to multiply.
-        power[power < 1e-100] = 0
-    return rows
+class Mixing:
+    """A round of `paper`, in which i gives j's value the weight Wᵢⱼ only if j's message is on time."""
+
+    def __init__(self, links: LinkTheory, arc_weights: Floats) -> None:
+        self.links, self.topology, self.weights = links, links.topology, arc_weights
+        self.heard = links.delivery[self.topology.reverse]
+        """For each arc i→j, the chance that i uses j's value."""
+        self.mean_weights = arc_weights * self.heard
+        self.is_biased = not is_balanced(self.topology, self.mean_weights)
+        by_chance = (self.mean_weights > 0) & (self.heard < 1)
+        self.is_random = bool(by_chance.any())
+        is_uneven = ~np.isclose(self.mean_weights, self.mean_weights[self.topology.reverse], 1e-9, 0)
+        self.sum_is_random = links.drops_one_way or bool(
+            (by_chance & is_uneven).any() or (self.is_biased and self.is_random)
+        )
+
+    @cached_property
+    def shares(self) -> Floats | None:
+        """π, with πᵀW̄ = πᵀ."""
+        return left_null_vector(self.topology, self.mean_weights[self.topology.reverse])

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from protocols import link_theory
-from protocols.qd.theory import MAX_AGENTS, MAX_PAIRS, Theory
-
-_TYPICAL_VISITS = 10_000
+from protocols.qd.theory import MAX_AGENTS, MAX_PAIRS, TYPICAL_VISITS, Theory
 
 
 def notes(theory: Theory) -> list[str]:
@@ -41,20 +38,25 @@ def _sampling(theory: Theory) -> Iterator[str]:
 
 
 def _network(theory: Theory) -> Iterator[str]:
-    yield from link_theory.network_notes(theory.protocol, theory.same_slot)
+    yield from theory.network.notes()
     if theory.topology.component_labels.any():
-        yield "λ₂ is 0 (M.4), so each component learns the Q of its own agents' mean cost, and not Q*."
+        yield "λ₂ is 0 (M.4), so each component can learn only the Q of its own agents' costs, and not Q*."
     if theory.limit_error:
-        mend = ' The variant "last-heard" reaches Q* if every link delivers now and then.' * theory.same_slot
+        mend = ' The variant "last-heard" reaches Q* if every arc delivers now and then.' * theory.same_slot
         yield (
             f"The agents will agree on the wrong Q, {100 * theory.limit_error:.3g}% from Q*, because unequal "
             f"delivery (outside M.4) weights their costs unequally.{mend}"
         )
-    if (slowdown := theory.slowdown(_TYPICAL_VISITS)) > 1.5:
+    if theory.limit is None:
+        return
+    if theory.stays_slow:
+        yield "With tau2 = 0, stale values slow last-heard for good, so theory gives no rate, J or curves."
+    elif theory.is_slowed:
+        slowdown = theory.slowdown(TYPICAL_VISITS)
         yield (
-            f"Stale values slow last-heard without moving its limit: after {_TYPICAL_VISITS:,} visits to a "
+            f"Stale values slow last-heard without moving its limit: after {TYPICAL_VISITS:,} visits to a "
             f"pair it learns as if a(1−γ) were about {theory.gain / slowdown:.2g}, not {theory.gain:.3g}. "
-            "Raise a or lower b."
+            "Runs then stay far from the covariance J, which is left out. Raise a or lower b."
         )
 
 
@@ -73,6 +75,8 @@ def _weights(theory: Theory) -> Iterator[str]:
             f"error falls only like t^−{theory.gain:.3g}, and there is no covariance J. "
             f"Raise a above {0.5 / (1 - theory.mdp.gamma):.4g}."
         )
+    if theory.overshoots_for_ever:
+        yield "With tau2 = 0 and b·degree at 1 or more, consensus may overshoot for ever: no limit is known."
     bound = 0.5 - 1 / theory.tail
     if steps.tau2 >= steps.tau1:
         yield "tau2 is not below tau1 (M.5), so consensus never outweighs an agent's own cost: they disagree."
@@ -81,16 +85,18 @@ def _weights(theory: Theory) -> Iterator[str]:
             f"tau2 is {steps.tau2:g}, outside 0 < tau2 < {bound:.3g}, which M.5 sets for these costs. "
             "Theorem 1 then gives no guarantee, and single agents may not reach its rate or covariance."
         )
-    first = steps.alpha(0) + steps.b * theory.topology.degrees.max()
-    if first > 1 + 1e-9:
+    if (first := theory.first_weight) > 1 + 1e-9:
         yield (
             f"The first updates are not convex combinations: α + β·degree is up to {first:.3g}, above 1. The "
-            "estimates may blow up before they settle, or diverge. Raise offset or lower b."
+            "estimates may blow up before they settle, or diverge, so no curves are predicted. Raise offset "
+            "or lower b."
         )
 
 
 def _left_out(theory: Theory) -> Iterator[str]:
     topology = theory.topology
+    if not theory.network.is_covered:
+        return
     if not theory.is_small:
         yield (
             f"Theory leaves out the covariance J and the predicted curves: the problem is too large, with "
@@ -101,6 +107,11 @@ def _left_out(theory: Theory) -> Iterator[str]:
         yield (
             f"The optimal action is not unique in {theory.tied_states:,} of the states. The error need not "
             "then be Gaussian, so theory gives no covariance J and no predicted curves."
+        )
+    elif theory.has_square_root_rate and theory.limit is not None and not theory.link_noise_is_known:
+        yield (
+            "Theory gives no covariance J and no predicted curves: where messages are lost one way, they "
+            "need links that are independent of each other."
         )
     if theory.shares is None and not topology.components(theory.weights).any():
         yield "Theory leaves out the limit, which unequal delivery moves: the network is too large."

@@ -23,6 +23,8 @@ def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
     mdp, steps, law, limit = theory.mdp, theory.steps, theory.law, theory.limit
     if not theory.is_small or limit is None or law is None or steps.tau1 != 1 or theory.tail <= 2:
         return {}
+    if theory.stays_slow or theory.first_weight > 1 + 1e-9:
+        return {}
     if (theory.has_square_root_rate and theory.covariance is None) or not slots.size:
         return {}
     keep = mdp.allowed

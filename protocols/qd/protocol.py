@@ -111,7 +111,7 @@ class QDLearning(netsim.Protocol):
     def check(self) -> None:
         mdp, _, _ = self.mdp, self.law, self._guide
         if self.variant == "last-heard":
-            check_entries(self.network.topology.arcs * mdp.pairs, "for last-heard, links × states × actions")
+            check_entries(self.network.topology.arcs * mdp.pairs, "for last-heard, arcs × states × actions")
         if self.noise.kind != "gaussian" and not mdp.cost_sd.any():
             with under("noise"):
                 raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")
@@ -137,13 +137,14 @@ class QDLearning(netsim.Protocol):
         }
 
     def diverged(self, state: netsim.State) -> bool:
-        return not np.isfinite(state.estimates).all(axis=0)[self.mdp.allowed].all()
+        return not np.isfinite(state.estimates[state.alive]).all(axis=0)[self.mdp.allowed].all()
 
     def details(self, state: netsim.State) -> dict[str, Any]:
         learnt, optimal = self.mdp.by_state(state.estimates), self.mdp.by_state(self.mdp.q_star)
+        up = state.alive[:, None]
         return {
-            "values": learnt.min(axis=-1),
-            "policy": learnt.argmin(axis=-1),
+            "values": np.where(up, learnt.min(axis=-1), np.nan),
+            "policy": np.where(up, learnt.argmin(axis=-1), -1),
             "optimal_values": optimal.min(axis=-1),
             "optimal_policy": optimal.argmin(axis=-1),
             "centralised_q": np.array(state.world.centralised.values),

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import netsim
-from protocols import link_theory
 from protocols.array_types import Floats
+from protocols.link_theory import LinkTheory, left_null_vector
 from protocols.qd.covariance import covariance, innovation_variance, path_law
 from protocols.qd.laws import Trajectory
 from protocols.qd.mdp import MDP
@@ -22,6 +22,8 @@ from protocols.qd.steps import Steps
 
 MAX_PAIRS = 200
 MAX_AGENTS = 1_500
+TYPICAL_VISITS = 10_000
+_LONGEST_AGE = 1e6
 
 
 def has_square_root_rate(steps: Steps, gamma: float, tail: float) -> bool:
@@ -44,33 +46,30 @@ class Theory:
 
     def __post_init__(self) -> None:
         self.topology = self.protocol.network.topology
+        self.network = LinkTheory(self.protocol, self.same_slot)
         self.gain = self.steps.a * (1 - self.mdp.gamma)
         self.has_square_root_rate = has_square_root_rate(self.steps, self.mdp.gamma, self.tail)
         self.is_small = self.mdp.pairs <= MAX_PAIRS and self.topology.nodes <= MAX_AGENTS
 
     def summary(self) -> dict[str, Any]:
-        summary = {
-            "lambda2": link_theory.mean_lambda2(self.protocol, self.same_slot),
-            "late_share": link_theory.late_share(self.protocol),
+        return {
+            "lambda2": self.network.lambda2,
+            "late_share": self.network.late_share,
             "rate": self.rate,
-            "covariance": self.covariance,
+            "covariance": None if self.is_slowed else self.covariance,
             "limit": self.limit,
             "limit_error": self.limit_error,
         }
-        if self.limit_error:
-            summary["predicted_error"] = summary["predicted_average_error"] = self.limit_error
-        return summary
 
     @cached_property
     def weights(self) -> Floats:
         """Each arc's weight in L̄. A value that was heard once stays in `last-heard`'s sum."""
-        delivery = link_theory.delivery(self.protocol, self.same_slot)
-        return delivery if self.same_slot else np.sign(delivery)
+        return self.network.delivery if self.same_slot else np.sign(self.network.delivery)
 
     @cached_property
     def shares(self) -> Floats | None:
         """π."""
-        return link_theory.left_null_vector(self.topology, self.weights)
+        return left_null_vector(self.topology, self.weights)
 
     @cached_property
     def samples_every_pair(self) -> bool:
@@ -90,10 +89,40 @@ class Theory:
         graph = coo_array((np.ones(len(ends)), (origins, ends)), shape=(mdp.states + 1,) * 2)
         return np.ptp(connected_components(graph, connection="strong")[1][:-1]) == 0
 
+    @property
+    def first_weight(self) -> float:
+        """α + β·degree at its largest. Up to 1, every update is a convex combination."""
+        return self.steps.alpha(0) + self.steps.b * self.topology.degrees.max()
+
+    @property
+    def overshoots_for_ever(self) -> bool:
+        return self.steps.tau2 == 0 and self.steps.b * self.topology.degrees.max() >= 1
+
+    @property
+    def stays_slow(self) -> bool:
+        """Whether stale values change the rate, because the β that carries them never falls."""
+        return self.steps.tau2 == 0 and self.staleness > 0
+
+    @property
+    def is_slowed(self) -> bool:
+        """Whether stale values keep runs of any practical length far from J."""
+        return self.limit is not None and self.slowdown(TYPICAL_VISITS) > 1.5
+
+    @property
+    def link_noise_is_known(self) -> bool:
+        """Links that fail together add nothing to J, as long as each delivers both ways or neither."""
+        network, reverse = self.network, self.topology.reverse
+        is_even = np.allclose(self.weights, self.weights[reverse], rtol=1e-12, atol=0)
+        return not (self.same_slot and network.laws.coupled) or (is_even and not network.drops_one_way)
+
     @cached_property
     def limit(self) -> Floats | None:
         """The Q table that all agents reach."""
-        converges = self.steps.tau2 < self.steps.tau1 <= 1 and self.protocol.network.crashes is None
+        converges = (
+            self.steps.tau2 < self.steps.tau1 <= 1
+            and self.network.is_covered
+            and not self.overshoots_for_ever
+        )
         if not converges or not self.samples_every_pair or self.shares is None:
             return None
         return self.mdp.solve(self.shares @ self.mdp.cost) if np.ptp(self.shares) else self.mdp.q_star
@@ -107,9 +136,9 @@ class Theory:
 
     @cached_property
     def rate(self) -> float | None:
-        """The distance from the limit falls like t^−rate: the slowest of noise, offset and start."""
+        """The distance from the limit is O(t^−rate): the slowest of noise, offset and start."""
         tau1, tau2 = self.steps.tau1, self.steps.tau2
-        if self.limit is None:
+        if self.limit is None or self.stays_slow:
             return None
         noise = tau1 * (1 - 1 / min(self.tail, 2))
         return min(noise, tau1 - tau2, self.gain if tau1 == 1 else 1.0)
@@ -141,9 +170,7 @@ class Theory:
     def link_variance(self) -> Floats:
         """What σ² gains because a message can be lost while the one coming back is not."""
         assert self.shares is not None
-        topology, used, failure = self.topology, self.weights, self.protocol.links.failure
-        # A link's two directions fail together.
-        together = used * used[topology.reverse] * failure / np.where(failure < 1, 1 - failure, 1)
+        topology, used, together = self.topology, self.weights, self.network.covariance_with_reverse
         hearer, speaker = self.shares[topology.targets], self.shares[topology.sources]
         noise = hearer * (hearer * used * (1 - used) - speaker * together * self.same_slot)
         both_ways = topology.adjacency(noise + noise[topology.reverse])
@@ -153,7 +180,9 @@ class Theory:
     @cached_property
     def covariance(self) -> Floats | None:
         """J: the covariance that √t·(the agents' π-weighted average − the limit) tends to."""
-        if not (self.has_square_root_rate and self.is_small) or self.limit is None or self.tied_states:
+        if not (self.has_square_root_rate and self.is_small) or self.rate is None or self.tied_states:
+            return None
+        if self.limit is None or not self.link_noise_is_known:
             return None
         if self.law is None or not (self.law[self.mdp.allowed] > 0).all():
             return None
@@ -167,11 +196,20 @@ class Theory:
             return 0.0
         links = self.protocol.links
         heard, between_visits = links.arrives > 0, self.protocol.slot * self.mdp.allowed.sum()
-        ages = (1 - links.arrives[heard]) / links.arrives[heard] + links.late[heard]
-        laws = netsim.LinkLaws(self.protocol.network, self.protocol.slot)
-        # The mean delay in visits is the integral of its tail, here over spans that double.
-        for span in 2.0 ** np.arange(12 if links.late.any() else 0):
-            ages += span * laws.delay_beyond(1.5 * span * between_visits)[heard]
+
+        def missing(late: Floats) -> Floats:
+            return (1 - links.arrives * (1 - late * (1 - links.duplicate * (1 - late))))[heard]
+
+        # The age exceeds k if the values of this visit and of the k before it are all still missing.
+        ages = older = missing(links.late)
+        past = 0
+        while links.late.any() and past < _LONGEST_AGE and older.max(initial=0) > 1e-6:
+            span = 1 + past // 4
+            elapsed = self.protocol.slot + (past + (span + 1) / 2) * between_visits
+            miss = missing(self.network.laws.delay_beyond(elapsed))
+            ages = ages + older * span * miss ** ((span + 1) / 2)
+            older, past = older * miss**span, past + span
+        ages = ages + older * (1 - links.arrives[heard]) / links.arrives[heard]
         return float(ages.sum() / self.topology.nodes)
 
     def slowdown(self, visits: Any) -> Any:

@@ -72,6 +72,7 @@ class EpisodicWorld(PlantWorld):
         self.iterations = 0
         self.plant_steps = 0
         self.has_changed = False
+        self.all_are_up = True
         self.unstable_episodes = 0
         self.first_unstable_episode = 0
         self.last_unstable_episode = 0
@@ -88,7 +89,12 @@ class EpisodicWorld(PlantWorld):
     def rest(self, agent: int) -> None:
         for index in range(self.equations.offsets[agent], self.equations.offsets[agent + 1]):
             self.has_changed = self.has_changed or self.loop.gains[index] != 0
+            self.iterate[index] = 0.0
+        self.all_are_up = False
         PlantWorld.rest(self, agent)
+
+    def advance(self, slot: int) -> None:
+        self.all_are_up = True
 
     def settle(self, slot: int) -> None:
         if slot < self.episode_start or slot >= self.tuning.last_slot:
@@ -112,7 +118,11 @@ class EpisodicWorld(PlantWorld):
             self.centralised.begin(self.key, slot, self.tuning)
         if self.log.density:
             self.log.offer(self.iterations + 1, self.iterate)
-        if not self.first_unstable_iterate and self.stability.verdict(self.iterate) == UNSTABLE:
+        if (
+            self.all_are_up
+            and not self.first_unstable_iterate
+            and self.stability.verdict(self.iterate) == UNSTABLE
+        ):
             self.first_unstable_iterate = self.iterations + 1
 
     @out_of_line

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,7 @@ class ZODPO(OnPlant):
 
     agents_agree = False
     stops_when_diverged = True
+    keeps_theory: ClassVar[bool] = True
 
     radius: float | None = Field(default=None, gt=0)
     """r."""
@@ -94,10 +95,12 @@ class ZODPO(OnPlant):
             "plant_steps": world.plant_steps,
         }
 
+    def _of_those_up(self, gains: Floats, state: netsim.State) -> Floats:
+        return np.where(np.repeat(state.alive, np.diff(self.plant.structure.offsets)), gains, 0)
+
     def _exact_metrics(self, objective: Objective, state: netsim.State) -> dict[str, float]:
         world, optimum = state.world, self.optimum or 0.0
-        up = np.repeat(state.alive, np.diff(self.plant.structure.offsets))
-        cost, squared = _recall(objective, world, "agents", np.where(up, joined(state.estimates), 0))
+        cost, squared = _recall(objective, world, "agents", self._of_those_up(joined(state.estimates), state))
         metrics = {
             "error": cost / optimum - 1 if optimum else cost,
             "cost": cost,
@@ -112,12 +115,15 @@ class ZODPO(OnPlant):
 
     def diverged(self, state: netsim.State) -> bool:
         """Whether an iterate has ever been unstable. An unstable trial alone is only counted."""
-        world, gains = state.world, joined(state.estimates)
-        if world.first_unstable_iterate:
+        if state.world.first_unstable_iterate:
             return True
+        gains = self._of_those_up(joined(state.estimates), state)
         if self.objective is None:
-            return self.plant.is_stable(gains) is False
-        return _recall(self.objective, world, "agents", gains)[0] == math.inf
+            is_unstable = self.plant.is_stable(gains) is False
+        else:
+            is_unstable = _recall(self.objective, state.world, "agents", gains)[0] == math.inf
+        # Where K₀ too needs the agents that are down, learning is not to blame.
+        return is_unstable and bool(self.plant.is_stable(self._of_those_up(self.plant.start, state)))
 
     def details(self, state: netsim.State) -> dict[str, Any]:
         world = state.world

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,6 +105,8 @@ class OnPlant(Averaging):
 class GlobalCostEst(OnPlant):
     """Agents estimate the cost J of one controller. The length of the run is T_J."""
 
+    keeps_theory: ClassVar[bool] = True
+
     def default_slots(self) -> int:
         return int(self.problem.tuning(self.plant.agents)["cost_rounds"])
 
@@ -136,9 +138,15 @@ class GlobalCostEst(OnPlant):
         return theory
 
     def predict(self, slots: Ints) -> dict[str, ArrayLike]:
-        if self.objective is None:
+        """The plant runs whatever the links do, but not while its controllers are down."""
+        if self.objective is None or (self.network.crashes is not None and self.network.crashes.p > 0):
             return {}
         return {"measured_cost": self.objective.episode_costs(self.plant.start, np.asarray(slots))}
+
+    def why_it_may_miss(self) -> str:
+        # Chance that favours no agent averages out over the samples.
+        is_fair = self.mixing is not None and not self.mixing.is_biased
+        return "" if is_fair else super().why_it_may_miss()
 
     def notes(self) -> list[str]:
         return super().notes() + self.size_notes("there is no truth and no error; see consensus_error")
@@ -148,6 +156,7 @@ class SampleUSphere(Averaging):
     """Agents draw their parts of one direction on the unit sphere. The length of the run is T_S."""
 
     agents_agree = False
+    keeps_theory: ClassVar[bool] = True
 
     size: Any = None
     """The entries of Dᵢ: one number for all agents, or one for each. By default 1."""
@@ -191,12 +200,12 @@ class SampleUSphere(Averaging):
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
         """`error` is the distance from V/‖V‖, the direction that exact averaging would give."""
-        direction = joined(state.estimates)
-        sample = np.frombuffer(b"".join(agent.sample for agent in state.agents))
-        norm, up = np.linalg.norm(sample), np.repeat(state.alive, self.sizes)
-        if not (norm and up.any()):
+        up = np.repeat(state.alive, self.sizes)
+        direction = joined(state.estimates)[up]
+        sample = np.frombuffer(b"".join(agent.sample for agent in state.agents))[up]
+        if not (norm := np.linalg.norm(sample)):
             return {"error": math.nan, "norm": math.nan}
         return {
-            "error": relative_error(direction[up], sample[up] / norm),
+            "error": relative_error(direction, sample / norm),
             "norm": float(np.linalg.norm(direction)),
         }

@@ -38,6 +38,7 @@ def test_under_unequal_delivery_paper_is_wrong_as_predicted_and_last_heard_is_ri
     np.testing.assert_allclose(paper.theory["limit"], mdp.solve(shares @ mdp.cost / shares.sum()))
     np.testing.assert_allclose(paper.estimates, np.tile(paper.theory["limit"], (8, 1)), rtol=0.005)
     assert paper.theory["limit_error"] > 0.03
+    assert "predicted_error" not in paper.theory, "a limit is not the error at the end of a run"
     assert "wrong Q" in paper.notes[-1]
     assert last_heard.theory["limit_error"] == 0
     assert last_heard.metrics["error"] < 0.005
