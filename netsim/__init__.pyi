@@ -2,10 +2,12 @@ from . import aio as aio
 from . import report as report
 from . import scenario as scenario
 from . import study as study
-from .core import arrays as arrays
 from .core import random as random
 from .core.agent import Agent as Agent
 from .core.agent import Node as Node
+from .core.arrays import filled as filled
+from .core.arrays import floats as floats
+from .core.arrays import ints as ints
 from .core.context import Context as Context
 from .core.errors import CompileError as CompileError
 from .core.errors import InputError as InputError

@@ -12,7 +12,7 @@ last of those averages a stream of samples: it calls `restart_empty`, then `abso
 from array import array
 from typing import NamedTuple
 
-from netsim import Agent, Context, Node, arrays, quiet
+from netsim import Agent, Context, Node, filled, quiet
 
 _ZERO = array("d", [0.0])
 # A weight below this share of its running sum is mostly the rounding error of that sum.
@@ -26,7 +26,7 @@ class Averager(Agent):
 
     def __init__(self, node: Node, value: float) -> None:
         self.value = value
-        self.newest = arrays.filled(len(node.neighbors), -1)
+        self.newest = filled(len(node.neighbors), -1)
         """For each neighbour, the slot in which the newest message from it was sent."""
 
     def restart(self, slot: int, value: float) -> None:
@@ -89,7 +89,7 @@ class LastHeard(Averager):
         self.weights = weights
         self.first = first
         self.heard = _ZERO * len(node.neighbors)
-        self.has_heard = arrays.filled(len(node.neighbors))
+        self.has_heard = filled(len(node.neighbors))
 
     def clear(self) -> None:
         for index in range(len(self.heard)):
@@ -184,7 +184,7 @@ class FlowUpdating(Averager):
         self.samples = 0
         self.flows = _ZERO * len(node.neighbors)
         self.heard = _ZERO * len(node.neighbors)
-        self.has_heard = arrays.filled(len(node.neighbors))
+        self.has_heard = filled(len(node.neighbors))
 
     def clear(self) -> None:
         self.input = self.value

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import field_validator
 
 import netsim
-from netsim import SettingError, arrays, relative_error, under
+from netsim import SettingError, floats, ints, relative_error, under
 from protocols.array_types import Floats, Ints
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
 from protocols.averaging.forecast import MAX_PREDICTED_NODES, Forecast
@@ -51,7 +51,7 @@ class Averaging(netsim.Protocol):
 
     @cached_property
     def _tables(self) -> "tuple[array[float], array[int]]":
-        return arrays.floats(self.arc_weights), arrays.ints(self.network.topology.offsets)
+        return floats(self.arc_weights), ints(self.network.topology.offsets)
 
     def weights_of(self, node: netsim.Node) -> "tuple[array[float], int]":
         """The last two arguments of `Paper` and `LastHeard`: all of W, and where this node's row starts."""

@@ -12,7 +12,7 @@ from array import array
 from typing import NamedTuple
 
 import netsim
-from netsim import arrays
+from netsim import filled
 
 
 class Sample(NamedTuple):
@@ -67,7 +67,7 @@ class PaperAgent(Learner):
 
     def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
         super().__init__(node, q, guides)
-        self.heard_in = arrays.filled(node.degree, -1)
+        self.heard_in = filled(node.degree, -1)
         self.disagreement = 0.0
 
     def on_slot_start(self, net: netsim.Context) -> None:
@@ -102,7 +102,7 @@ class LastHeardAgent(Learner):
         super().__init__(node, q, guides)
         self.degree = node.degree
         self.heard = array("d", [0.0]) * (len(q.values) * node.degree)
-        self.sent_in = arrays.filled(len(self.heard), -1)
+        self.sent_in = filled(len(self.heard), -1)
 
     def on_slot_start(self, net: netsim.Context) -> None:
         pair = net.observe().pair

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 import netsim
-from netsim import InputError, arrays, under
+from netsim import InputError, floats, under
 from protocols.array_types import Floats, Ints
 from protocols.qd.agents import LastHeardAgent, Learner, PaperAgent, QTable
 from protocols.qd.covariance import optimal_law
@@ -103,7 +103,7 @@ class QDLearning(netsim.Protocol):
 
     @cached_property
     def _start(self) -> array[float]:
-        return arrays.floats(np.where(self.mdp.allowed, self.initial, np.inf))
+        return floats(np.where(self.mdp.allowed, self.initial, np.inf))
 
     def _table(self) -> QTable:
         return QTable(self._start, self._model.actions, self.mdp.gamma)

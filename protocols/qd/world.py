@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import netsim
-from netsim import arrays, out_of_line, random
+from netsim import filled, floats, ints, out_of_line, random
 from protocols.array_types import Floats
 from protocols.qd.agents import QTable, Sample
 from protocols.qd.laws import Noise, Trajectory
@@ -28,13 +28,13 @@ class Lottery:
     """Draws a column from one row of a sparse matrix of weights."""
 
     def __init__(self, weights: csr_array) -> None:
-        self.starts, self.columns = arrays.ints(weights.indptr), arrays.ints(weights.indices)
+        self.starts, self.columns = ints(weights.indptr), ints(weights.indices)
         lengths, sums = np.diff(weights.indptr), weights.data.astype(float)
         # Each row is summed by itself, so that a tiny chance is not rounded away in a long total.
         for length in np.unique(lengths[lengths > 1]):
             places = weights.indptr[:-1][lengths == length, None] + np.arange(length)
             sums[places] = sums[places].cumsum(axis=1)
-        self.sums = arrays.floats(sums)
+        self.sums = floats(sums)
 
     def draw(self, row: int, uniform: float) -> int:
         low, high = self.starts[row], self.starts[row + 1] - 1
@@ -53,7 +53,7 @@ class Costs:
 
     def __init__(self, mdp: MDP, noise: Noise) -> None:
         self.agents = len(mdp.cost)
-        self.means, self.sds = arrays.floats(mdp.cost.T), arrays.floats(mdp.cost_sd.T)
+        self.means, self.sds = floats(mdp.cost.T), floats(mdp.cost_sd.T)
         self.gaussian, self.pareto = noise.kind == "gaussian", noise.kind == "pareto"
         self.tail = tail = noise.tail
         self.scale = math.sqrt(1 - 2 / tail) * (tail - 1 if self.pareto else 1) if tail > 2 else 1.0
@@ -84,7 +84,7 @@ class Model:
         self.choices = Lottery(csr_array(mdp.by_state(mdp.allowed) if law is None else law[None]))
         self.is_path = path is not None
         self.epsilon = path.epsilon if path else 1.0
-        self.restarts = arrays.floats(path.restarts(mdp) if path else [])
+        self.restarts = floats(path.restarts(mdp) if path else [])
         self.follows_centralised = path is not None and path.guide == "centralised"
 
     def __deepcopy__(self, memo: object) -> Model:
@@ -98,7 +98,7 @@ class MDPWorld(netsim.World):
         self.model = model
         self.steps = steps
         self.centralised = centralised
-        self.visits = arrays.filled(len(centralised.values))
+        self.visits = filled(len(centralised.values))
         self.costs = array("d", [0.0]) * model.costs.agents
         self.sample = Sample(_NONE, _NONE, 0.0, 0.0)
         self.advice = _NONE

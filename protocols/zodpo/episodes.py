@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from netsim import arrays, out_of_line, random
+from netsim import floats, out_of_line, random
 from protocols.zodpo.agents import Tuning, descend, perturb, zeros
 from protocols.zodpo.plant import Plant
 from protocols.zodpo.stability import UNKNOWN, UNSTABLE, StabilityTest
@@ -64,8 +64,8 @@ class EpisodicWorld(PlantWorld):
     ) -> None:
         super().__init__(equations)
         self.tuning = tuning
-        self.iterate = arrays.floats(plant.start)
-        self.centralised = Centralised(equations, arrays.floats(plant.start)) if centralised else None
+        self.iterate = floats(plant.start)
+        self.centralised = Centralised(equations, floats(plant.start)) if centralised else None
         self.stability = StabilityTest(plant)
         self.log = IterateLog(tuning.dimension, log_density)
         self.episode_start = tuning.sphere_rounds

@@ -8,7 +8,7 @@ from array import array
 
 import numpy as np
 
-from netsim import arrays, out_of_line
+from netsim import floats, ints, out_of_line
 from protocols.zodpo.agents import zeros
 from protocols.zodpo.plant import MARGIN, Plant
 from protocols.zodpo.world import Entry, table
@@ -29,8 +29,8 @@ class StabilityTest:
         rows = np.concatenate([own.row, through.row, [0]]).astype(np.int64)
         columns = np.concatenate([own.col, plant.structure.columns[gains], [0]])
         codes, places = np.unique(rows * size + columns, return_inverse=True)
-        self.rows, self.columns = arrays.ints(codes // size), arrays.ints(codes % size)
-        self.open_loop = arrays.floats(np.bincount(places[: own.nnz], own.data, len(codes)))
+        self.rows, self.columns = ints(codes // size), ints(codes % size)
+        self.open_loop = floats(np.bincount(places[: own.nnz], own.data, len(codes)))
         self.feedback = table(Entry, places[own.nnz : -1], gains, through.data)
         self.values = self.open_loop[:]
         self.power = zeros(min(size, MAX_SQUARED_STATES) ** 2)

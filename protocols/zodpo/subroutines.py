@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import netsim
-from netsim import SettingError, arrays, relative_error, under
+from netsim import SettingError, floats, relative_error, under
 from protocols.array_types import Floats, Ints
 from protocols.averaging.protocol import Averaging
 from protocols.averaging.weights import numbers
@@ -79,7 +79,7 @@ class OnPlant(Averaging):
 
     def own_gains(self, node: netsim.Node) -> Any:
         first, last = self.plant.structure.offsets[node.id : node.id + 2]
-        return arrays.floats(self.plant.start[first:last])
+        return floats(self.plant.start[first:last])
 
     @cached_property
     def equations(self) -> Equations:

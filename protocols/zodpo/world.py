@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsim import World, arrays, random
+from netsim import World, floats, ints, random
 from protocols.zodpo.agents import zeros
 from protocols.zodpo.plant import Forms, Plant
 
@@ -46,13 +46,13 @@ class Equations:
 
         self.agents, self.states = plant.agents, plant.states
         first_input = plant.states + 1
-        self.start = arrays.floats(np.concatenate([plant.x0, [1.0], np.zeros(plant.inputs)]))
+        self.start = floats(np.concatenate([plant.x0, [1.0], np.zeros(plant.inputs)]))
         # Column by column, so that entries which follow one another add to different states.
         self.dynamics = entries(hstack([plant.A, csr_array(plant.drift[:, None]), plant.B]).tocsc())
         self.noise = entries(plant.noise_factor)
-        self.gain_rows = arrays.ints(plant.structure.rows + first_input)
-        self.gain_columns = arrays.ints(plant.structure.columns)
-        self.offsets = arrays.ints(plant.structure.offsets)
+        self.gain_rows = ints(plant.structure.rows + first_input)
+        self.gain_columns = ints(plant.structure.columns)
+        self.offsets = ints(plant.structure.offsets)
         shifted = plant.R._replace(rows=plant.R.rows + first_input, columns=plant.R.columns + first_input)
         agents, rows, columns, weights = Forms.join([plant.Q, shifted])
         target = np.concatenate([plant.target, np.zeros(1 + plant.inputs)])

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -44,6 +46,11 @@ def test_shipped_code_uses_public_names_only():
 )
 def test_the_check_sees_a_private_name(line):
     assert private_names(line)
+
+
+@pytest.mark.parametrize("package", ["averaging", "qd", "zodpo"])
+def test_a_protocol_can_be_the_first_import(package):
+    subprocess.run([sys.executable, "-c", f"from protocols.{package} import *"], check=True)
 
 
 def test_the_protocols_hold_no_import_circle():
