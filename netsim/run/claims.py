@@ -70,11 +70,16 @@ def _package(module: str | None) -> str:
 def _patches(cls: type) -> Iterator[str]:
     """The methods that were put into `cls` by code that its own module does not know of."""
     module = sys.modules.get(cls.__module__)
+    # In a study's worker, `__main__` is not the module in which its classes were written.
+    if module is None or cls.__module__ == "__main__":
+        return
     for name, method in vars(cls).items():
-        if module is None or not isinstance(method, FunctionType) or method.__globals__ is vars(module):
+        if (
+            not isinstance(method, FunctionType)
+            or (origin := method.__globals__.get("__name__")) == cls.__module__
+        ):
             continue
         # A decorator or a shared function comes from a module that the class's own has imported.
-        origin = method.__globals__.get("__name__")
         if _package(origin) not in _MACHINERY and not any(
             _package(known.__name__) == _package(origin)
             if isinstance(known, ModuleType)
