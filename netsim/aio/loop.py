@@ -8,12 +8,11 @@ script that slept for 10 s is the same as one that was scheduled for 10 s.
 from __future__ import annotations
 
 import asyncio
-import random
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from heapq import heappop
 from typing import TYPE_CHECKING, Any, cast
 
@@ -26,7 +25,6 @@ from netsim.aio.deadlock import Stall, listed
 from netsim.aio.refusals import THREADS, NotSimulated
 from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
 from netsim.core.errors import InputError, SimulationError
-from netsim.core.random import stream_key
 from netsim.core.time import NEVER, format_seconds
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.engines.simpy import DELIVERY, OPEN, SimpyEngine
@@ -61,7 +59,7 @@ class SimulatedLoop(CallbackLoop):
         self._failure: BaseException | None = None
         self._broken = False
         self._generators: weakref.WeakKeyDictionary[Any, Life | None] = weakref.WeakKeyDictionary()
-        self._random_state = random.Random(stream_key(sim.seed, sim.replication, "asyncio")).getstate()
+        self._inside = sim.inside
         self.engine.guest = self
 
     @classmethod
@@ -179,9 +177,7 @@ class SimulatedLoop(CallbackLoop):
 
     def run_forever(self) -> None:
         # A broken loop runs only so that its tasks can unwind. It leaves the environment alone.
-        with nullcontext() if self._broken or self._progress else self.sim.running():
-            outer_random_state = random.getstate()
-            random.setstate(self._random_state)
+        with self._inside if self._broken or self._progress else self.sim.running():
             try:
                 with np.errstate(over="ignore", invalid="ignore"):
                     super().run_forever()
@@ -189,9 +185,6 @@ class SimulatedLoop(CallbackLoop):
                 self._broken = True
                 self.roll.review()
                 raise
-            finally:
-                self._random_state = random.getstate()
-                random.setstate(outer_random_state)
 
     def run_until_complete(self, future: Any) -> Any:
         try:

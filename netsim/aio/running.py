@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import inspect
 import math
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -19,13 +18,12 @@ from netsim.network.delays import Constant
 from netsim.network.generators import complete
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
+from netsim.run.inside import simulated_clock as simulated_clock
 from netsim.run.simulation import Simulation
 
 T = TypeVar("T")
 
 DEFAULT_CHECKS = 100_000
-EPOCH = 1_700_000_000
-"""What `time.time()` gives at the start of a run, under `simulated_clock`."""
 
 
 def default_network() -> Network:
@@ -111,21 +109,3 @@ def at_node(node: NodeRef) -> Iterator[None]:
         yield
     finally:
         NODE.reset(token)
-
-
-@contextmanager
-def simulated_clock() -> Iterator[None]:
-    """Make `time.monotonic` and `time.time` tell simulated time, in the whole process, during the block."""
-    loop = _running_loop("simulated_clock")
-    clocks = {
-        "monotonic": loop.time,
-        "monotonic_ns": lambda: loop.engine.now,
-        "time": lambda: EPOCH + loop.time(),
-        "time_ns": lambda: EPOCH * 10**9 + loop.engine.now,
-    }
-    real = {name: getattr(time, name) for name in clocks}
-    vars(time).update(clocks)
-    try:
-        yield
-    finally:
-        vars(time).update(real)

@@ -22,6 +22,7 @@ from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
+from netsim.run.inside import Inside, measuring, outside
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.recorder import MAX_RECORDS, Recorder
@@ -97,12 +98,15 @@ class Simulation(FaultVerbs):
             protocol = JustAgents.model_construct(make=protocol)
         self.slot = check_seconds("slot", protocol.default_slot() if slot is None else slot, positive=True)
         self.seed, self.replication = check_count("seed", seed), check_count("replication", replication)
+        self.inside = Inside(self.seed, self.replication, real_time=engine == "live")
+        """Held wherever the user's code is called, to give it this run's clock and chance."""
         self.protocol = protocol.bind(self.network, self.slot)
         self._wanted_engine = engine
         self._engine: Any = None
         self._builder = AgentBuilder(self.protocol)
         stacks = self.network.stacks(self.slot, seed, replication)
-        self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
+        with self.inside:
+            self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
         self._kernel.post.use(stacks)
         # Coroutine agents bring their own event loop, so that this module needs no asyncio.
         self._attach_loop = next(
@@ -117,8 +121,10 @@ class Simulation(FaultVerbs):
             else nanoseconds(check_seconds("record_every", record_every, positive=True))
         )
         self._record_every = record_every
-        self._recorder = Recorder(self._kernel, self.protocol, every)
+        with self.inside:
+            self._recorder = Recorder(self._kernel, self.protocol, every)
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
+        self._agenda.observe = measuring(self._agenda.observe)  # type: ignore[method-assign]
         for fault in faults:
             self._agenda.schedule(fault)
             self._recorder.has_faults = True
@@ -164,7 +170,7 @@ class Simulation(FaultVerbs):
         """The SimPy environment, in seconds, for processes of your own. Using it selects `simpy`."""
         if self._engine is None and self._wanted_engine in ("auto", "simpy"):
             self._start_simpy()
-            self._agenda.catch_up()
+            self._apply_verbs()
         if self._engine is None or self._engine.name != "simpy":
             raise InputError('this needs the SimPy environment; make the Simulation with engine="simpy"')
         self._wanted_engine = "simpy"
@@ -187,7 +193,8 @@ class Simulation(FaultVerbs):
         """The metrics at this moment. Quicker than `result().metrics`."""
         if self._engine is None or self._engine.name != "simpy":
             return self.result().metrics
-        return self._recorder.metrics(self._recorder.state())
+        with self.inside.aside():
+            return self._recorder.metrics(self._recorder.state())
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -195,7 +202,8 @@ class Simulation(FaultVerbs):
         self._check_not_running()
         self._detach_result()
         started, self._running = time.perf_counter(), True
-        yield
+        with self.inside:
+            yield
         self._running = False
         self._timing["run"] += time.perf_counter() - started
 
@@ -227,7 +235,7 @@ class Simulation(FaultVerbs):
                 until,
                 self._agenda,
                 lambda: results.append(self._result()),
-                lambda: progress((self._now - start) / (until - start)) if progress else None,
+                lambda: outside(progress)((self._now - start) / (until - start)) if progress else None,
             )
         if self._attach_loop:
             # Coroutine agents are unwound when this Simulation is dropped, which must not show in the result.
@@ -289,12 +297,14 @@ class Simulation(FaultVerbs):
         from netsim.engines.simpy import SimpyEngine
 
         self._adopt(SimpyEngine(self._kernel, self._builder.one, self._agenda))
+        self._engine.env.run = self.inside(self._engine.env.run)
         if self._attach_loop:
             self._attach_loop(self)
 
     def _adopt(self, engine: Any) -> None:
-        self._engine = self._agenda.engine = self._recorder.engine = engine
+        self._engine = self._agenda.engine = self._recorder.engine = self.inside.clock = engine
 
+    @outside
     def _detach_result(self) -> None:
         if (result := self._last_result()) is not None:
             self._last_result = lambda: None
@@ -309,7 +319,8 @@ class Simulation(FaultVerbs):
         return result
 
     def _result(self) -> Result:
-        result = Result(self._recorder, self._agenda, self._remarks, self._timing)
+        with self.inside.aside():
+            result = Result(self._recorder, self._agenda, self._remarks, self._timing)
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result
@@ -318,5 +329,6 @@ class Simulation(FaultVerbs):
         """On `simpy` a verb acts at once; otherwise as the next run begins, which is the same instant."""
         if self._engine is not None and self._engine.name == "simpy":
             self._detach_result()
-            self._agenda.catch_up()
+            with self.inside:
+                self._agenda.catch_up()
             self._engine.arm()

@@ -1,0 +1,272 @@
+"""The clock and the chance that code finds inside a run.
+
+While any thread is inside a run, the usual sources of time and random numbers are redirected to stand-ins. A
+stand-in answers from the calling thread's run, and passes the call on if that thread is in none.
+"""
+
+from __future__ import annotations
+
+import datetime
+import os
+import random
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ContextDecorator, contextmanager
+from contextvars import ContextVar
+from functools import cached_property, partial, wraps
+from operator import attrgetter
+from types import BuiltinFunctionType, MethodType
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+import numpy as np
+
+from netsim.core.random import stream_key
+from netsim.core.time import Clock
+from netsim.run.redirect import Function, Redirect, redirect_attribute, redirect_function, redirect_object
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+EPOCH = 1_700_000_000
+"""What `time.time()` gives at the start of a run."""
+# These wait for real things, show real progress or name real files. On a clock that stands still, their
+# timeouts would never expire.
+_OF_THE_MACHINE = frozenset(
+    {"asyncio", "concurrent", "logging", "multiprocessing", "queue", "selectors", "socket", "subprocess"}
+    | {"tempfile", "threading", "_pytest", "distributed", "filelock", "loky", "numba", "rich", "tqdm"}
+)
+_CLOCK_IS_SIMULATED: ContextVar[bool] = ContextVar("netsim_clock", default=True)
+
+
+class HasNow(Protocol):
+    @property
+    def now(self) -> int: ...
+
+
+class Inside(ContextDecorator):
+    """`with` it, or in a function that it decorates, this thread has one run's clock and chance.
+
+    Most runs draw nothing, so each generator is made when it is first used.
+    """
+
+    def __init__(self, seed: int, replication: int, *, real_time: bool = False, stream: str = "") -> None:
+        self.clock: HasNow = Clock(1)
+        self.real_time = real_time
+        self._seed, self._replication, self._stream = seed, replication, stream
+
+    def _key(self, purpose: str) -> int:
+        return stream_key(self._seed, self._replication, purpose + self._stream)
+
+    @cached_property
+    def python(self) -> random.Random:
+        return random.Random(self._key("asyncio"))
+
+    @cached_property
+    def numpy(self) -> np.random.RandomState:
+        return np.random.RandomState(np.random.MT19937(self._key("numpy")))
+
+    @cached_property
+    def entropy(self) -> random.Random:
+        """Gives UUIDs, and the seeds of generators that are made without one."""
+        return random.Random(self._key("entropy"))
+
+    def aside(self) -> Inside:
+        """The same clock, with chance that depends on the time alone and leaves the run's as it is."""
+        twin = Inside(self._seed, self._replication, real_time=self.real_time, stream=f"@{self.clock.now}")
+        twin.clock = self.clock
+        return twin
+
+    def __enter__(self) -> None:
+        if not _here.outer:
+            _switch.hold()
+        _here.outer.append(_here.run)
+        _here.run = self
+
+    def __exit__(self, *error: object) -> None:
+        _here.run = _here.outer.pop()
+        if not _here.outer:
+            _switch.release()
+
+
+class _Here(threading.local):
+    def __init__(self) -> None:
+        self.run: Inside | None = None
+        self.outer: list[Inside | None] = []
+
+
+_here = _Here()
+
+
+def _elsewhere(function: Callable[P, T], where: Callable[[Inside], Inside | None]) -> Callable[P, T]:
+    @wraps(function)
+    def moved(*args: P.args, **options: P.kwargs) -> T:
+        run = _here.run
+        try:
+            _here.run = run and where(run)
+            return function(*args, **options)
+        finally:
+            _here.run = run
+
+    return moved
+
+
+def measuring(function: Callable[P, T]) -> Callable[P, T]:
+    """What this function draws does not change what the agents draw, however often it is called."""
+    return _elsewhere(function, Inside.aside)
+
+
+def outside(function: Callable[P, T]) -> Callable[P, T]:
+    """This function has the machine's clock and the caller's chance, even if a run calls it."""
+    return _elsewhere(function, lambda run: None)
+
+
+@contextmanager
+def simulated_clock(on: bool = True) -> Iterator[None]:
+    """With False, `time` and `datetime` tell the wall clock. With True, the default, simulated time.
+
+    This holds for the block, and for the runs, tasks and callbacks that are started in it.
+    """
+    token = _CLOCK_IS_SIMULATED.set(on)
+    try:
+        yield
+    finally:
+        _CLOCK_IS_SIMULATED.reset(token)
+
+
+def _caller(depth: int) -> str:
+    """The package of the code that is this many calls above the function that asks."""
+    try:
+        return sys._getframe(depth + 1).f_globals.get("__name__", "").partition(".")[0]
+    except ValueError:
+        return ""
+
+
+def _now() -> int | None:
+    """The nanoseconds that a stand-in should tell its caller, or None for the wall clock."""
+    run = _here.run
+    if run is None or run.real_time or not _CLOCK_IS_SIMULATED.get() or _caller(2) in _OF_THE_MACHINE:
+        return None
+    return run.clock.now
+
+
+def _clock(tell: Callable[[int], float], real: Function) -> Function:
+    return lambda: real() if (now := _now()) is None else tell(now)
+
+
+def _calendar(real: Function) -> Function:
+    return lambda when=None: real(EPOCH + now / 1e9 if when is None and (now := _now()) is not None else when)
+
+
+def _datetime_now(real: Any) -> Any:
+    def now(cls: Any, tz: Any = None) -> Any:
+        return real(cls, tz) if (now := _now()) is None else cls.fromtimestamp(EPOCH + now / 1e9, tz)
+
+    return classmethod(now)
+
+
+def _datetime_utcnow(real: Any) -> Any:
+    def utcnow(cls: Any) -> Any:
+        return real(cls) if (now := _now()) is None else cls.utcfromtimestamp(EPOCH + now / 1e9)
+
+    return classmethod(utcnow)
+
+
+def _draw(method: str, real: Function) -> Function:
+    own = attrgetter(method)
+    return lambda *args, **options: (real if (run := _here.run) is None else own(run))(*args, **options)
+
+
+def _urandom(real: Function) -> Function:
+    """Only UUIDs follow the seed. Keys and tokens must stay secret."""
+
+    def urandom(size: int) -> bytes:
+        if (run := _here.run) is None or _caller(1) != "uuid" or _caller(2) in _OF_THE_MACHINE:
+            return real(size)
+        return run.entropy.randbytes(size)
+
+    return urandom
+
+
+def _python_seed(real: Function) -> Function:
+    def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
+        if a is None and (run := _here.run) is not None and _caller(2) not in _OF_THE_MACHINE:
+            a = run.entropy.getrandbits(128)
+        real(self, a, version)
+
+    return seed
+
+
+def _numpy_seed(real: Function) -> Function:
+    return lambda bits: real(bits) if (run := _here.run) is None else run.entropy.getrandbits(bits)
+
+
+# The hidden generators behind `random` and `np.random`. SciPy and NetworkX draw from them directly.
+_HIDDEN: dict[str, Any] = {"python": vars(random)["_inst"], "numpy": np.random.mtrand._rand}
+_FUNCTIONS: list[tuple[dict[str, Any], str, Callable[[Function], Function]]] = [
+    (vars(time), "monotonic", partial(_clock, lambda now: now / 1e9)),
+    (vars(time), "monotonic_ns", partial(_clock, lambda now: now)),
+    (vars(time), "time", partial(_clock, lambda now: EPOCH + now / 1e9)),
+    (vars(time), "time_ns", partial(_clock, lambda now: EPOCH * 10**9 + now)),
+    *((vars(time), name, _calendar) for name in ("gmtime", "localtime", "ctime")),
+    (vars(os), "urandom", _urandom),
+    *(
+        (vars(module), name, partial(_draw, f"{kind}.{name}"))
+        for module, kind in ((random, "python"), (np.random, "numpy"))
+        for name in module.__all__
+        if hasattr(_HIDDEN[kind], name)
+    ),
+]
+_DATETIME = type(datetime.datetime.min)
+_OTHER_REDIRECTS = [
+    redirect_object(_HIDDEN["python"], lambda: _here.run and _here.run.python),
+    redirect_object(_HIDDEN["numpy"], lambda: _here.run and _here.run.numpy),
+    redirect_attribute(random.Random, "seed", _python_seed),
+    redirect_attribute(np.random.bit_generator, "randbits", _numpy_seed),
+    redirect_attribute(_DATETIME, "now", _datetime_now),
+    redirect_attribute(_DATETIME, "utcnow", _datetime_utcnow),
+]
+
+
+class _Switch:
+    """Keeps the redirects applied from when the first thread goes inside until the last comes out."""
+
+    def __init__(self) -> None:
+        # Re-entrant, because the garbage collector may unwind a dropped simulation's agents at any point.
+        self._lock = threading.RLock()
+        self._holders = 0
+        self._is_on = False
+        self._by_function: dict[int, Redirect] = {}
+        self._functions: list[Any] = []
+        self._redirects: list[Redirect] = []
+
+    def hold(self) -> None:
+        with self._lock:
+            self._holders += 1
+            if not self._is_on:
+                self._follow([members[name] for members, name, _ in _FUNCTIONS])
+                for apply, _ in self._redirects:
+                    apply()
+                self._is_on = True
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._is_on = False
+                for _, undo in self._redirects:
+                    undo()
+
+    def _follow(self, functions: list[Any]) -> None:
+        """A function that a test has replaced by a mock is left to it, and is redirected once it is back."""
+        if functions != self._functions:
+            for function, (_, name, make) in zip(functions, _FUNCTIONS, strict=True):
+                is_genuine = type(function) in (BuiltinFunctionType, MethodType) and function.__name__ == name
+                if is_genuine and id(function) not in self._by_function:
+                    self._by_function[id(function)] = redirect_function(function, make)
+            self._redirects = [*self._by_function.values(), *_OTHER_REDIRECTS]
+            self._functions = functions
+
+
+_switch = _Switch()
