@@ -97,7 +97,9 @@ class CoroutineAgent(Agent):
         # collector, one that waits in a TaskGroup or a `finally` would print errors.
         loop = SimulatedLoop.of(sim)
         loop.sim = weakref.proxy(sim)
-        weakref.finalize(sim, loop.abandon)
+        # The collector may strike while a context variable is being set. Setting another in the same context
+        # would then corrupt CPython's memory.
+        weakref.finalize(sim, contextvars.Context().run, loop.abandon)
 
 
 class Crew:
