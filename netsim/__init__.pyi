@@ -57,8 +57,8 @@ from .network.topology import Topology as Topology
 from .run.link_laws import LinkLaws as LinkLaws
 from .run.protocol import Protocol as Protocol
 from .run.protocol import State as State
-from .run.recorder import relative_error as relative_error
 from .run.result import Result as Result
 from .run.simulation import Simulation as Simulation
+from .run.yardstick import relative_error as relative_error
 from .scenario.inspection import inspect as inspect
 from .scenario.loading import load as load

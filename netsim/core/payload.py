@@ -1,12 +1,32 @@
 """Payloads are values. The compiled engine has its own form of these functions for each type."""
 
 import copy
-import sys
+from array import array
+from collections import deque
+from collections.abc import Iterable
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from netsim.core.arrays import view
+from netsim.core.errors import SimulationError
+
 _IMMUTABLE = frozenset({float, int, bool, str, bytes, type(None)})
+_ONE_NUMBER = (float, np.number, np.bool_, Decimal, date, time, timedelta)
+_CONTAINERS = (tuple, list, set, frozenset, deque, range, dict)
+_SPARSE_TABLES = ("data", "indices", "indptr", "coords", "row", "col", "rows", "offsets", "_dict")
+# Fewer numbers than this are quicker to copy one at a time.
+_LONG_ROW = 8
+
+
+class UnknownSize(SimulationError):
+    def __str__(self) -> str:
+        return f"the size of a payload is unknown, because {self.args[0]}. Give it in bytes with size="
 
 
 def copy_of(payload: Any) -> Any:
@@ -23,22 +43,96 @@ def copy_of(payload: Any) -> Any:
 
 
 def size_of(payload: Any) -> int:
-    """The bytes in a payload: 8 for each number, and the length of text or bytes."""
-    if isinstance(payload, (float, int, np.number, np.bool_)):
-        return 8
-    if isinstance(payload, (tuple, list, set, frozenset)):
-        return sum(map(size_of, payload))
-    if isinstance(payload, np.ndarray):
-        return payload.nbytes
-    if isinstance(payload, (bytes, bytearray)):
-        return len(payload)
-    if isinstance(payload, str):
-        return len(payload.encode())
-    if isinstance(payload, dict):
-        return sum(map(size_of, payload.items()))
-    return 0 if payload is None else sys.getsizeof(payload)
+    """The bytes in a payload: 8 for each number, the bytes of an array, and the length of text or bytes."""
+    try:
+        return 8 if type(payload) is float else _size(payload)
+    except RecursionError:
+        raise UnknownSize(f"this {type(payload).__name__} holds itself, or is nested very deeply") from None
+
+
+def room_for(payload: Any) -> int:
+    """The bytes that a waiting payload takes up, as far as they are known."""
+    try:
+        return size_of(payload)
+    except UnknownSize:
+        return 0
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, int):
+        return 8 if value.bit_length() <= 64 else (value.bit_length() + 7) // 8
+    if isinstance(value, _ONE_NUMBER):
+        return 16 if isinstance(value, complex) else 8
+    if type(value) in _CONTAINERS:
+        return sum(map(_size, _items(value)))
+    if isinstance(value, np.ndarray):
+        return _size(value.tolist()) if value.dtype.hasobject else value.nbytes
+    if isinstance(value, str):
+        return len(value.encode(errors="surrogatepass"))
+    if isinstance(value, (bytes, bytearray, memoryview, array)):
+        return memoryview(value).nbytes
+    return 0 if value is None else sum(map(_size, _parts(value)))
+
+
+def _items(container: Any) -> Iterable[Any]:
+    return container.items() if isinstance(container, dict) else container
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    if isinstance(value, _CONTAINERS):
+        return *_items(value), *_attributes(value)
+    if isinstance(value, complex):
+        return value.real, value.imag
+    if isinstance(value, Enum):
+        return (value.value,)
+    cls: Any = type(value)
+    if cls.__module__.startswith("scipy.sparse."):
+        return [vars(value).get(name) for name in _SPARSE_TABLES]
+    if hasattr(cls, "__array__"):
+        return (np.asarray(value),)
+    if _is_plain(cls):
+        return _attributes(value)
+    raise UnknownSize(f"what a {cls.__name__} holds cannot be seen")
+
+
+def _attributes(value: Any) -> list[Any]:
+    cls: Any = type(value)
+    slots = [getattr(value, name, None) for name in _slots(cls)]
+    return [*getattr(value, "__dict__", {}).values(), *slots]
+
+
+@lru_cache(maxsize=256)
+def _slots(cls: type) -> list[str]:
+    return [
+        name
+        for base in cls.__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if isinstance(member, MemberDescriptorType) and name != "__pydantic_fields_set__"
+    ]
+
+
+@lru_cache(maxsize=256)
+def _is_plain(cls: type) -> bool:
+    """Whether instances are nothing but their attributes. A class written in C may hold anything."""
+    bases = [vars(base) for base in cls.__mro__ if base not in (object, SimpleNamespace)]
+    is_native = any(isinstance(base.get("__new__"), BuiltinFunctionType) for base in bases)
+    return not is_native and (not bases or bool(cls.__dictoffset__) or hasattr(cls, "__slots__"))
 
 
 def flat(value: Any) -> Any:
     """A number, a tuple of numbers or an array, as a flat sequence."""
     return (value,) if type(value) is float else np.ravel(value)
+
+
+def put(table: "array[float]", start: int, row: Any) -> None:
+    """Copy a flat sequence of numbers into a table."""
+    if len(row) >= _LONG_ROW and (numbers := np.asarray(row)).dtype.kind in "fiub":
+        view(table)[start : start + len(row)] = numbers
+    else:
+        put_each(table, start, row)
+
+
+def put_each(table: "array[float]", start: int, row: Any) -> None:
+    for position in range(len(row)):
+        table[start + position] = float(row[position])

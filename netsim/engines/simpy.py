@@ -149,6 +149,7 @@ class SimpyEngine(Engine):
 
     def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
         stops.catch_up()
+        self.arm()
         self._stopped = until == self.now or stops.halted
         if not self._stopped:
             self.env.call_at(until, STOP, self._stop)
@@ -215,6 +216,8 @@ class SimpyEngine(Engine):
     def _open(self, _: Call) -> None:
         is_first = not self.kernel.started
         self.kernel.open_slot()
+        if self.kernel.lookout.pause_at[0] < self._armed:
+            self.arm()
         if self.guest and (is_first or self.kernel.crashes):
             self.guest.after_fault(range(len(self.kernel.down)))
         if self.kernel.ignores_slots:

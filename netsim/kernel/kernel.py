@@ -16,9 +16,10 @@ from netsim.core.arrays import filled, ints
 from netsim.core.context import Context
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
-from netsim.core.payload import flat
+from netsim.core.payload import flat, put
 from netsim.core.random import subkeys
 from netsim.core.world import World
+from netsim.kernel.lookout import Lookout
 from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message, Scheduler, Timer
 from netsim.kernel.timers import CANCELLED, Timers
@@ -41,7 +42,8 @@ class Kernel:
         self.clock = post.clock
         self.down = post.down
         self.timers = Timers(nodes, post.clock, post.backlog, post.scheduler)
-        self.net = Context(post.clock, post, self.timers, world or World(), subkeys(key, np.arange(nodes)))
+        seen = World() if world is None else world
+        self.net = Context(post.clock, post, self.timers, seen, subkeys(key, np.arange(nodes)))
         self.crashes = crashes
         self.crash_keys = subkeys(key, -1 - np.arange(nodes if crashes else 0))
         self.randomly_down = filled(nodes if crashes else 0)
@@ -50,6 +52,7 @@ class Kernel:
         self.ignores_slots = world is None and crashes is None and not any(map(_uses_slots, agents))
         self.row_starts = ints(np.cumsum([0, *(len(flat(agent.estimate())) for agent in agents)]))
         self.estimates = array("d", [0.0]) * self.row_starts[-1]
+        self.lookout = Lookout()
 
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
@@ -57,14 +60,20 @@ class Kernel:
     def open_slot(self) -> None:
         self.is_open = True
         if self.crashes is not None:
+            changes = 0
             for agent in range(len(self.down)):
                 is_down = int(self.crashes.draw(agent, self.clock.slot, self.crash_keys[agent]))
                 if is_down != self.randomly_down[agent]:
                     self.randomly_down[agent] = is_down
+                    changes += 1
                     if is_down:
                         self.crash(agent, self.crashes.forgets)
                     else:
                         self.restart(agent)
+            if changes:
+                self.lookout.note_crash(self.clock.now, self.clock.slot_end())
+                if self.lookout.is_on[0]:
+                    self.glimpse()
         if self.world is not None:
             self.world.advance(self.clock.slot)
         if not self.started:
@@ -78,6 +87,14 @@ class Kernel:
         self.post.scheduler.end_agents(self)
         self.clock.slot += 1
         self.is_open = False
+        if self.lookout.is_on[0]:
+            self.glimpse()
+
+    @out_of_line
+    def glimpse(self) -> None:
+        row = self.lookout.next_row(self.clock.slot_end())
+        self.gather_estimates(self.lookout.estimates, row * len(self.estimates))
+        put(self.lookout.down, row * self.count, self.down)
 
     @out_of_line
     def start(self) -> None:
@@ -131,7 +148,7 @@ class Kernel:
         elif command == RESTART:
             self.restart(target)
         elif command == GATHER:
-            self.gather_estimates()
+            self.gather_estimates(self.estimates, 0)
         else:
             self.crash(target, command == CRASH_AND_FORGET)
 
@@ -155,7 +172,8 @@ class Kernel:
             self.net.id = agent
             self.agents[agent].on_restart(self.net)
 
-    def gather_estimates(self) -> None:
+    @out_of_line
+    def gather_estimates(self, into: array[float], offset: int) -> None:
         if not len(self.estimates):
             return
         for agent in range(self.count):
@@ -163,8 +181,7 @@ class Kernel:
             start = self.row_starts[agent]
             if len(row) != self.row_starts[agent + 1] - start:
                 raise SimulationError("estimate() must return as many numbers as it did at the start")
-            for position in range(len(row)):
-                self.estimates[start + position] = float(row[position])
+            put(into, offset + start, row)
 
 
 def _uses_slots(agent: Agent) -> bool:

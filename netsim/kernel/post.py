@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
-from netsim.core.payload import copy_of, size_of
+from netsim.core.payload import copy_of, room_for, size_of
 from netsim.core.random import subkeys
 from netsim.core.time import MAX_SECONDS, Clock, nanoseconds
 from netsim.kernel.backlog import Backlog
@@ -91,7 +91,7 @@ class Post:
             self.transmit(arc, payload, size)
 
     def admit(self, payload: Any, size: int) -> int:
-        own_size = size_of(payload)
+        own_size = size_of(payload) if size < 0 else room_for(payload)
         self.backlog.check_room(self.scheduler.bytes_per_event + own_size)
         return own_size if size < 0 else size
 

@@ -2,26 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from netsim.core.errors import InputError
 from netsim.core.time import check_seconds, nanoseconds
 from netsim.core.units import Seconds
+from netsim.core.words import in_order, listed
 from netsim.network.chances import forgets
+from netsim.network.layers import Stack
+from netsim.network.model import LinkModel
 from netsim.network.network import LinkSettings, arcs_between
 from netsim.network.topology import Ints, NodeRef, Topology
 
 
-def _listed(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items[:4])) + (", …" if len(items) > 4 else "")
+class Effect(NamedTuple):
+    """What a fault does to its targets as it begins, and to some or all of them as it ends."""
+
+    begin: Callable[[Ints], None]
+    end: Callable[[Ints], None]
+
+
+class Stage(Protocol):
+    """What a run lets its faults do."""
+
+    topology: Topology
+
+    def cutting(self) -> Effect: ...
+    def crashing(self, nodes: Ints, forgets: bool) -> Effect: ...
+    def add_layer(self, role: str, arcs: Ints, model: LinkModel | None) -> tuple[Stack, int]: ...
+
+
+def _as_list(given: Any, depth: int) -> Any:
+    """Collections as lists, so that a set has one order and an iterator serves more than one run."""
+    if not depth or isinstance(given, str) or not isinstance(given, Iterable):
+        return given
+    items = [_as_list(item, depth - 1) for item in given]
+    return in_order(items) if isinstance(given, set | frozenset) else items
 
 
 def _listed_links(pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> str:
-    return _listed([f"{a}{'→' if one_way else '–'}{b}" for a, b in pairs])
+    return listed([f"{a}{'→' if one_way else '–'}{b}" for a, b in pairs])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +57,16 @@ class Fault:
         start = nanoseconds(check_seconds("at", self.at))
         if self.until is not None and nanoseconds(check_seconds("until", self.until)) <= start:
             raise InputError(f"until ({self.until:g} s) must come after at ({self.at:g} s)")
+        for name, depth in (("links", 1), ("nodes", 1), ("groups", 2)):
+            if hasattr(self, name):
+                object.__setattr__(self, name, _as_list(getattr(self, name), depth))
 
     def targets(self, topology: Topology) -> Ints:
-        """The links that the fault acts on or, for a crash, the nodes."""
+        """The arcs that the fault acts on or, for a crash, the nodes."""
+        raise NotImplementedError
+
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        """Get one run ready for the fault, before its time has come."""
         raise NotImplementedError
 
     def named(self) -> list[NodeRef]:
@@ -54,6 +85,9 @@ class Cut(Fault):
     def targets(self, topology: Topology) -> Ints:
         return arcs_between(topology, self.links, self.one_way)
 
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        return stage.cutting()
+
     def __str__(self) -> str:
         return f"cut {_listed_links(self.links, self.one_way)}"
 
@@ -67,7 +101,7 @@ class Partition(Fault):
     def targets(self, topology: Topology) -> Ints:
         side = np.zeros(topology.nodes, dtype=int)
         for number, group in enumerate(self.groups, start=1):
-            if isinstance(group, str | int):
+            if not isinstance(group, list):
                 raise InputError(f"each group of a partition is a list of nodes, not {group!r}")
             for node in group:
                 if side[topology.index(node)] not in (0, number):
@@ -75,8 +109,11 @@ class Partition(Fault):
                 side[topology.index(node)] = number
         return np.flatnonzero(side[topology.sources] != side[topology.targets])
 
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        return stage.cutting()
+
     def __str__(self) -> str:
-        return "partition " + " | ".join(_listed(list(group)) for group in self.groups)
+        return "partition " + " | ".join(map(listed, self.groups))
 
 
 @dataclass(frozen=True)
@@ -88,12 +125,15 @@ class Crash(Fault):
 
     def targets(self, topology: Topology) -> Ints:
         forgets(self.memory)
-        if isinstance(self.nodes, str | int):
+        if not isinstance(self.nodes, list):
             raise InputError(f"a crash takes a list of nodes, such as [{self.nodes!r}]")
         return np.unique(np.array([topology.index(node) for node in self.nodes], dtype=np.int64))
 
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        return stage.crashing(targets, forgets(self.memory))
+
     def __str__(self) -> str:
-        return f"crash {_listed(list(self.nodes))}"
+        return f"crash {listed(self.nodes)}"
 
 
 @dataclass(frozen=True)
@@ -109,6 +149,19 @@ class Change(Fault, LinkSettings):
         if self.one_way:
             raise InputError("a one-way change must name its links")
         return np.arange(topology.arcs)
+
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        layers = [stage.add_layer(*assignment) for assignment in self.assign(stage.topology, targets)]
+
+        def begin(arcs: Ints) -> None:
+            for stack, number in layers:
+                stack.activate(number)
+
+        def end(arcs: Ints) -> None:
+            for stack, number in layers:
+                stack.deactivate(number)
+
+        return Effect(begin, end)
 
     def __str__(self) -> str:
         return f"change {'every link' if self.links is None else _listed_links(self.links, self.one_way)}"

@@ -7,8 +7,7 @@ per-link settings, then scripted changes. On each link the topmost active layer 
 from __future__ import annotations
 
 import copy
-from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +28,7 @@ class AnyOf(Chance):
 
     def __init__(self, first: Chance, second: Chance) -> None:
         self.first, self.second = first, second
+        self.notes = [*first.notes, *second.notes]
         # Each model of a longer list needs its own numbers, however the list is nested.
         self.salt: int = first.salt - 1 if isinstance(first, AnyOf) else -1
 
@@ -36,7 +36,14 @@ class AnyOf(Chance):
         self.first, self.second = copy.copy(self.first), copy.copy(self.second)
         self.first.start(scope)
         self.second.start(replace(scope, key=random.bits(scope.key, self.salt)))
+        self.notes = [*self.first.notes, *self.second.notes]
         self.independent = self.first.independent and self.second.independent
+
+    def turns(self) -> Sequence[int]:
+        return [*self.first.turns(), *self.second.turns()]
+
+    def notes_after(self, seconds: float) -> Sequence[str]:
+        return [*self.first.notes_after(seconds), *self.second.notes_after(seconds)]
 
     def draw(self, arc: int, step: int, key: int) -> bool:
         return self.first.draw(arc, step, key) or self.second.draw(arc, step, random.bits(key, self.salt))
@@ -47,19 +54,16 @@ class AnyOf(Chance):
 
 
 class _Switch:
-    """Passes a draw to the link's layer. Compiled lists hold one class, so each class has its own switch."""
+    """Passes a draw to the arc's layer. Compiled lists hold one class, so each class has its own switch."""
 
-    def __init__(self, stack: Stack, members: list[int], rest: _Switch | None) -> None:
-        self.top, self.local, self.nothing = stack.top, stack.local, NOTHING[stack.role]
-        self.models: tuple[Any, ...] = tuple(stack.layers[number].model for number in members)
-        self.positions = filled(len(stack.layers), -1)
-        view(self.positions)[members] = np.arange(len(members))
-        self.rest = rest
+    def __init__(self, stack: Stack, number: int, rest: _Switch | None) -> None:
+        self.switches, self.positions, self.local = stack.switches, stack.positions, stack.local
+        self.number, self.rest, self.nothing = number, rest, NOTHING[stack.role]
+        self.models: list[Any] = []
 
     def draw(self, arc: int, step: int, key: int) -> Any:
-        position = self.positions[self.top[arc]]
-        if position >= 0:
-            return self.models[position].draw(self.local[arc], step, key)
+        if self.switches[arc] == self.number:
+            return self.models[self.positions[arc]].draw(self.local[arc], step, key)
         if self.rest is None:
             return self.nothing
         return self.rest.draw(arc, step, key)
@@ -68,7 +72,12 @@ class _Switch:
 @dataclass(eq=False)
 class Layer:
     scope: Scope
+    """Its arcs are in rising order."""
     model: LinkModel | None
+    place: tuple[int, int] = (-1, 0)
+    """The switch that has its model, and where."""
+    below: Ints | None = None
+    """For each of its arcs, the layer that it covered."""
 
 
 def _shape(model: object) -> tuple[Any, ...]:
@@ -81,9 +90,14 @@ class Stack:
     def __init__(self, role: str, everywhere: Scope) -> None:
         self.role = role
         self.layers = [Layer(everywhere, None)]
-        self.active = [0]
-        self.top: array[int] = filled(0)
-        self.local: array[int] = filled(0)
+        self.active = {0: None}
+        """In the order in which they began."""
+        # These are made once more than one layer can be in force. They have an entry for each arc.
+        self._top: Ints | None = None
+        self.switches, self.positions, self.local = filled(0), filled(0), filled(0)
+        self._by_shape: dict[tuple[Any, ...], _Switch] = {}
+        self._switch: _Switch | None = None
+        self._placed = 0
 
     def add(self, arcs: Ints, model: LinkModel | None) -> int:
         """Start a private copy of `model` on `links`, as a layer that is not yet active."""
@@ -97,38 +111,59 @@ class Stack:
         return len(self.layers) - 1
 
     def activate(self, number: int) -> None:
-        self.active.append(number)
-        self._paint(number)
+        self.active[number] = None
+        if self._top is not None:
+            self._cover(self._top, number)
 
     def deactivate(self, number: int) -> None:
-        self.active.remove(number)
-        for other in self.active:
-            self._paint(other)
+        del self.active[number]
+        if (top := self._top) is None:
+            return
+        arcs = self.layers[number].scope.arcs
+        uncovered = [(number, arcs[top[arcs] == number])]
+        while uncovered:
+            number, arcs = uncovered.pop()
+            layer = self.layers[number]
+            local = np.searchsorted(layer.scope.arcs, arcs)
+            if number in self.active:
+                self._paint(top, number, arcs, local)
+            elif len(arcs) and layer.below is not None:
+                order = np.argsort(below := layer.below[local])
+                numbers, firsts = np.unique(below[order], return_index=True)
+                uncovered += zip(numbers.tolist(), np.split(arcs[order], firsts[1:]), strict=True)
 
-    def _paint(self, number: int) -> None:
-        if self.top:
-            arcs = self.layers[number].scope.arcs
-            view(self.top)[arcs] = number
-            view(self.local)[arcs] = np.arange(len(arcs))
+    def _cover(self, top: Ints, number: int) -> None:
+        self._place_models()
+        arcs = self.layers[number].scope.arcs
+        self.layers[number].below = top[arcs]
+        self._paint(top, number, arcs, np.arange(len(arcs)))
+
+    def _paint(self, top: Ints, number: int, arcs: Ints, local: Ints) -> None:
+        top[arcs], view(self.local)[arcs] = number, local
+        view(self.switches)[arcs], view(self.positions)[arcs] = self.layers[number].place
+
+    def _place_models(self) -> None:
+        for layer in self.layers[self._placed :]:
+            if layer.model is not None:
+                if (shape := _shape(layer.model)) not in self._by_shape:
+                    self._switch = self._by_shape[shape] = _Switch(self, len(self._by_shape), self._switch)
+                switch = self._by_shape[shape]
+                layer.place = switch.number, len(switch.models)
+                switch.models.append(layer.model)
+        self._placed = len(self.layers)
 
     def model(self) -> Any:
         """One object whose `draw` serves every link, or None if no layer has a model."""
         arcs = self.layers[0].scope.count
-        is_fixed = not self.top and len(self.active) == len(self.layers)
-        if is_fixed and self.layers[-1].scope.count == arcs:
-            return self.layers[-1].model
-        if not self.top:
-            self.top, self.local = filled(arcs), filled(arcs)
+        if self._top is None:
+            if len(self.active) == len(self.layers) and self.layers[-1].scope.count == arcs:
+                return self.layers[-1].model
+            self._top = np.zeros(arcs, np.int32)
+            self.switches, self.positions, self.local = filled(arcs), filled(arcs), filled(arcs)
             for number in self.active:
-                self._paint(number)
-        by_shape: dict[tuple[Any, ...], list[int]] = {}
-        for number, layer in enumerate(self.layers):
-            if layer.model is not None:
-                by_shape.setdefault(_shape(layer.model), []).append(number)
-        switch = None
-        for members in reversed(by_shape.values()):
-            switch = _Switch(self, members, switch)
-        return switch
+                self._cover(self._top, number)
+        self._place_models()
+        return self._switch
 
     def by_arc(self, measure: Callable[[Any, Scope], ArrayLike]) -> Floats:
         """`measure(model, scope)` for each link's model, and 0 where there is none."""

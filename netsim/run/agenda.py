@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import math
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,44 +14,55 @@ import numpy as np
 
 from netsim.core.errors import InputError
 from netsim.core.time import NEVER, format_seconds, nanoseconds
+from netsim.core.words import counted, listed
 from netsim.engines.engine import Engine
 from netsim.kernel.kernel import CRASH_AND_FORGET, CRASH_AND_KEEP, CUT_ARC, REPAIR_ARC, RESTART
-from netsim.network.faults import Change, Crash, Fault
+from netsim.network.faults import Effect, Fault
 from netsim.network.layers import Stack
-from netsim.network.topology import Ints
-from netsim.run.recorder import Recorder
+from netsim.network.model import LinkModel
+from netsim.network.topology import Floats, Ints
+from netsim.run.recorder import Recorder, recovery_metric
+from netsim.run.recovery import Recoveries
 
 
 @dataclass(eq=False)
 class _Episode:
     fault: Fault
     targets: Ints
-    layers: list[tuple[Stack, int]] = field(default_factory=list)
+    effect: Effect
     began: int | None = None
     ended: int | None = None
-
-
-def _level(metrics: dict[str, float]) -> float:
-    return metrics.get("error", metrics.get("disagreement", math.nan))
+    span_after: int = -1
 
 
 class Agenda:
-    """The Agenda of a Simulation."""
+    """The stops of an engine, and the stage on which faults act."""
 
     engine: Engine
 
     def __init__(self, recorder: Recorder, stacks: dict[str, Stack], recovered_below: float) -> None:
         self.recorder = recorder
         self.stacks = stacks
+        self.topology = recorder.protocol.network.topology
         self._recovered_below = recovered_below
         self.halted = False
         self.may_forget: set[int] = set()
         self._episodes: list[_Episode] = []
-        self._active: list[_Episode] = []
+        self._active: dict[_Episode, None] = {}
         self._timed: list[tuple[int, bool, int, partial[None]]] = []
-        self._asked: list[Callable[[], None]] = []
+        self._asked: deque[Callable[[], None]] = deque()
         self._order = itertools.count()
-        self._remarks: list[str] = []
+        self._spans_before_faults: list[int] = []
+        self._pointless: list[str] = []
+        self._idle_verbs: list[str] = []
+        self._models: list[LinkModel] = []
+        for layer in (layer for stack in stacks.values() for layer in stack.layers):
+            self._expect(layer.model)
+
+    def _expect(self, model: LinkModel | None) -> None:
+        if model is not None:
+            self._models.append(model)
+            self.recorder.expect_turns(model.turns())
 
     def schedule(self, fault: Fault) -> None:
         episode = self._prepare(fault)
@@ -76,73 +87,76 @@ class Agenda:
             for episode in matching:
                 self._end(episode, targets)
             if not matching:
-                self._remarks.append(
-                    f"{verb} at {format_seconds(self.engine.now / 1e9)} found nothing to undo."
-                )
+                self._idle_verbs.append(f"{verb} at {format_seconds(self.engine.now / 1e9)}")
 
         self._asked.append(end)
 
     def _prepare(self, fault: Fault) -> _Episode:
         if not isinstance(fault, Fault):
             raise InputError(f"a fault is a netsim.Cut, Partition, Crash or Change, not {fault!r}")
-        topology = self.recorder.protocol.network.topology
-        episode = _Episode(fault, fault.targets(topology))
-        if not len(episode.targets):
-            self._remarks.append(f"The fault '{fault}' touches no link, so it changes nothing.")
-        if isinstance(fault, Change):
-            for role, arcs, model in fault.assign(topology, episode.targets):
-                episode.layers.append((self.stacks[role], self.stacks[role].add(arcs, model)))
-            self.recorder.kernel.post.use(self.stacks)
-        if isinstance(fault, Crash) and fault.memory == "lose":
-            self.may_forget.update(episode.targets.tolist())
+        targets = fault.targets(self.topology)
+        episode = _Episode(fault, targets, fault.prepare(self, targets))
+        if not len(targets):
+            self._pointless.append(f"'{fault}'")
+        self.recorder.expect_disturbance()
         self._episodes.append(episode)
         return episode
 
     def _begin(self, episode: _Episode) -> None:
+        self.recorder.collect()
+        self._spans_before_faults.append(self.recorder.before_fault())
         episode.began = self.engine.now
-        self._active.append(episode)
-        for stack, layer in episode.layers:
-            stack.activate(layer)
-        if isinstance(episode.fault, Crash):
-            self._command(
-                CRASH_AND_FORGET if episode.fault.memory == "lose" else CRASH_AND_KEEP, episode.targets
-            )
-        elif not episode.layers:
-            self._command(CUT_ARC, episode.targets)
-        self.recorder.after_fault(self.engine.now, has_ended=False)
+        self._active[episode] = None
+        episode.effect.begin(episode.targets)
+        self.recorder.after_fault(has_ended=False)
 
     def _end(self, episode: _Episode, only: Ints | None = None) -> None:
         if episode.ended is not None:
             return
-        lifted = np.isin(episode.targets, episode.targets if only is None else only)
+        self.recorder.collect()
+        lifted = np.full(len(episode.targets), True) if only is None else np.isin(episode.targets, only)
         targets, episode.targets = episode.targets[lifted], episode.targets[~lifted]
-        for stack, layer in episode.layers:
-            stack.deactivate(layer)
-        if not episode.layers:
-            self._command(RESTART if isinstance(episode.fault, Crash) else REPAIR_ARC, targets)
+        episode.effect.end(targets)
         if lifted.all():
             episode.ended = self.engine.now
-            self._active.remove(episode)
-        self.recorder.after_fault(self.engine.now, has_ended=True)
+            del self._active[episode]
+        episode.span_after = self.recorder.after_fault(has_ended=True)
+
+    def cutting(self) -> Effect:
+        return Effect(partial(self._command, CUT_ARC), partial(self._command, REPAIR_ARC))
+
+    def crashing(self, nodes: Ints, forgets: bool) -> Effect:
+        if forgets:
+            self.may_forget.update(nodes.tolist())
+        crash = CRASH_AND_FORGET if forgets else CRASH_AND_KEEP
+        return Effect(partial(self._command, crash), partial(self._command, RESTART))
+
+    def add_layer(self, role: str, arcs: Ints, model: LinkModel | None) -> tuple[Stack, int]:
+        stack = self.stacks[role]
+        number = stack.add(arcs, model)
+        self._expect(stack.layers[number].model)
+        self.recorder.kernel.post.use({role: stack})
+        return stack, number
 
     def _command(self, command: int, targets: Ints) -> None:
         for target in targets.tolist():
             self.engine.obey(command, target)
 
     def next_stop(self) -> int:
-        return min(self.recorder.next_time, self._timed[0][0] if self._timed else NEVER)
+        return min(self.recorder.next_stop(), self._timed[0][0] if self._timed else NEVER)
 
     @property
     def has_faults_to_come(self) -> bool:
         return bool(self._timed)
 
     def catch_up(self) -> None:
+        self.recorder.notice_changes()
         while self._asked:
-            self._asked.pop(0)()
+            self._asked.popleft()()
 
     def observe(self) -> None:
-        if self.engine.now >= self.recorder.next_time:
-            state, protocol = self.recorder.record(), self.recorder.protocol
+        if (state := self.recorder.observe()) is not None:
+            protocol = self.recorder.protocol
             self.halted = protocol.stops_when_diverged and protocol.diverged(state)
 
     def act(self) -> None:
@@ -150,45 +164,60 @@ class Agenda:
             heapq.heappop(self._timed)[-1]()
 
     def notes(self) -> list[str]:
-        end = format_seconds(self.engine.now / 1e9)
-        return (
-            self._remarks
-            + self._numbering()
-            + [
-                f"The fault '{each.fault}' at {format_seconds(each.fault.at)} never fired: "
-                f"the run ended at {end}."
-                for each in self._episodes
-                if each.began is None
-            ]
-        )
+        seconds = self.engine.now / 1e9
+        unfired = [
+            f"'{each.fault}' at {format_seconds(each.fault.at)}"
+            for each in self._episodes
+            if each.began is None
+        ]
+        notes = [note for model in self._models for note in (*model.notes, *model.notes_after(seconds))]
+        if self._pointless:
+            notes.append(f"{_subject(self._pointless)} would touch no link or node, and so change nothing.")
+        if self._idle_verbs:
+            calls = f" ({counted(len(self._idle_verbs), 'call')})" * (len(self._idle_verbs) > 1)
+            notes.append(f"{listed(self._idle_verbs)}{calls} found nothing to undo.")
+        notes += self._numbering()
+        if unfired:
+            notes.append(f"{_subject(unfired)} never fired: the run ended at {format_seconds(seconds)}.")
+        return notes
 
     def _numbering(self) -> list[str]:
         """Where nodes have other numbers as their names, say which node a number in a fault was taken for."""
-        numbers = [
-            node for each in self._episodes for node in each.fault.named() if not isinstance(node, str)
-        ]
-        names = self.recorder.protocol.network.topology.names if numbers else []
-        for number in numbers[:100]:
-            if names[number] != str(number) and str(number) in names:
+        numbers = {
+            node: None for each in self._episodes for node in each.fault.named() if not isinstance(node, str)
+        }
+        names = self.topology.names if numbers else []
+        known = set(names)
+        for number in numbers:
+            if names[number] != str(number) and str(number) in known:
                 return [
                     f"In a fault a number is an index, so {number} is the node named {names[number]!r}. "
                     f'For the node named {number}, write "{number}".'
                 ]
         return []
 
-    def report(self, rows: list[dict[str, float]]) -> list[dict[str, Any]]:
-        """For each fault: when it began and ended, and how long the error then took to come down."""
-        if not self._episodes:
-            return []
-        times, levels = np.array([(row["time"], _level(row)) for row in rows]).T
+    def report(self, starts: Floats, bounds: dict[str, Floats]) -> list[dict[str, Any]]:
+        """For each fault: when it began and ended, and how long the run then took to recover."""
+        recoveries = None
+        if name := recovery_metric(bounds):
+            is_good = bounds[name][:, 1] <= self._recovered_below
+            recoveries = Recoveries(starts, is_good, self._spans_before_faults)
         report = []
         for episode in self._episodes:
             began, ended = (None if time is None else time / 1e9 for time in (episode.began, episode.ended))
-            recovery = None
-            if ended is not None:
-                recovered = times[(times >= ended) & (levels <= self._recovered_below)]
-                recovery = round(float(recovered[0]) - ended, 9) if len(recovered) else None
+            took, late_by = (
+                recoveries.after(episode.span_after) if recoveries and ended is not None else (None, None)
+            )
             report.append(
-                {"fault": str(episode.fault), "at": began, "until": ended, "recovery_time": recovery}
+                {"fault": str(episode.fault), "at": began, "until": ended}
+                | {"recovery_time": took, "recovery_resolution": late_by}
             )
         return report
+
+
+def _subject(faults: list[str]) -> str:
+    return (
+        f"The fault {faults[0]}"
+        if len(faults) == 1
+        else f"{counted(len(faults), 'fault')} ({listed(faults, 3)})"
+    )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ class State:
     estimates: Any
     """One flat row per agent: an array, or a list of rows if their lengths differ."""
     alive: NDArray[np.bool_]
+    """Which agents are up. A metric should leave out the others, as in `estimates[alive]`."""
     get_agents: Callable[[], list[Any]] = field(repr=False)
     get_world: Callable[[], Any] = field(repr=False)
 
@@ -55,6 +57,15 @@ class Protocol(Settings):
     stops_when_diverged: ClassVar[bool] = False
     """Whether `diverged` is final, so that a run may end at the first record at which it holds."""
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        for name in cls.model_fields:
+            if callable(member := vars(Protocol).get(name)) or isinstance(member, property):
+                raise InputError(
+                    f"{cls.__name__} cannot have a setting named {name!r}: Protocol uses that name"
+                )
+
     def agent(self, node: Node) -> Agent:
         raise InputError(f"{type(self).__name__} needs a method agent(self, node) that returns an Agent")
 
@@ -78,8 +89,11 @@ class Protocol(Settings):
         return {}
 
     def diverged(self, state: State) -> bool:
+        """Whether an agent that is up has an estimate that is not finite."""
         rows = state.estimates
-        return not np.isfinite(np.concatenate(rows) if isinstance(rows, list) else rows).all()
+        if isinstance(rows, list):
+            return not all(np.isfinite(row).all() for row in compress(rows, state.alive))
+        return bool(len(rows)) and not np.isfinite(rows[state.alive]).all()
 
     def theory(self) -> dict[str, Any]:
         """What theory predicts for this scenario."""
@@ -129,6 +143,10 @@ class Protocol(Settings):
         bound.__dict__[_BOUND] = network, slot
         bound.check()
         return bound
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        twin = super().model_copy(update=update, deep=deep)
+        return twin.bind(*self._bound()) if update and _BOUND in self.__dict__ else twin
 
 
 class JustAgents(Protocol):

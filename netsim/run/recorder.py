@@ -1,8 +1,14 @@
-"""Measures a run as it goes, and keeps its history."""
+"""Measures a run as it goes: its history, and what happens between the records once it is disturbed.
+
+The kernel glimpses the estimates in each slot, which gives `error` and `disagreement` cheaply. Any other
+metric needs a *look* from Python, so it gets log-spaced looks after each disturbance, if it is watched.
+"""
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -13,17 +19,18 @@ from netsim.core.errors import InputError
 from netsim.core.time import NEVER
 from netsim.engines.engine import Engine
 from netsim.kernel.kernel import GATHER, Kernel
-from netsim.network.topology import Floats, Ints
+from netsim.kernel.lookout import NO_CRASH
+from netsim.network.topology import Ints
 from netsim.run.protocol import Protocol, State
+from netsim.run.spans import Spans
+from netsim.run.yardstick import Yardstick
 
 RECORDS_PER_DECADE, RECORDS_PER_DECADE_OF_A_FAULT = 20, 5
 HISTORY_COLUMNS = {"slot", "time", "sent", "delivered"}
+# A study stores a metric's extremes under these prefixes.
+_RESERVED_PREFIXES = ("lowest:", "highest:")
 MAX_RECORDS = 2_000_000
-
-
-def relative_error(estimates: Any, truth: Any) -> float:
-    """The largest distance from the truth, relative to the truth's max-norm (absolute where that is 0)."""
-    return float(np.abs(estimates - truth).max() / (np.abs(truth).max() or 1.0))
+DOWN = -1
 
 
 @lru_cache(maxsize=4096)
@@ -34,6 +41,11 @@ def _next_logarithmic(slots: int, per_decade: int) -> int:
     return round(10 ** (step / per_decade))
 
 
+def recovery_metric(names: Iterable[str]) -> str | None:
+    """The metric by which a run recovers from a fault."""
+    return next((name for name in ("error", "disagreement") if name in names), None)
+
+
 class Recorder:
     engine: Engine
 
@@ -42,62 +54,152 @@ class Recorder:
         self.protocol = protocol
         self.every = every
         self.rows: list[dict[str, float]] = []
-        # With nothing to measure and no interval asked for, nothing needs to wake the engine.
-        self.next_time = 0 if kernel.count or every else NEVER
+        self.spans = Spans()
         self.has_faults = kernel.crashes is not None
+        self.yardstick = Yardstick(protocol, view(kernel.row_starts))
+        # With nothing to measure and no interval asked for, nothing needs to wake the engine.
+        self._next_record = 0 if kernel.count or every else NEVER
+        self._slot_length = kernel.clock.slot_length
         self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
         self._components: tuple[bytes, Ints] | None = None
-        self._row_starts = view(kernel.row_starts)
-        widths = np.diff(self._row_starts)
-        self._width = int(widths.max(initial=0)) if (widths == widths[:1]).all() else None
         self._is_split = protocol.network.topology.component_labels.any()
         self._counters = view(kernel.post.ledger.sent), view(kernel.post.ledger.delivered)
-        self.truth = self._finite_truth = truth = self._checked_truth()
-        self._finite_columns = None
-        if truth is not None and truth.ndim == 1 and not np.isfinite(truth).all():
-            self._finite_columns = np.flatnonzero(np.isfinite(truth))
-            self._finite_truth = truth = truth[self._finite_columns]
-        self._scale = 1.0 if truth is None else _largest(truth) or 1.0
+        self._lookout = kernel.lookout
+        self._follows_from_start = False
+        self._turns: list[int] = []
+        self._glimpsed: set[str] = set()
+        self._wanted: set[str | None] = set()
+        self._looked_at: set[str] = set()
+        self._disturbed_slot, self._next_look = 0, NEVER
+        self._last_shown: tuple[int, bytes] | None = None
+        if kernel.crashes is not None:
+            self.expect_disturbance()
+            self._follows_from_start = True
 
-    def _checked_truth(self) -> Floats | None:
-        if (given := self.protocol.truth()) is None:
+    def expect_disturbance(self) -> None:
+        """Call this before the engine is loaded for a run in which something will disturb it."""
+        if self.yardstick.names:
+            self._lookout.reserve(len(self.kernel.estimates), self.kernel.count)
+
+    def expect_turns(self, slots: Iterable[int]) -> None:
+        """The run will be disturbed as each of these slots opens."""
+        for slot in slots if self.kernel.count else ():
+            heapq.heappush(self._turns, slot * self._slot_length)
+        if self._turns:
+            self.expect_disturbance()
+            self._follows_from_start = True
+
+    def watch(self, metric: str | None) -> None:
+        self._wanted.add(metric)
+
+    def next_stop(self) -> int:
+        after_turn = self._turns[0] + self._slot_length if self._turns and self._looked_at else NEVER
+        return min(self._next_record, self._next_look, after_turn, self._lookout.pause_at[0])
+
+    def observe(self) -> State | None:
+        """Do what is due. If that was to make a record, return its state."""
+        if (now := self.engine.now) < self.next_stop():
             return None
-        truth, rows = np.asarray(given, dtype=float), self.kernel.count
-        if not len(self.kernel.estimates):
-            raise InputError("the protocol has a truth, so its agents need an estimate() method")
-        if self._width is None or truth.size == self._width:
-            return truth.ravel()
-        if truth.size == rows * self._width:
-            return truth.reshape(rows, self._width)
-        raise InputError(f"truth() gives {truth.size} numbers, but each estimate() gives {self._width}")
-
-    def after_fault(self, now: int, has_ended: bool) -> None:
-        """Start the log spacing again, so that the fault and above all the recovery are seen."""
-        self.has_faults = True
-        if self.every is None and self.kernel.count:
-            self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
-            self._fault_slot = now // self.kernel.clock.slot_length
-            self.next_time = min(self.next_time, (self._fault_slot + 1) * self.kernel.clock.slot_length)
-
-    def record(self) -> State:
-        state = self.state()
-        self.rows.append(self.row(state))
-        if self.every is not None:
-            self.next_time = (self.engine.now // self.every + 1) * self.every
-        else:
-            since_fault = self._fault_slot + _next_logarithmic(
-                state.slot - self._fault_slot, self._fault_density
-            )
-            self.next_time = (
-                min(_next_logarithmic(state.slot, RECORDS_PER_DECADE), since_fault)
-                * self.kernel.clock.slot_length
-            )
+        self.collect()
+        state = self._record() if now >= self._next_record else None
+        if now >= self._next_look:
+            if state is None:
+                self.spans.widen(self._look())
+            since = now // self._slot_length - self._disturbed_slot
+            slot = self._disturbed_slot + _next_logarithmic(since, RECORDS_PER_DECADE)
+            self._next_look = slot * self._slot_length
         return state
+
+    def _record(self) -> State:
+        state = self.state()
+        metrics = self.metrics(state)
+        self.rows.append(self.row(state, metrics))
+        if self.spans or (self._follows_from_start and self.kernel.count):
+            self._start_span(metrics)
+        if self.every is not None:
+            self._next_record = (self.engine.now // self.every + 1) * self.every
+        else:
+            since_fault = _next_logarithmic(state.slot - self._fault_slot, self._fault_density)
+            slot = min(_next_logarithmic(state.slot, RECORDS_PER_DECADE), self._fault_slot + since_fault)
+            self._next_record = slot * self._slot_length
+        return state
+
+    def _start_span(self, metrics: dict[str, float]) -> None:
+        self.spans.start(self.engine.now / 1e9, metrics)
+        wanted = {next(iter(metrics), "") if name is None else name for name in self._wanted}
+        self._looked_at = (wanted & {*metrics, "component_disagreement"}) - self._glimpsed
+        self._lookout.is_on[0] = bool(self._glimpsed)
+        self._lookout.pauses_after_crashes[0] = bool(self._looked_at)
+
+    def _look(self) -> dict[str, float]:
+        return self.metrics(self.state(), by_component="component_disagreement" in self._wanted)
+
+    def collect(self) -> None:
+        """Enter in the present span what the kernel has seen. It makes no difference when this is done."""
+        lookout = self._lookout
+        if lookout.taken[0]:
+            with np.errstate(all="ignore"):
+                worst = self.yardstick.worst(*lookout.empty())
+            self.spans.widen({name: worst[name] for name in self._glimpsed})
+        latest, lookout.last_crash[0], lookout.pause_at[0] = lookout.last_crash[0], NO_CRASH, NEVER
+        while self._turns and self._turns[0] < self.engine.now:
+            latest = max(latest, heapq.heappop(self._turns))
+        if latest != NO_CRASH:
+            self._disturb(latest)
+
+    def _disturb(self, time: int) -> None:
+        if self.every is None or self.every > self._slot_length:
+            self.spans.lose_sight(but_for=self._glimpsed | self._looked_at)
+        if self._looked_at:
+            self._disturbed_slot = max(self._disturbed_slot, time // self._slot_length)
+            slot_end = (self._disturbed_slot + 1) * self._slot_length
+            self._next_look = min(self._next_look, max(slot_end, self.engine.now))
+
+    def before_fault(self) -> int:
+        """Measure the run as a scripted fault finds it, and return the number of that span."""
+        if self.kernel.count:
+            self._start_span(self._look())
+        return len(self.spans) - 1
+
+    def after_fault(self, has_ended: bool) -> int:
+        """Measure the run as a fault's start or end leaves it, and return the number of that span.
+
+        The log spacing starts again, so that the fault and above all the recovery are seen.
+        """
+        self.has_faults = True
+        if self.kernel.count:
+            now, metrics = self.engine.now, self._look()
+            if has_ended and (name := recovery_metric(metrics)):
+                self.watch(name)
+            self._start_span(metrics)
+            self._disturb(now)
+            if self.every is None:
+                self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
+                self._fault_slot = now // self._slot_length
+                self._next_record = min(self._next_record, (self._fault_slot + 1) * self._slot_length)
+        return len(self.spans) - 1
+
+    def show(self) -> State:
+        """The state for a result, whose reader may then change the agents."""
+        self.collect()
+        state = self.state()
+        if self.spans:
+            self._last_shown = self.engine.now, self.kernel.estimates.tobytes()
+        return state
+
+    def notice_changes(self) -> None:
+        """Estimates that were changed between two runs are a disturbance like any other."""
+        shown, self._last_shown = self._last_shown, None
+        if shown is not None and shown[0] == self.engine.now:
+            self.engine.obey(GATHER, 0)
+            if shown[1] != self.kernel.estimates.tobytes():
+                self.spans.widen(self._look())
+                self._disturb(self.engine.now)
 
     def state(self) -> State:
         kernel, engine = self.kernel, self.engine
         engine.obey(GATHER, 0)
-        numbers = view(kernel.estimates).copy()
+        estimates = self.yardstick.by_agent(view(kernel.estimates).copy())
 
         def agents() -> list[Any]:
             engine.refresh()
@@ -107,67 +209,49 @@ class Recorder:
             engine.refresh(kernel.world)
             return kernel.world
 
-        if self._width is None:
-            estimates: Any = np.split(numbers, self._row_starts[1:-1])
-        else:
-            estimates = numbers.reshape(kernel.count, self._width)
-        slot = engine.now // kernel.clock.slot_length
+        slot = engine.now // self._slot_length
         return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
 
-    def row(self, state: State) -> dict[str, float]:
+    def row(self, state: State, metrics: dict[str, float]) -> dict[str, float]:
         sent, delivered = (int(counter.sum()) for counter in self._counters)
-        return {"slot": state.slot, "time": state.time, "sent": sent, "delivered": delivered} | self.metrics(
-            state
-        )
+        return {"slot": state.slot, "time": state.time, "sent": sent, "delivered": delivered} | metrics
 
-    def metrics(self, state: State) -> dict[str, float]:
+    def metrics(self, state: State, by_component: bool = True) -> dict[str, float]:
+        has_parts = "disagreement" in self.yardstick.names and (self.has_faults or self._is_split)
+        labels = self.components() if by_component and has_parts else None
         with np.errstate(all="ignore"):
-            standard = self._standard_metrics(state) if self._width else {}
-            own = self.protocol.metrics(state)
-        if clashes := own.keys() & HISTORY_COLUMNS:
-            raise InputError(
-                f"a metric cannot be named {clashes.pop()!r}: the history has that column already"
-            )
-        return standard | {name: float(value) for name, value in own.items()}
-
-    def _standard_metrics(self, state: State) -> dict[str, float]:
-        rows, truth, alive = state.estimates, self._finite_truth, state.alive
-        if self._finite_columns is not None:
-            rows = rows[:, self._finite_columns]
-        labels = self.components() if self.has_faults or self._is_split else None
-        if not alive.all():
-            rows, labels = rows[alive], None if labels is None else labels[alive]
-            truth = truth[alive] if truth is not None and truth.ndim == 2 else truth
-        metrics = {}
-        if truth is not None:
-            metrics["error"] = _largest(rows - truth) / self._scale
-        if self.protocol.agents_agree:
-            metrics["disagreement"] = spread = _largest(rows - rows.sum(axis=0) / len(rows)) / self._scale
-            if labels is not None:
-                within = _spread_within(labels, rows) / self._scale if labels.any() else spread
-                metrics["component_disagreement"] = within
-        return metrics
+            standard = self.yardstick.measure(state.estimates, state.alive, labels)
+            own = _checked(self.protocol.metrics(state))
+        self._glimpsed = set(self.yardstick.names) - own.keys()
+        return standard | own
 
     def components(self) -> Ints:
-        """A label per node, equal where nodes can reach one another despite cuts and crashes."""
+        """A label per node, equal where nodes can reach one another despite cuts and crashes, or DOWN."""
         topology, post = self.protocol.network.topology, self.kernel.post
         barriers = post.cuts.tobytes() + post.down.tobytes() if self.has_faults else b""
         if self._components is None or self._components[0] != barriers:
-            usable = post.unbarred_arcs()
-            self._components = (
-                barriers,
-                topology.component_labels if usable.all() else topology.components(usable),
-            )
+            usable, up = post.unbarred_arcs(), view(post.down) == 0
+            labels = topology.component_labels if usable.all() else topology.components(usable)
+            if not up.all():
+                is_used = np.bincount(labels[up], minlength=len(labels)) > 0
+                labels = np.where(up, np.cumsum(is_used)[labels] - 1, DOWN)
+            self._components = barriers, labels
         return self._components[1]
 
 
-def _largest(differences: Floats) -> float:
-    # With nobody up there is nothing to measure, which is not the same as no error.
-    return float(np.abs(differences).max()) if differences.size else math.nan
-
-
-def _spread_within(labels: Ints, rows: Floats) -> float:
-    sizes = np.bincount(labels)
-    sums = np.zeros((len(sizes), rows.shape[1]))
-    np.add.at(sums, labels, rows)
-    return _largest(rows - sums[labels] / sizes[labels, None])
+def _checked(own: Any) -> dict[str, float]:
+    if not hasattr(own, "items"):
+        raise InputError(f"metrics() must return a dict of numbers, not {own!r:.80}")
+    metrics = {}
+    for name, value in own.items():
+        if not isinstance(name, str):
+            raise InputError(f"the name of a metric must be text, not {name!r}")
+        if name in HISTORY_COLUMNS or name.startswith(_RESERVED_PREFIXES):
+            raise InputError(f"a metric cannot be named {name!r}: the history has that column already")
+        try:
+            metrics[name] = float(value)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the metric {name!r} must be one number, not {value!r:.80}. Use details() for the rest"
+            ) from None
+    return metrics

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netsim.core.words import in_order
 from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
-from netsim.network.topology import Ints
+from netsim.network.topology import Floats, Ints
 from netsim.run.agenda import Agenda
-from netsim.run.recorder import HISTORY_COLUMNS, Recorder
+from netsim.run.recorder import Recorder
+from netsim.run.spans import by_record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +31,13 @@ def jsonable(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, dict):
-        return {str(key): jsonable(part) for key, part in value.items()}
+        named = {str(key): jsonable(part) for key, part in value.items()}
+        # Where 1 and "1" are both keys, neither may take the place of the other.
+        return (
+            named if len(named) == len(value) else {repr(key): jsonable(part) for key, part in value.items()}
+        )
+    if isinstance(value, set | frozenset):
+        value = in_order(value)
     if isinstance(value, list | tuple):
         return [jsonable(part) for part in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
@@ -42,21 +50,22 @@ class Result:
         self, recorder: Recorder, agenda: Agenda, remarks: list[str], timing: dict[str, float]
     ) -> None:
         kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
-        state = recorder.state()
+        state = recorder.show()
         engine.refresh(post)
-        last = recorder.row(state)
+        self.metrics = recorder.metrics(state)
+        last = recorder.row(state, self.metrics)
         self.protocol = protocol = recorder.protocol
         self.engine = engine.name
         self.status = "diverged" if agenda.halted or protocol.diverged(state) else "ok"
         self.slots, self.time = state.slot, state.time
         self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
         """The rows of `history`, without pandas."""
-        self.metrics = {name: value for name, value in last.items() if name not in HISTORY_COLUMNS}
-        self.estimates, self.truth = state.estimates, recorder.truth
+        self.estimates, self.alive, self.truth = state.estimates, state.alive, recorder.yardstick.truth
         self.details = protocol.details(state)
-        self.faults = agenda.report(self.records)
+        self._spans = recorder.spans.until(last, self.metrics if recorder.spans else ())
+        self.faults = agenda.report(*self._spans)
         self.components = recorder.components()
-        """A label per node, equal where nodes can now reach one another."""
+        """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
         self.mean_delay = post.total_delay / post.launched / 1e9 if post.launched else math.nan
         """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
         self._counters = post.ledger.columns()
@@ -94,7 +103,7 @@ class Result:
                 vars(twin).update({name: copied(part) for name, part in vars(value).items()})
                 return twin
 
-        self.world = copied(self.world)
+        self.world, self.details = copied(self.world), copied(self.details)
         try:
             # Ten times quicker than copying, which counts when a loop keeps its last result.
             self._agents = pickle.dumps(self._agents, pickle.HIGHEST_PROTOCOL)
@@ -113,7 +122,20 @@ class Result:
         notes = [*self.protocol.network.notes(), *self.protocol.notes(), *self._remarks]
         if any(fault["at"] is not None for fault in self.faults) and self.theory:
             notes.append("Theory leaves scripted faults out: it describes the network without them.")
-        return notes
+        return list(dict.fromkeys(notes))
+
+    @cached_property
+    def resolution(self) -> float:
+        """The longest gap between two records, in seconds."""
+        return round(float(np.diff([record["time"] for record in self.records]).max(initial=0)), 9)
+
+    @cached_property
+    def extremes(self) -> dict[str, Floats]:
+        """For each metric of a disturbed run, its lowest and highest value from each record up to the next.
+
+        They are NaN where the run was disturbed and the metric was not watched.
+        """
+        return by_record(self.records, *self._spans)
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -162,7 +184,8 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """What `netsim run --json` prints."""
         names = (
-            "engine status slots time messages mean_delay metrics estimates truth details faults bytes_sent"
+            "engine status slots time resolution messages mean_delay metrics estimates alive truth details "
+            "faults bytes_sent theory notes timing"
         )
-        fields = {name: getattr(self, name) for name in [*names.split(), "theory", "notes", "timing"]}
+        fields = {name: getattr(self, name) for name in names.split()}
         return jsonable(fields | ({self.engine: self.engine_report} if self.engine_report else {}))

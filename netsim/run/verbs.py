@@ -48,6 +48,13 @@ class FaultVerbs:
         """End every change of link settings."""
         self._end("restore", Change)
 
+    def watch(self, metric: str | None = None) -> None:
+        """After each disturbance, follow a metric between the records too. By default, the first metric.
+
+        `error` and `disagreement` always are. See `Result.extremes`.
+        """
+        self._agenda.recorder.watch(metric)
+
     def _begin(self, fault: Fault) -> None:
         self._agenda.begin_now(fault)
         self._apply_verbs()

@@ -60,7 +60,7 @@ def _copy_of(given: Any) -> Any:
     return _copy_array if isinstance(given, types.Array) else _unchanged(given)
 
 
-@replaces(payload.size_of)
+@replaces(payload.size_of, payload.room_for)
 def _size_of(given: Any) -> Any:
     def generate(memory: Memory, value: Any) -> Any:
         if not isinstance(given, types.BaseTuple):
@@ -89,6 +89,11 @@ def _flat(given: Any) -> Any:
         return memory.context.make_tuple(memory.builder, returns, numbers or [DOUBLE(0)])
 
     return Native(returns, generate) if all(isinstance(part, NUMBER) for part in parts) else None
+
+
+@replaces(payload.put)
+def _put(table: Any, start: Any, row: Any) -> Any:
+    return payload.put_each
 
 
 @replaces(primitives.root_at)

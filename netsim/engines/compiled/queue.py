@@ -124,9 +124,11 @@ class Queue:
     def advance(self, kernel: Kernel, until: int) -> None:
         """Run to `until`, or until about `budget` events have run."""
         clock = kernel.clock
+        until = min(until, kernel.lookout.pause_at[0])
         while self.budget > 0 and (kernel.is_open or clock.now < until):
             if not kernel.is_open:
                 kernel.open_slot()
+                until = min(until, kernel.lookout.pause_at[0])
                 if kernel.ignores_slots and self.is_empty():
                     clock.skip_to_slot_of(min(self.first_aside, until))
                     self.slot, self.horizon = clock.slot, clock.slot_end()
