@@ -1,5 +1,5 @@
-from .agents import AsyncContext as AsyncContext
 from .agents import CoroutineAgent as CoroutineAgent
+from .crew import AsyncContext as AsyncContext
 from .deadlock import Deadlock as Deadlock
 from .loop import SimulatedLoop as SimulatedLoop
 from .refusals import NotSimulated as NotSimulated

@@ -19,6 +19,7 @@ from netsim.aio.tasks import LIFE, Life, Shared
 from netsim.core.time import MAX_SECONDS, NEVER, Clock, nanoseconds
 
 _END_OF_TIME = nanoseconds(MAX_SECONDS)
+MANY_TURNS = 1024
 _new: Any = object.__new__
 
 
@@ -35,6 +36,12 @@ class _Timer(_Handle, asyncio.TimerHandle):
     __slots__ = ()
 
 
+def _code(callback: Any) -> Any:
+    """The same for each closure, bound method or partial that is made of one function."""
+    function = getattr(callback, "func", callback)
+    return getattr(function, "__code__", function)
+
+
 class CallbackLoop(ClosedOffLoop, Shared):
     _ready: deque[Any]
     _closed: bool
@@ -47,6 +54,10 @@ class CallbackLoop(ClosedOffLoop, Shared):
         self._timers: list[tuple[int, int, Any]] = []
         self._sweep_at = 0
         self._latest_deadline = 0.0
+        self._in_hand: Any = None
+        self._busy_turns = 0
+        self._put_off_until = -1
+        self._failure: BaseException | None = None
 
     def time(self) -> float:
         # A deadline such as 0.1 + 0.2 is rounded to a nanosecond, yet must count as reached once it fires.
@@ -65,7 +76,7 @@ class CallbackLoop(ClosedOffLoop, Shared):
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if delay <= 0:
-            due = max(self._clock.now - nanoseconds(-delay), 0) - NEVER
+            due = self._overdue(max(self._clock.now - nanoseconds(-delay), 0), callback)
             return self._set_timer(due, self.time() + delay, callback, args, context)
         # However short the delay, time moves, so that a loop that sleeps up to a deadline ends.
         due = NEVER if delay > MAX_SECONDS else self._clock.now + (int(delay * 1e9 + 0.5) or 1)
@@ -76,8 +87,21 @@ class CallbackLoop(ClosedOffLoop, Shared):
         fraction, whole = math.modf(0.0 if when < 0 else MAX_SECONDS if when > MAX_SECONDS else when)
         due, now = int(whole) * 1_000_000_000 + int(fraction * 1e9 + 0.5), self._clock.now
         if due <= now or when <= now / 1e9:
-            due = min(due, now) - NEVER
+            due = self._overdue(min(due, now), callback)
         return self._set_timer(due, when, callback, args, context)
+
+    def _overdue(self, due: int, callback: Any) -> int:
+        """The place of a timer that is due as it is set.
+
+        One that re-arms itself is waiting for the clock to move, as a real one would have. If it does so by
+        way of other callbacks or a task, that shows only once the loop has been busy for many turns.
+        """
+        firing = self._in_hand
+        re_arms = type(firing) is _Timer and (firing._cancelled or _code(firing._callback) == _code(callback))
+        if re_arms or (firing is not None and self._busy_turns >= MANY_TURNS):
+            self._put_off_until = self._clock.now + 1
+            return self._put_off_until
+        return due - NEVER
 
     def _set_timer(self, due: int, when: float, callback: Any, args: Any, context: Any) -> Any:
         if self._closed:
@@ -105,11 +129,22 @@ class CallbackLoop(ClosedOffLoop, Shared):
         while timers and timers[0][0] <= until:
             _, serial, timer = heappop(timers)
             if not timer._cancelled and (
-                (life := timer._context.get(LIFE)) is None or serial > life.ended_at
+                (life := timer._context.get(LIFE)) is None or life.ended_at < 0 or life.may_wake(serial)
             ):
                 self._ready.append(timer)
                 if timer._when > self._latest_deadline:
                     self._latest_deadline = timer._when
+
+    def end(self, life: Life) -> None:
+        """End what an agent started, down to its timers that are about to fire at this instant."""
+        for handle in self._ready:
+            if handle._context.get(LIFE) is life and type(handle) is _Timer:
+                handle.cancel()
+        life.end(next(self.serials))
+
+    def fail(self, error: BaseException) -> None:
+        """End the run with this error."""
+        self._failure = self._failure or error
 
     def _report_failure(self, handle: Any, error: BaseException) -> None:
         message = f"Exception in callback {handle!r}"

@@ -8,23 +8,22 @@ import operator
 import os
 import socket
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netsim.aio.refusals import NotSimulated
 from netsim.aio.routes import NO_ARC, Routes
-from netsim.aio.tasks import NODE
+from netsim.aio.tasks import LIFE, NODE
 from netsim.aio.transport import Address, Endpoint
 from netsim.core.errors import InputError
+from netsim.engines.simpy import SimpyEngine
 from netsim.kernel.scheduler import Message
 from netsim.network.addresses import address_of, node_at
-
-if TYPE_CHECKING:
-    from netsim.aio.loop import SimulatedLoop
+from netsim.network.topology import Topology
 
 MAX_DATAGRAM = 65_507
 EPHEMERAL_PORTS = range(49_152, 65_536)
-_THIS_NODE = frozenset({None, "", "0.0.0.0", "127.0.0.1", "localhost"})
-
+LOOPBACK, ANY = "127.0.0.1", "0.0.0.0"
+_THIS_NODE = frozenset({None, "", ANY, LOOPBACK, "localhost"})
 
 # The sender's address, and the node and port that a datagram is for.
 Envelope = tuple[Address, int, int]
@@ -34,8 +33,19 @@ def _os_error(code: int, address: Any) -> OSError:
     return OSError(code, f"{os.strerror(code)}: {address!r}")
 
 
+def _text(value: Any) -> Any:
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _check_udp_over_ipv4(family: int, proto: int) -> None:
+    if family not in (socket.AF_UNSPEC, socket.AF_INET) or proto not in (0, socket.IPPROTO_UDP):
+        raise NotSimulated("only UDP over IPv4 is simulated; leave family and proto out")
+
+
 def _port(port: Any) -> int:
-    number = int(port) if isinstance(port, str) else operator.index(port or 0)
+    if isinstance(port := _text(port) or 0, str):
+        port = int(port) if port.isdecimal() else socket.getservbyname(port, "udp")
+    number = operator.index(port)
     if not 0 <= number <= 65_535:
         raise OverflowError(f"port must be 0-65535, not {number}")
     return number
@@ -44,10 +54,9 @@ def _port(port: Any) -> int:
 class Exchange:
     """Binds endpoints to nodes and ports, and carries datagrams between them."""
 
-    def __init__(self, loop: SimulatedLoop) -> None:
-        self.loop = loop
-        self._topology, self._post = loop.sim.network.topology, loop.engine.kernel.post
-        self._engine = loop.engine
+    def __init__(self, loop: asyncio.AbstractEventLoop, engine: SimpyEngine, topology: Topology) -> None:
+        self._loop, self._engine = loop, engine
+        self._topology, self._post = topology, engine.kernel.post
         self._envelope: Envelope | None = None
         self.routes = Routes(self._topology, self._post)
         self.in_flight = 0
@@ -68,22 +77,21 @@ class Exchange:
         flags: int = 0,
         **options: Any,
     ) -> tuple[Endpoint, Any]:
-        if family not in (socket.AF_UNSPEC, socket.AF_INET) or proto not in (0, socket.IPPROTO_UDP):
-            raise NotSimulated("only UDP over IPv4 is simulated; leave family and proto out")
+        _check_udp_over_ipv4(family, proto)
+        if (life := LIFE.get()) is not None and life.has_ended:
+            raise asyncio.CancelledError
         for name in (name for name, value in options.items() if value):
             raise NotSimulated(f"create_datagram_endpoint cannot take {name} in simulated time")
         host, port = local_addr or (None, 0)
         node = self._node_of(host, NODE.get())
-        peer = None
-        if remote_addr is not None:
-            peer = address_of(self._node_of(remote_addr[0], node)), _port(remote_addr[1])
+        peer = None if remote_addr is None else self.resolve(remote_addr)
         port = _port(port) or self._free_port(node)
         if (node, port) in self._endpoints:
             raise _os_error(errno.EADDRINUSE, (address_of(node), port))
         protocol = protocol_factory()
         endpoint = self._endpoints[node, port] = Endpoint(self, protocol, node, port, peer)
-        if endpoint.life is not None:
-            endpoint.life.transports[endpoint] = None
+        if life is not None:
+            life.transports[endpoint] = None
         try:
             await asyncio.sleep(0)
         except BaseException:
@@ -93,7 +101,7 @@ class Exchange:
 
     def _node_of(self, host: Any, here: int | None) -> int:
         """The node that an address or a node's name stands for."""
-        if host in self._hosts:
+        if (host := _text(host)) in self._hosts:
             return self._hosts[host]
         if host in _THIS_NODE:
             if here is None:
@@ -116,9 +124,18 @@ class Exchange:
         self._hosts[host] = node
         return node
 
-    def address_info(self, host: Any, port: Any) -> list[Any]:
-        address = "127.0.0.1" if host in _THIS_NODE else address_of(self._node_of(host, None))
-        return [(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_UDP, "", (address, _port(port)))]
+    def resolve(self, address: Any) -> Address:
+        host, port = address
+        return LOOPBACK if _text(host) in _THIS_NODE else address_of(self._node_of(host, None)), _port(port)
+
+    def address_info(
+        self, host: Any, port: Any, *, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0
+    ) -> list[Any]:
+        _check_udp_over_ipv4(family, proto)
+        address = self.resolve((host, port))
+        if _text(host) == ANY or (host is None and flags & socket.AI_PASSIVE):
+            address = ANY, address[1]
+        return [(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_UDP, "", address)]
 
     def _free_port(self, node: int) -> int:
         """Ports are given in turn, so that a late answer to a closed endpoint does not reach the next one."""
@@ -161,7 +178,8 @@ class Exchange:
             self._post.backlog.check_room(self._engine.bytes_per_event + len(data))
             self._forward(arc, data, (source.address, node, port))
         elif not self._post.down[node]:
-            self._deliver(data, (source.address, node, port))
+            sender = (LOOPBACK, source.port) if _text(host) in _THIS_NODE else source.address
+            self._deliver(data, (sender, node, port))
 
     def _forward(self, arc: int, data: bytes, envelope: Envelope) -> None:
         """Send one hop. The Post hands what it lets through to `push_message` here, not to the engine's."""
@@ -188,11 +206,16 @@ class Exchange:
     def _deliver(self, data: bytes, envelope: Envelope) -> None:
         sender, node, port = envelope
         endpoint = self._endpoints.get((node, port))
-        if endpoint is None or (endpoint.peer is not None and endpoint.peer != sender):
+        if endpoint is None or (endpoint.peer not in (None, sender) and not self._is_peer(endpoint, sender)):
             self._unheard += 1
         else:
             self._delivered += 1
-            self.loop.call_soon(endpoint.receive, data, sender, context=endpoint.context)
+            self._loop.call_soon(endpoint.receive, data, sender, context=endpoint.context)
+
+    def _is_peer(self, endpoint: Endpoint, sender: Address) -> bool:
+        """A node's own endpoints can be addressed in two ways."""
+        peer: Any = endpoint.peer
+        return peer[1] == sender[1] and {peer[0], sender[0]} == {LOOPBACK, endpoint.address[0]}
 
     def report(self) -> dict[str, Any]:
         """Datagrams from end to end. The ledger counts each of their hops."""

@@ -14,12 +14,12 @@ import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from heapq import heappop
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
-from netsim.aio.agents import Crew
-from netsim.aio.callbacks import CallbackLoop
+from netsim.aio.callbacks import MANY_TURNS, CallbackLoop
+from netsim.aio.crew import Crew
 from netsim.aio.datagrams import Exchange
 from netsim.aio.deadlock import Stall, listed
 from netsim.aio.refusals import THREADS, NotSimulated
@@ -28,9 +28,7 @@ from netsim.core.errors import InputError, SimulationError
 from netsim.core.time import NEVER, format_seconds
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.engines.simpy import DELIVERY, OPEN, SimpyEngine
-
-if TYPE_CHECKING:
-    from netsim.run.simulation import Simulation
+from netsim.run.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
@@ -53,10 +51,10 @@ class SimulatedLoop(CallbackLoop):
         if self.engine.guest is not None:
             raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
         super().__init__(self.engine.kernel.clock)
-        self.roll, self.crew, self.exchange = Roll(), Crew(self), Exchange(self)
+        self.roll, self.crew = Roll(), Crew(self, self.engine.kernel)
+        self.exchange = Exchange(self, self.engine, sim.network.topology)
         self._steps = 0
         self._progress: Callable[[], None] | None = None
-        self._failure: BaseException | None = None
         self._broken = False
         self._generators: weakref.WeakKeyDictionary[Any, Life | None] = weakref.WeakKeyDictionary()
         self._inside = sim.inside
@@ -98,7 +96,7 @@ class SimulatedLoop(CallbackLoop):
         return await self.exchange.open(protocol_factory, *args, **options)
 
     async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
-        return self.exchange.address_info(host, port)
+        return self.exchange.address_info(host, port, **hints)
 
     def _run_once(self) -> None:
         """Take turns until the loop is stopped. A turn runs the callbacks that were ready when it began."""
@@ -108,22 +106,23 @@ class SimulatedLoop(CallbackLoop):
             while self.engine.step_before(self.engine.now, OPEN):
                 pass
         self.engine.set_clock()
-        busy_turns = busy_callbacks = 0
+        self._busy_turns = busy_callbacks = 0
         while True:
-            if ready or (timers and timers[0][0] < 0):
-                busy_turns += 1
-                busy_callbacks += len(ready) or 1
-                if not busy_turns & 1023:
-                    self._relieve(busy_callbacks)
-            else:
-                busy_turns = busy_callbacks = 0
+            if not (ready or (timers and timers[0][0] < 0)):
                 self._advance()
+                # A timer that was put off by a nanosecond may be polling, and is counted as such.
+                if self._clock.now != self._put_off_until:
+                    self._busy_turns = busy_callbacks = 0
+            self._busy_turns += 1
+            busy_callbacks += len(ready) or 1
+            if not self._busy_turns % MANY_TURNS:
+                self._relieve(busy_callbacks)
             if timers and timers[0][0] < 0:
                 self._fire_timers(-1)
             count = len(ready)
             while count:
                 count -= 1
-                handle = ready.popleft()
+                handle = self._in_hand = ready.popleft()
                 if not handle._cancelled:
                     try:
                         handle._context.run(handle._callback, *handle._args)
@@ -131,6 +130,7 @@ class SimulatedLoop(CallbackLoop):
                         raise
                     except BaseException as error:
                         self._report_failure(handle, error)
+            self._in_hand = None
             if self._failure is not None:
                 failure, self._failure = self._failure, None
                 raise failure
@@ -165,10 +165,13 @@ class SimulatedLoop(CallbackLoop):
     def _relieve(self, callbacks: int) -> None:
         """Tasks have been busy for many turns and may be polling, so let the rest of this instant happen."""
         now = self.engine.now
-        while not self._broken and self.engine.step_before(now + 1, DELIVERY):
-            pass
+        while not self._broken:
+            if self._progress is not None and self.engine.stopped:
+                return self.stop()
+            if not self.engine.step_before(now + 1, DELIVERY):
+                break
         self._fire_timers(now)
-        if callbacks > MAX_CALLBACKS_AT_ONCE and (self._timers or not self.engine.is_idle()):
+        if callbacks > MAX_CALLBACKS_AT_ONCE:
             raise SimulationError(
                 f"time cannot pass {format_seconds(now / 1e9)}: {MAX_CALLBACKS_AT_ONCE:,} callbacks have run "
                 "there and more keep coming. Code takes no simulated time, so poll with a sleep above 0, or "
@@ -191,10 +194,6 @@ class SimulatedLoop(CallbackLoop):
             return super().run_until_complete(future)
         finally:
             self.roll.review()
-
-    def fail(self, error: BaseException) -> None:
-        """End the run with this error."""
-        self._failure = self._failure or error
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         error = context.get("exception")

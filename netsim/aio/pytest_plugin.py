@@ -1,6 +1,7 @@
 """Runs `async def` tests that are marked `netsim` in simulated time, once for each of several seeds.
 
-pytest loads this in every run, so the simulator is imported only when a marked test starts.
+pytest loads this in every run, of any project and with any version of pytest. So it uses the oldest form of
+hooks, adds no fixture until it meets a marked test, and imports the simulator only when one starts.
 """
 
 from __future__ import annotations
@@ -17,49 +18,67 @@ if TYPE_CHECKING:
     from netsim.run.simulation import Simulation
 
 DEFAULT_SEEDS = 10
+# The fixture on which pytest-asyncio runs a test and its function-scoped fixtures. A marked test gets a
+# parameter of this name in its place. (Its hook for loop factories would replace the session's loop too.)
+_RUNNER = "_function_scoped_runner"
 
 
 class _Run:
-    """The loop factory that pytest-asyncio is given for one seed."""
+    """Acts as the `asyncio.Runner` of a test, for one seed. The cases of a parametrized test share it."""
 
     def __init__(self, mark: pytest.Mark, seed: int) -> None:
         self.mark, self.seed = mark, seed
         self.sim: Simulation | None = None
+        self._runner: asyncio.Runner | None = None
 
-    def __call__(self) -> asyncio.AbstractEventLoop:
+    @property
+    def runner(self) -> asyncio.Runner:
+        import asyncio
+
         from netsim.aio.loop import SimulatedLoop
 
-        return SimulatedLoop.of(self.simulation())
+        if self._runner is None:
+            self.sim = sim = self._simulation()
+            self._runner = asyncio.Runner(loop_factory=lambda: SimulatedLoop.of(sim))
+        return self._runner
 
-    def simulation(self) -> Simulation:
+    def get_loop(self) -> asyncio.AbstractEventLoop:
+        return self.runner.get_loop()
+
+    def run(self, coroutine: Any, **options: Any) -> Any:
+        return self.runner.run(coroutine, **options)
+
+    def close(self) -> None:
+        runner, self._runner, self.sim = self._runner, None, None
+        if runner is not None:
+            runner.close()
+
+    def _simulation(self) -> Simulation:
         from netsim.aio.running import default_network
         from netsim.run.simulation import Simulation
 
-        if self.sim is None:
-            args = self.mark.args
-            options = {name: value for name, value in self.mark.kwargs.items() if name != "seeds"}
-            if make := options.pop("simulation", None):
-                if args or options:
-                    pytest.fail("mark.netsim takes simulation= or a network with options, not both", False)
-                self.sim = make(self.seed)
-            elif "seed" in options:
-                pytest.fail(f"mark.netsim takes seeds=[{options['seed']}], not seed=", False)
-            else:
-                if not args:
-                    options.setdefault("network", default_network())
-                self.sim = Simulation(*args, seed=self.seed, **options)
-        return self.sim
+        args = self.mark.args
+        options = {name: value for name, value in self.mark.kwargs.items() if name != "seeds"}
+        if make := options.pop("simulation", None):
+            if args or options:
+                pytest.fail("mark.netsim takes simulation= or a network with options, not both", False)
+            return make(self.seed)
+        if "seed" in options:
+            pytest.fail(f"mark.netsim takes seeds=[{options['seed']}], not seed=", False)
+        if not args:
+            options.setdefault("network", default_network())
+        return Simulation(*args, seed=self.seed, **options)
 
 
-class _Factories:
-    """Registered only while a marked test is collected: once this hook exists, it must serve every test."""
-
-    def __init__(self, mark: pytest.Mark, seeds: list[int]) -> None:
-        self._mark, self._seeds = mark, seeds
-
-    @pytest.hookimpl(tryfirst=True, optionalhook=True)
-    def pytest_asyncio_loop_factories(self) -> dict[str, _Run]:
-        return {f"seed{seed}": _Run(self._mark, seed) for seed in self._seeds}
+class _Fixtures:
+    @pytest.fixture
+    def sim(self, request: pytest.FixtureRequest) -> Simulation:
+        """The Simulation in whose time a test marked `netsim` runs."""
+        if _run_of(request.node) is None:
+            pytest.fail("netsim's sim fixture is for `async def` tests marked @pytest.mark.netsim", False)
+        run = request.getfixturevalue(_RUNNER)
+        run.get_loop()
+        return run.sim
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -96,65 +115,47 @@ def _mark_of(node: Any) -> pytest.Mark | None:
     return mark if mark is not None and inspect.iscoroutinefunction(node.obj) else None
 
 
-def _hand_to_pytest_asyncio(node: pytest.Item) -> None:
-    node.add_marker(pytest.mark.asyncio(loop_scope="function"), append=False)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, Any, Any]:
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if (mark := _mark_of(metafunc.definition)) is None:
-        return (yield)
-    if not hasattr(metafunc.config.hook, "pytest_asyncio_loop_factories"):
-        pytest.fail("mark.netsim needs pytest-asyncio: pip install 'pytest-asyncio>=1.4'", False)
-    _hand_to_pytest_asyncio(metafunc.definition)
-    factories = _Factories(mark, _seeds(metafunc.config, mark))
-    metafunc.config.pluginmanager.register(factories)
-    try:
-        return (yield)
-    finally:
-        metafunc.config.pluginmanager.unregister(factories)
+        return
+    plugins = metafunc.config.pluginmanager
+    if not any(_RUNNER in getattr(plugin, "__dict__", ()) for plugin in plugins.get_plugins()):
+        pytest.fail("mark.netsim needs pytest-asyncio: pip install 'pytest-asyncio>=1.4,<2'", False)
+    if not plugins.has_plugin("netsim-fixtures"):
+        plugins.register(_Fixtures(), "netsim-fixtures")
+    seeds = _seeds(metafunc.config, mark)
+    ids: list[Any] = [f"seed{seed}" for seed in seeds] if len(seeds) > 1 else [pytest.HIDDEN_PARAM]
+    metafunc.fixturenames.append(_RUNNER)
+    metafunc.parametrize(_RUNNER, [_Run(mark, seed) for seed in seeds], ids=ids)
 
 
-@pytest.hookimpl(wrapper=True, trylast=True)
-def pytest_pycollect_makeitem() -> Generator[None, Any, Any]:
-    made = yield
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_pycollect_makeitem() -> Generator[None, Any, None]:
+    outcome = yield
+    made: Any = None if outcome.excinfo else outcome.get_result()
     for node in made if isinstance(made, list) else [made]:
         if _mark_of(node) is not None:
-            _hand_to_pytest_asyncio(node)
-    return made
+            node.add_marker(pytest.mark.asyncio(loop_scope="function"), append=False)
 
 
 def _run_of(item: Any) -> _Run | None:
-    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return next((value for value in values if isinstance(value, _Run)), None)
+    run = item.callspec.params.get(_RUNNER) if hasattr(item, "callspec") else None
+    return run if isinstance(run, _Run) else None
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
-    try:
-        return (yield)
-    finally:
-        # The cases of a parametrized test share their _Run, but not its Simulation.
-        if (run := _run_of(item)) is not None:
-            run.sim = None
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(request: Any) -> None:
+    if request.fixturename == _RUNNER and (run := _run_of(request.node)) is not None:
+        request.addfinalizer(run.close)
 
 
-@pytest.fixture
-def sim(request: pytest.FixtureRequest) -> Simulation:
-    """The Simulation in whose time a test marked `netsim` runs."""
-    if (run := _run_of(request.node)) is None:
-        pytest.fail("netsim's sim fixture is for `async def` tests marked @pytest.mark.netsim", False)
-    return run.simulation()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and (run := _run_of(item)) is not None:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    outcome = yield
+    if (run := _run_of(item)) is not None and (report := outcome.get_result()).failed:
         when = "" if run.sim is None else f" at {run.sim.now:g} s of simulated time"
         text = f"Failed with seed {run.seed}{when}. To repeat it, add --netsim-seed={run.seed}"
         if hasattr(report.longrepr, "addsection"):
-            report.longrepr.addsection("netsim", text)  # type: ignore[union-attr]
+            report.longrepr.addsection("netsim", text)
         else:
             report.sections.append(("netsim", text))
-    return report

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from netsim.aio.loop import SimulatedLoop
-from netsim.aio.tasks import NODE
+from netsim.aio.tasks import LIFE, NODE
 from netsim.core.errors import InputError
 from netsim.core.time import NEVER, check_seconds, format_seconds, nanoseconds
 from netsim.engines.nesting import outer_loop_set_aside
@@ -23,12 +24,13 @@ from netsim.run.simulation import Simulation
 
 T = TypeVar("T")
 
+DEFAULT_NODES, DEFAULT_DELAY = 5, 0.01
 DEFAULT_CHECKS = 100_000
 
 
 def default_network() -> Network:
     """Five nodes, each linked to all others, with a delay of 10 ms and no loss."""
-    return Network(complete(nodes=5), delay=Constant(0.01))
+    return Network(complete(nodes=DEFAULT_NODES), delay=Constant(DEFAULT_DELAY))
 
 
 def run(
@@ -42,11 +44,19 @@ def run(
         sim = Simulation(default_network())
     if not isinstance(sim, Simulation):
         raise InputError(f"netsim.aio.run needs a netsim.Simulation after main, not {sim!r}")
+    return contextvars.copy_context().run(_run, main, sim)
+
+
+def _run(main: Any, sim: Simulation) -> Any:
+    # Called from an agent of another simulation, this is still nobody's task and on no node.
+    LIFE.set(None)
+    NODE.set(None)
     loop = SimulatedLoop.of(sim)
     # Refuses a simulation that is running already, or that was stopped part-way.
     with sim.running():
         pass
-    coroutine = main(sim) if callable(main) else main
+    with sim.inside:
+        coroutine = main(sim) if callable(main) else main
     if not inspect.iscoroutine(coroutine):
         raise InputError(f"main must be an `async def main(sim)`, not {main!r}")
     with outer_loop_set_aside():
@@ -82,6 +92,8 @@ async def wait_until(
     raised after `timeout` seconds, which by default is time for 100,000 tries.
     """
     loop = _running_loop("wait_until")
+    if inspect.iscoroutinefunction(condition):
+        raise InputError("wait_until needs a plain function of the metrics, not an `async def`")
     step = nanoseconds(loop.sim.slot if every is None else check_seconds("every", every, positive=True))
     start = loop.engine.now
     if timeout is None:

@@ -44,7 +44,35 @@ class Life:
         self.tasks: dict[asyncio.Task[Any], None] = {}
         self.transports: dict[asyncio.BaseTransport, None] = {}
         self.ended_at = -1
-        """The loop's serial number at the crash. Timers that were set before it do not fire."""
+        """The loop's serial number at the crash."""
+        self._unwinding: set[asyncio.Task[Any]] = set()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at >= 0
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the tasks that the crash cancelled have unwound. What they started meanwhile then ends."""
+        return self.has_ended and not self._unwinding
+
+    def may_wake(self, serial: int) -> bool:
+        """After the crash, whether a timer fires. It must be new, and some task must be left to need it."""
+        return serial > self.ended_at and bool(self.tasks)
+
+    def end(self, serial: int) -> None:
+        self.ended_at = serial
+        self._unwinding = set(self.tasks)
+        for task in list(self.tasks):
+            task.add_done_callback(self._unwound)
+            task.cancel()
+        for transport in list(self.transports):
+            transport.close()
+
+    def _unwound(self, task: asyncio.Task[Any]) -> None:
+        self._unwinding.remove(task)
+        for late in list(self.tasks) if self.is_over else ():
+            late.cancel()
 
 
 LIFE: ContextVar[Life | None] = ContextVar("netsim_life", default=None)
@@ -78,6 +106,8 @@ class Roll:
             task.add_done_callback(self._owned.remove)
             # An agent may well outlast the last run of its simulation.
             task._log_destroy_pending = False
+            if life.is_over:
+                task.cancel()
 
     def unfinished(self) -> list[asyncio.Task[Any]]:
         return [task for task in self._tasks if not task.done()]

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -111,7 +110,6 @@ def main() -> None:
     # Start-up makes many objects that stay, and a quarter of its time would go on collecting none of them.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    logging.basicConfig(format="%(message)s")
     for stream in (sys.stdout, sys.stderr):
         # A terminal that cannot show λ should not end the run.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from netsim import aio
+from netsim.aio.running import DEFAULT_DELAY, DEFAULT_NODES, run
 from netsim.core.errors import InputError, SimulationError, suggest
 from netsim.core.time import format_seconds
 from netsim.network.model import check_count
@@ -19,9 +19,12 @@ from netsim.scenario.user_code import import_file, last_frame_in
 
 _LENGTH_KEYS = ("slots", "duration")
 _DEFAULT_SCENARIO = {
-    "network": {"topology": {"kind": "complete", "nodes": 5}, "delay": {"kind": "constant", "value": "10ms"}}
+    "network": {
+        "topology": {"kind": "complete", "nodes": DEFAULT_NODES},
+        "delay": {"kind": "constant", "value": f"{DEFAULT_DELAY}s"},
+    }
 }
-"""The same as `aio.default_network`, in a form that overrides can change."""
+"""The default network, in a form that overrides can change."""
 
 
 class ScriptFailed(SimulationError, AssertionError):
@@ -35,7 +38,7 @@ def run_script(
     replication: int = 0,
     engine: str | None = None,
 ) -> tuple[Any, Result]:
-    """What the script's `main` returned, and the result at that moment.
+    """What the script's `main` returned, and the result once the tasks that it left have ended.
 
     The script says what to simulate with `scenario` (a shipped name, a path or a dict of scenario keys) or
     with `def simulation(seed)`. `overrides` are by dotted key.
@@ -57,7 +60,7 @@ def run_script(
     build = _from_function if hasattr(module, "simulation") else _from_scenario
     sim = build(module, path, overrides, replication)
     try:
-        return aio.run(main, sim), sim.result()
+        return run(main, sim), sim.result()
     except Exception as error:
         if (located := _with_its_line(error, module, sim)) is None:
             raise

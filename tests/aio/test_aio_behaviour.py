@@ -4,10 +4,12 @@ The stock loop is the oracle. Nothing here depends on how fast the machine is.
 """
 
 import asyncio
+import contextlib
 import contextvars
 import errno
 import functools
 import gc
+import socket
 
 import pytest
 
@@ -306,6 +308,55 @@ async def test_datagram_endpoints(host):
         transport.close()
         assert transport.is_closing()
         assert await inbox.events.get() == ("lost", None)
+
+
+async def on_loopback(**options):
+    loop = asyncio.get_running_loop()
+    simulated = isinstance(loop, netsim.aio.SimulatedLoop)
+    with netsim.aio.at_node(0) if simulated else contextlib.nullcontext():
+        transport, inbox = await loop.create_datagram_endpoint(Inbox, ("127.0.0.1", 0), **options)
+    inbox.events.get_nowait()
+    return transport, inbox.events, ("127.0.0.1", transport.get_extra_info("sockname")[1])
+
+
+@on_both_loops
+async def test_an_answer_comes_from_the_address_that_was_asked(host):
+    server, at_server, address = await on_loopback()
+    client, at_client, _ = await on_loopback(remote_addr=address)
+    client.sendto(b"ping", address)
+    server.sendto(b"pong", (await at_server.get())[1])
+    assert await at_client.get() == (b"pong", address)
+    assert client.get_extra_info("socket").getpeername() == address
+    with pytest.raises(OSError):
+        server.get_extra_info("socket").getpeername()
+    server.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+    server.set_write_buffer_limits(400)
+    assert server.get_write_buffer_limits() == (100, 400)
+    client.close()
+    server.close()
+
+
+@on_both_loops
+async def test_a_paused_endpoint_keeps_the_order(host):
+    server, at_server, address = await on_loopback()
+    server.pause_reading()
+    server.sendto(b"1", address)
+    await asyncio.sleep(TICK)
+    assert at_server.empty() and not server.is_reading()
+    server.sendto(b"2", address)
+    server.resume_reading()
+    assert [(await at_server.get())[0] for _ in range(2)] == [b"1", b"2"]
+    server.close()
+
+
+@on_both_loops
+async def test_address_look_ups(host):
+    async def look_up(*args, **hints):
+        loop = asyncio.get_running_loop()
+        return (await loop.getaddrinfo(*args, family=socket.AF_INET, type=socket.SOCK_DGRAM, **hints))[0][4]
+
+    assert await look_up(host.encode(), "53") == (host, 53)
+    assert await look_up("0.0.0.0", 1) == await look_up(None, 1, flags=socket.AI_PASSIVE) == ("0.0.0.0", 1)
 
 
 @pytest.mark.parametrize("run", [asyncio.run, netsim.aio.run])

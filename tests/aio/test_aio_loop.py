@@ -2,12 +2,10 @@
 
 import asyncio
 import os
-import random
 import socket
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 from support import assert_identical
@@ -192,16 +190,81 @@ def test_handlers_and_simpy_processes_may_wake_tasks():
     assert run(main, simulation(Waker)) == [1000, 1500]
 
 
-def test_polling_without_sleeping_is_stopped(monkeypatch):
+async def poll_by_timer():
+    def again():
+        loop.call_later(0, again)
+
+    loop = asyncio.get_running_loop()
+    again()
+    await asyncio.sleep(1)
+
+
+async def poll_by_sleep():
+    while True:
+        await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("poll", [poll_by_sleep, poll_by_timer, lambda: asyncio.wait_for(poll_by_sleep(), 1)])
+def test_polling_without_sleeping_is_stopped(poll, monkeypatch):
     monkeypatch.setattr("netsim.aio.loop.MAX_CALLBACKS_AT_ONCE", 5000)
+    with pytest.raises(netsim.SimulationError, match="time cannot pass"):
+        run(poll())
 
+
+@pytest.mark.parametrize("way", ["call_at", "call_later", "cancelling", "task"])
+def test_a_timer_that_re_arms_for_now_fires_a_nanosecond_later(way):
     async def main(sim):
-        async with asyncio.timeout(1):
-            while True:
-                await asyncio.sleep(0)
+        loop, done, handles = asyncio.get_running_loop(), asyncio.Event(), []
 
-    with pytest.raises(netsim.SimulationError, match="time cannot pass 0 s"):
-        run(main)
+        async def arm():
+            loop.call_at(0.05, check)
+
+        def check():
+            if loop.time() > 0.05:
+                done.set()
+            elif way == "task":
+                handles.append(asyncio.create_task(arm()))
+            else:
+                if way == "cancelling":
+                    handles[-1].cancel()
+                handles.append(
+                    loop.call_later(0, check) if way == "call_later" else loop.call_at(0.05, check)
+                )
+
+        handles.append(loop.call_at(0.05, check))
+        await done.wait()
+        return sim.now, len(handles)
+
+    now, armed = run(main)
+    assert now == 0.050000001
+    assert armed == 2 or way == "task"
+
+
+def test_a_timer_that_sets_another_for_now_takes_no_time():
+    async def main(sim):
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        loop.call_later(1, lambda: loop.call_later(0, done.set))
+        await done.wait()
+        return sim.now
+
+    assert run(main) == 1
+
+
+def test_a_busy_agent_does_not_carry_a_run_past_its_end():
+    class Busy(netsim.aio.CoroutineAgent):
+        def on_slot_start(self, net):
+            net.broadcast(0)
+
+        async def run(self, net):
+            while True:
+                await net.receive()
+                for _ in range(1500):
+                    await asyncio.sleep(0)
+
+    network = netsim.Network(ring(nodes=3), delay=netsim.Constant(0.1))
+    split = netsim.Simulation(network, Busy)
+    assert split.run(1).messages.sent == 6
+    assert_identical(split.run(2), netsim.Simulation(network, Busy).run(3))
 
 
 @pytest.mark.parametrize(
@@ -252,6 +315,8 @@ def test_misuse_is_named():
         run(calls_run, simulation(Gossip, engine="compiled"))
     with pytest.raises(netsim.InputError, match="simulated time"):
         asyncio.run(netsim.aio.wait_until(bool))
+    with pytest.raises(netsim.InputError, match="plain function"):
+        run(netsim.aio.wait_until(calls_run))
 
 
 def test_an_error_in_a_handler_ends_the_script_and_unwinds_it():
@@ -298,28 +363,6 @@ def test_it_runs_inside_a_running_loop():
         return await asyncio.sleep(0, "outer")
 
     assert asyncio.run(cell()) == "outer"
-
-
-def test_the_global_random_follows_the_seed_and_is_put_back():
-    async def main(sim):
-        return random.random()
-
-    before = random.getstate()
-    draws = [run(main, simulation(seed=seed)) for seed in (1, 1, 2)]
-    assert draws[0] == draws[1] != draws[2]
-    assert random.getstate() == before
-
-
-def test_simulated_clock():
-    async def main(sim):
-        with netsim.aio.simulated_clock():
-            start = time.monotonic(), time.time()
-            await asyncio.sleep(3600)
-            return time.monotonic() - start[0], time.time() - start[1]
-
-    real = time.monotonic
-    assert run(main) == (3600, 3600)
-    assert time.monotonic is real
 
 
 ORDER_OF_SETS = """

@@ -129,7 +129,7 @@ def test_addresses():
             named.sendto(b"far", (host, port))
         await asyncio.sleep(1)
         assert wildcard.get_extra_info("sockname") == (sim.address("b"), 9000)
-        assert log.heard == [(0, b"near", ("10.0.0.2", 49152)), (0.01, b"far", ("10.0.0.1", 9000))]
+        assert log.heard == [(0, b"near", ("127.0.0.1", 49152)), (0.01, b"far", ("10.0.0.1", 9000))]
         assert [error.errno for error in own.errors] == [errno.ENETUNREACH, socket.EAI_NONAME]
         return wildcard
 

@@ -1,5 +1,8 @@
 """Scenario scripts: the shipped ones, and how a script says what to simulate."""
 
+import subprocess
+import sys
+
 import pytest
 from support import assert_identical
 
@@ -104,3 +107,10 @@ def test_a_failure_is_told_with_its_line(script, line, kind, reason):
 def test_mistakes_are_named(script, text, options, complaint):
     with pytest.raises(netsim.InputError, match=f"^story.py: .*{complaint}"):
         run_script(script(text), **options)
+
+
+def test_a_script_may_set_up_logging(script):
+    text = "import logging\nlogging.basicConfig(level='INFO', format='<%(message)s>')\n"
+    path = script(text + "async def main(sim): logging.info('mine')")
+    done = subprocess.run([sys.executable, "-m", "netsim", "run", path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "<mine>\n")
