@@ -96,20 +96,36 @@ def scale(ax: Any, which: str, values: Any) -> None:
     axis.set_major_formatter(ticker.FuncFormatter(tick))
 
 
-def fit_height(ax: Any, centres: Any) -> None:
-    """Scale the vertical axis to the estimates. An interval that dips below 0 must not stretch it."""
-    centres = drawable(centres)
+def fit_height(ax: Any, centres: Any, lows: Any = ()) -> None:
+    """Scale the vertical axis to the estimates, and show the `lows` of their intervals if it can."""
+    centres, lows = drawable(centres), drawable(lows)
     scale(ax, "y", centres)
     if not np.isfinite(centres).any() or np.nanmin(centres) < 0:
         return
+    least, highest = np.nanmin(centres), np.nanmax(centres)
     if ax.get_yscale() == "log":
-        ax.set_ylim(bottom=np.nanmin(centres) / (np.nanmax(centres) / np.nanmin(centres)) ** 0.08)
+        # Student's interval can end just above 0, which must not stretch the axis by decades.
+        least = lows[lows > least / 50].min(initial=least)
+        ax.set_ylim(bottom=least / (highest / least) ** 0.05)
     elif ax.get_yscale() == "symlog":
-        ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * np.nanmax(centres))
-    else:
-        highest = np.nanmax(centres)
-        top = np.clip(ax.get_ylim()[1], 1.05 * highest, 3 * highest) if highest else ax.get_ylim()[1]
+        ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * highest)
+    elif not (lows < 0).any():
+        top = max(ax.get_ylim()[1], 1.05 * highest)
         ax.set_ylim(-0.02 * top, top)
+
+
+def about_intervals(ax: Any, estimates: Sequence[Estimate]) -> str:
+    """What a caption must say of the estimates that are drawn."""
+    centres, lows, highs = (np.hstack([[], *(each[part] for each in estimates)]) for part in range(3))
+    bottom, top = ax.get_ylim()
+    remarks = {
+        " Intervals are at 95%.": (np.isfinite(lows) | np.isfinite(highs)).any(),
+        " Some go on beyond the axis.": ((drawable(lows) < bottom) | (drawable(highs) > top)).any(),
+        " A triangle at the edge is a value off the scale, as when it counts as worst; a hollow one, an "
+        "interval that goes off it.": any(not line.get_clip_on() for line in ax.lines),
+        " Where there is no value, nothing is drawn.": np.isnan(centres).any(),
+    }
+    return "".join(remark for remark, applies in remarks.items() if applies)
 
 
 def band(ax: Any, x: Any, estimate: Estimate, colour: Any, bars: bool = False, **line: Any) -> Any:
@@ -137,13 +153,13 @@ def stacked(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(*np.array(estimates, dtype=float).reshape(-1, 3).T)
 
 
-def legend(ax: Any, entries: dict[str, Any], title: str | None = None) -> None:
+def legend(ax: Any, entries: Sequence[tuple[str, Any]], title: str | None = None) -> None:
     """Below the axes, where it hides nothing."""
-    labels = [short(label, 70) for label in entries]
+    labels = [short(label, 70) for label, _ in entries]
     if labels:
         columns = max(1, min(len(labels), 86 // (max(map(len, labels)) + 8)))
         ax.figure.legend(
-            list(entries.values()),
+            [drawn for _, drawn in entries],
             labels,
             loc="outside lower center",
             ncols=columns,

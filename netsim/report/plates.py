@@ -9,7 +9,7 @@ from netsim.report import question_figures, sweep_figures
 from netsim.report.drawing import Plate
 from netsim.report.study_tables import in_order
 from netsim.study.questions.breaking_point import BreakingPoint
-from netsim.study.questions.critical import Critical
+from netsim.study.questions.critical import Critical, points_of
 from netsim.study.questions.question import Question
 from netsim.study.questions.sensitivity import Sensitivity
 from netsim.study.questions.sweep import Sweep
@@ -22,7 +22,7 @@ _MAX_METRICS = 20
 
 def plates(study: Study) -> Plates:
     if not study.counts:
-        return _network(study, [])
+        return iter([("network", question_figures.network(study))])
     return _FIGURES[type(study.question)](study, study.question)
 
 
@@ -36,7 +36,7 @@ def undrawn(study: Study) -> list[str]:
 
 def _network(study: Study, members: list[int]) -> Plates:
     yield "network", question_figures.network(study)
-    yield "network", sweep_figures.drops(study, members) if members else None
+    yield "network", sweep_figures.drops(study, members)
 
 
 def _details(study: Study, lines: Layout) -> Plates:
@@ -68,8 +68,7 @@ def _critical(study: Study, question: Critical) -> Plates:
     yield "lead", question_figures.ranking(study, question.what, splits=False)
     yield "lead", question_figures.network(study, question.what)
     yield "lead", question_figures.ranking(study, question.what, splits=True)
-    numbers = {point.labels["removed"]: number for number, point in enumerate(study.points)}
-    order = [0, *[numbers[row["removed"]] for row in study.answer_rows if not row["splits"]][:4]]
+    order = [0, *points_of(study, [row for row in study.answer_rows if not row["splits"]][:4])]
     yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
     yield "network", sweep_figures.drops(study, order)
 

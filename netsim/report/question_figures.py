@@ -11,9 +11,10 @@ from netsim.network.spectrum import bridges
 from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
 from netsim.report.network_picture import draw_network, place_nodes
 from netsim.study.evidence import Row
+from netsim.study.outcomes import worst
 from netsim.study.questions.sensitivity import INDICES
 from netsim.study.results import Study
-from netsim.study.wording import words
+from netsim.study.wording import counted, words
 
 _MAX_RANKED = 20
 # What matters little fades, and what matters most is darkest.
@@ -55,32 +56,41 @@ def ranking(study: Study, what: str, splits: bool) -> Plate | None:
         return None
     ax = _forest([row["removed"] for row in shown], f"change in the mean {words(study.metric)}")
     _dots(ax, shown, ("effect_mean", "effect_low", "effect_high"), int(splits))
-    which = f"The {what}" if shown == rows else f"The {len(shown)} most harmful of the {len(rows):,} {what}"
+    which = f"The {what}" if shown == rows else f"The first {len(shown)} of the {len(rows):,} {what}"
     caption = (
-        f"{which} whose loss {'splits the network' if splits else 'leaves the network whole'}: the paired "
-        "effect of losing each, with its 95% interval."
+        f"{which} whose loss {'splits the network' if splits else 'does not split the network'}: the paired "
+        "effect of losing each."
     )
+    caption += " Bars are 95% intervals, each by itself." * any(
+        np.isfinite(row["effect_low"]) for row in shown
+    )
+    caption += " A triangle at the edge is off the scale." * any(not line.get_clip_on() for line in ax.lines)
+    caption += " An empty row has no value." * any(np.isnan(row["effect_mean"]) for row in shown)
     return Plate(f"splitting-{what}" if splits else f"critical-{what}", caption, ax.figure)
 
 
 def indices(study: Study, method: str) -> Plate | None:
-    if not (rows := study.answer_rows):
+    rows, names = study.answer_rows, INDICES[method]
+    if not rows or np.isnan(rows[0][next(iter(names))]):
         return None
+    of = "rank of the " * (rows[0]["of"] == "ranks")
     kind = "Morris μ*" if method == "morris" else "Sobol index"
-    ax, names = _forest([row["key"] for row in rows], f"{kind} of the {words(study.metric)}"), INDICES[method]
+    ax = _forest([row["key"] for row in rows], f"{kind} of the {of}{words(study.metric)}")
     entries = {
         words(name): _dots(
             ax, rows, (name, f"{name}_low", f"{name}_high"), n, 0.3 * n - 0.15 * (len(names) - 1)
         )
         for n, name in enumerate(names)
     }
-    legend(ax, entries if len(entries) > 1 else {})
+    legend(ax, list(entries.items()) if len(entries) > 1 else [])
     meaning = (
-        "the mean size of the change in the metric, scaled to a step over the setting's whole range"
+        f"the mean size of the change in the {of}metric, scaled to a step over the setting's whole range"
         if method == "morris"
-        else "the share of the metric's variance due to a setting alone (first order) or with others (total)"
+        else f"the share of the variance of the {of}metric due to a setting alone (first order) or with "
+        "others (total)"
     )
-    return Plate("sensitivity", f"The {kind}: {meaning}. Bars are 95% bootstrap intervals.", ax.figure)
+    bars = "Bars are 95% bootstrap intervals over the points, without the noise of the replications."
+    return Plate("sensitivity", f"The {kind}: {meaning}. {bars}", ax.figure)
 
 
 def network(study: Study, lost: str = "") -> Plate | None:
@@ -89,11 +99,11 @@ def network(study: Study, lost: str = "") -> Plate | None:
         return None
     ax, label = new_axes(4.6), short(f"change in the mean {words(study.metric)}")
     rows = [row for row in study.answer_rows if not row["splits"]] if lost else []
-    effects, values = drawable([row["effect_mean"] for row in rows]), None
-    if rows:
-        # A loss that makes runs diverge gets the colour of the worst finite one.
-        ends = np.nan_to_num([np.fmin.reduce(effects), np.fmax.reduce(effects)])
-        effects = np.clip([row["effect_mean"] for row in rows], *ends)
+    effects, values = np.array([row["effect_mean"] for row in rows]), None
+    finite = effects[np.abs(effects) < OFF_THE_SCALE]
+    is_clipped, rows = (np.abs(effects) >= OFF_THE_SCALE).any(), rows if len(finite) else []
+    effects = np.clip(effects, finite.min(), finite.max()) if rows else finite
+    shades = _HARM if worst(study.settings, study.metric) > 0 else _HARM.reversed()
     if lost == "links":
         values = np.full(topology.arcs, np.nan)
         values[[topology.arc(*row["nodes"]) for row in rows]] = effects
@@ -101,16 +111,17 @@ def network(study: Study, lost: str = "") -> Plate | None:
     draw_network(ax, topology, values, splitting, value_label=label)
     for links in ax.collections:
         if links.get_array() is not None:
-            links.set_cmap(_HARM)
-    caption = f"{topology.nodes:,} nodes and {topology.links:,} links."
+            links.set_cmap(shades)
+    caption = f"{counted(topology.nodes, 'node')} and {counted(topology.links, 'link')}."
     if rows and lost == "nodes":
         places = place_nodes(topology)[0][[row["nodes"][0] for row in rows]]
         dots = ax.scatter(
-            *places.T, c=effects, cmap=_HARM, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4
+            *places.T, c=effects, cmap=shades, s=float(np.clip(3_000 / topology.nodes, 4, 60)), zorder=4
         )
         ax.figure.colorbar(dots, ax=ax, shrink=0.7, label=label)
     if rows:
         caption += f" Colour is the effect of losing each of the {lost}."
+        caption += " An infinite one has the colour at the end of the scale." * bool(is_clipped)
     if len(splitting):
         caption += " Bridges, whose loss splits the network, are outlined in orange."
     if any("network.topology".startswith(key) or key.startswith("network.topology") for key in study.keys):

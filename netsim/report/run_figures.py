@@ -33,7 +33,9 @@ def convergence(result: Result) -> Figure:
     others = [[name] for name in result.metrics if name not in shares + costs]
     panels = [names for names in (shares, costs, *others[:3]) if names]
     panels = panels or [["sent", "delivered"]]
-    predicted = result.protocol.predict(history["slot"].to_numpy())
+    fired = [fault for fault in result.faults if fault["at"] is not None]
+    # Theory knows nothing of scripted faults.
+    predicted = {} if fired else result.protocol.predict(history["slot"].to_numpy())
     figure = Figure(figsize=(8, 2.4 + 1.8 * len(panels)), layout="constrained")
     heights = [2] + [1] * (len(panels) - 1)
     axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
@@ -47,10 +49,11 @@ def convergence(result: Result) -> Figure:
         positive = values[values > 0]
         if positive.max().max() > 30 * positive.min().min() and not (values < 0).any().any():
             ax.set_yscale("log", nonpositive="mask")
-        for number, fault in enumerate(each for each in result.faults if each["at"] is not None):
-            span = np.array([fault["at"], fault["until"] or result.time]) / result.protocol.slot
+        for number, fault in enumerate(fired):
+            until = result.time if fault["until"] is None else fault["until"]
+            span = np.array([fault["at"], until]) / result.protocol.slot
             ax.axvspan(*span, color="0.9", zorder=0, label=None if number else "fault")
-        ax.set_ylabel("error" if names is shares else names[0].replace("_", " "), parse_math=False)
+        ax.set_ylabel(names[0].replace("_", " "), parse_math=False)
         ax.grid(alpha=0.3)
         _finish(ax)
     axes[-1].set(xlabel="slot", xscale="log" if result.slots > 300 and not result.faults else "linear")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from netsim.study import statistics
-from netsim.study.evidence import ROUNDING
 from netsim.study.results import Study
 from netsim.study.wording import (
     Table,
@@ -47,8 +48,8 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
             for n, other in zip(numbers, baselines, strict=True)
         ]
     for heading, name in (("theory", f"predicted_{metric}"), ("limit by theory", f"limit_{metric}")):
-        if ((predicted := study.predictions(name)) > ROUNDING).any() and not (brief and "theory" in columns):
-            columns[heading] = [number(0 if predicted[n] <= ROUNDING else predicted[n]) for n in numbers]
+        if np.nan_to_num(predicted := study.predictions(name)).any() and not (brief and "theory" in columns):
+            columns[heading] = [number(predicted[n]) for n in numbers]
     if study.settings.target is not None:
         slots = [each.values("slots_to_target") for each in shown]
         medians = [statistics.median(each).value for each in slots]

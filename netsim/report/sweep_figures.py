@@ -13,16 +13,16 @@ from netsim.network.ledger import CAUSES
 from netsim.report import drawing
 from netsim.report.drawing import COLOURS, MARKERS, Plate, band, legend, new_axes, short, stacked
 from netsim.study import statistics
-from netsim.study.evidence import ROUNDING
 from netsim.study.results import Study
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
 from netsim.study.wording import number, words
 
+Entries = list[tuple[str, Any]]
+"""A legend. It is no dict, for a user's case may be named as "theory" is."""
 MAX_SERIES = 10
 _MAX_CURVES = 8
 _MAX_BARS = 36
-_WORST = " A triangle at the edge is a value that counts as worst; a hollow one, an interval that reaches it."
 _THEORY = {"theory": "--", "limit by theory": ":"}
 
 
@@ -35,16 +35,16 @@ def _key_label(lines: Layout) -> str:
     return short(lines.across) + (f" ({lines.unit})" if lines.unit else "")
 
 
-def _across(study: Study, lines: Layout, estimates: list[Estimate]) -> tuple[Any, dict[str, Any], list[Any]]:
+def _across(study: Study, lines: Layout, estimates: list[Estimate]) -> tuple[Any, Entries, list[Any]]:
     """Axes with a line for each series; their legend; and each one's points, positions and colour."""
-    ax, entries, drawn = new_axes(), {}, []
+    ax, entries, drawn = new_axes(), [], []
     shown, named = _spread(list(lines.series.items()), MAX_SERIES), lines.unit is None
     for index, ((values, members), colour) in enumerate(zip(shown, drawing.colours(len(shown)), strict=True)):
         x = np.array([lines.position[study.points[member].labels[lines.across]] for member in members])
         x += named * 0.5 * (index - (len(shown) - 1) / 2) / len(shown)
         marker = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4 if len(x) < 25 else 2}
         estimate = stacked([estimates[member] for member in members])
-        entries[lines.name(values)] = band(ax, x, estimate, colour, named or len(x) == 1, **marker)
+        entries.append((lines.name(values), band(ax, x, estimate, colour, named or len(x) == 1, **marker)))
         drawn.append((members, x, colour))
     positions = list(lines.position.values())
     if named:
@@ -66,49 +66,61 @@ def against_key(study: Study, lines: Layout, metric: str, limit: float | None = 
     """With a `limit`, the places where the study found the metric to cross it are marked."""
     estimates, statistic = study.estimates(metric), study.statistic(metric)
     ax, entries, drawn = _across(study, lines, estimates)
-    entries = {name or words(metric): line for name, line in entries.items()}
-    heights = [estimate.value for estimate in estimates]
-    is_main = metric == study.metric
-    for index, name in enumerate(study.companions(metric)[:2] if is_main else [], start=len(drawn)):
-        others = study.estimates(name)
+    shown = [estimates[member] for members, _, _ in drawn for member in members]
+    companions = study.companions(metric)[:2] if metric == study.metric else []
+    for index, name in enumerate(companions, start=len(drawn)):
+        others = study.estimates(name, statistic)
         rows = [stacked([others[member] for member in members]) for members, _, _ in drawn]
         # A companion that the series do not share would need a line for each, and has its own figure.
         if index < len(COLOURS) and all(np.array_equal(row, rows[0], equal_nan=True) for row in rows):
             style: dict[str, Any] = {"marker": MARKERS[index], "fillstyle": "none"}
-            entries[words(name)] = band(ax, drawn[0][1], rows[0], COLOURS[index], lines.unit is None, **style)
-            heights += list(rows[0].value)
+            entries.append(
+                (words(name), band(ax, drawn[0][1], rows[0], COLOURS[index], lines.unit is None, **style))
+            )
+            shown += [others[member] for member in drawn[0][0]]
+    entries += _theory(ax, study, lines, metric, drawn)
+    heights = [estimate.value for estimate in shown]
+    if lines.reference is not None:
+        level, name = estimates[lines.reference].value, study.points[lines.reference].title()
+        if abs(level) < drawing.OFF_THE_SCALE:
+            entries.append((name, _level(ax, level)))
+            heights.append(level)
+        elif not np.isnan(level):
+            entries.append((f"{name}: {number(level)}", Line2D([], [], linestyle="none")))
+    if limit is not None:
+        entries.append(("limit", _level(ax, limit)))
+        heights.append(limit)
+        _mark_breaking_points(ax, study, drawn)
+    drawing.fit_height(ax, heights, [estimate.low for estimate in shown])
+    ax.set_ylabel(short(f"{statistic} {words(metric)}"))
+    if len(entries) > 1 or entries[0][0]:
+        legend(ax, [(name or words(metric), line) for name, line in entries])
+    caption = f"The {statistic} {words(metric)} against {lines.across}.{drawing.about_intervals(ax, shown)}"
+    return Plate(metric, caption + _some(len(drawn), len(lines.series), "series"), ax.figure)
+
+
+def _some(drawn: int, total: int, things: str) -> str:
+    return f" {drawn} of the {total:,} {things} are drawn." * (drawn < total)
+
+
+def _theory(ax: Any, study: Study, lines: Layout, metric: str, drawn: list[Any]) -> Entries:
+    entries = {}
     for (label, dashes), name in zip(
         _THEORY.items(), (f"predicted_{metric}", f"limit_{metric}"), strict=True
     ):
-        predicted = study.predictions(name)
-        if not (predicted > ROUNDING).any():
-            continue
+        predicted = drawing.drawable(study.predictions(name))
+        predicted[predicted == 0] = np.nan
         style = (
             {"marker": "_", "markersize": 14, "linestyle": "none"} if lines.unit is None else {"ls": dashes}
         )
         for members, x, _ in drawn:
-            # Theory is in black, so that it still shows where the runs agree with it.
-            values = drawing.drawable(np.where(predicted > ROUNDING, predicted, np.nan)[members])
-            if (values > 0).any():
-                entries[label] = ax.plot(x, values, color="0.1", linewidth=1, zorder=3, **style)[0]
-    if lines.reference is not None:
-        estimate, name = estimates[lines.reference], study.points[lines.reference].title()
-        if abs(estimate.value) < drawing.OFF_THE_SCALE:
-            entries[name] = _level(ax, estimate.value)
-        elif not np.isnan(estimate.value):
-            entries[f"{name}: counts as worst"] = Line2D([], [], linestyle="none")
-    if limit is not None:
-        entries["limit"] = _level(ax, limit)
-        heights.append(limit)
-        _mark_breaking_points(ax, study, drawn)
-    drawing.fit_height(ax, heights)
-    ax.set_ylabel(short(f"{statistic} {words(metric)}"))
-    legend(ax, entries if list(entries) != [words(metric)] else {})
-    caption = f"The {statistic} {words(metric)} against {lines.across}, with 95% intervals."
-    caption += _WORST * any(line.get_clip_on() is False for line in ax.lines)
-    if len(lines.series) > len(drawn):
-        caption += f" {len(drawn)} of the {len(lines.series):,} series are drawn."
-    return Plate(metric, caption, ax.figure)
+            if known := np.isfinite(predicted[members]).sum():
+                # Theory is in black, so that it still shows where the runs agree with it.
+                lone = {"marker": "_", "markersize": 14} if known == 1 else {}
+                entries[label] = ax.plot(
+                    x, predicted[members], color="0.1", linewidth=1, zorder=3, **style | lone
+                )[0]
+    return list(entries.items())
 
 
 def _mark_breaking_points(ax: Any, study: Study, drawn: list[Any]) -> None:
@@ -123,14 +135,13 @@ def bad_share(study: Study, lines: Layout) -> Plate | None:
     shares = [statistics.share(len(each) - each.statuses.count("ok"), len(each)) for each in study.outcomes]
     if not any(share.value > 0 for share in shares):
         return None
-    ax, entries, _ = _across(study, lines, shares)
+    ax, entries, drawn = _across(study, lines, shares)
     if lines.reference is not None:
-        entries[study.points[lines.reference].title()] = _level(ax, shares[lines.reference].value)
+        entries.append((study.points[lines.reference].title(), _level(ax, shares[lines.reference].value)))
     ax.set(ylabel="share of runs that diverged or failed", ylim=(-0.02, 1.02))
-    legend(ax, {name: line for name, line in entries.items() if name})
-    return Plate(
-        "bad-runs", "The share of runs that diverged or failed, with Wilson's 95% intervals.", ax.figure
-    )
+    legend(ax, [(name, line) for name, line in entries if name])
+    caption = "The share of runs that diverged or failed, with Wilson's 95% intervals."
+    return Plate("bad-runs", caption + _some(len(drawn), len(lines.series), "series"), ax.figure)
 
 
 def convergence(
@@ -141,50 +152,44 @@ def convergence(
         return None
     metric = study.metric if study.metric in study.recorded else study.recorded[0]
     statistic = study.statistic(metric)
-    members = _spread(members, _MAX_CURVES)
-    endings = ("mean", "low", "high") if statistic == "mean" else ("median", "median_low", "median_high")
+    total, members = len(members), _spread(members, _MAX_CURVES)
     curves = list(study.curves_of(members, [metric]))
     faults = {
         tuple(span) for member in members for span in study.outcomes[member].about["faults"] if any(span)
     }
-    longest = max((curve["slot"][-1] for curve in curves if curve), default=0)
+    longest = max(curve.slots.max(initial=0) for curve in curves)
     logarithmic = longest > 300 and not faults
-    ax, entries, extras, heights = new_axes(), {}, {}, []
+    ax, entries, extras, estimates = new_axes(), [], {}, []
     for member, curve, colour in zip(members, curves, drawing.colours(len(members), ordered), strict=True):
-        if not curve or not curve["time"][-1]:
+        if not curve.times.any():
             continue
-        shown = curve["slot"] >= logarithmic
-        x, point = curve["time" if faults else "slot"][shown], study.points[member]
-        estimate = Estimate(*(curve[f"{metric}_{ending}"][shown] for ending in endings))
+        shown = curve.slots >= logarithmic
+        x, point = (curve.times if faults else curve.slots)[shown], study.points[member]
+        estimates.append(Estimate(*(part[shown] for part in getattr(curve, statistic)[metric])))
         name = point.title() if point.labels.get(key or "") is None else str(point.labels[key or ""])
-        entries[name or words(metric)] = band(
-            ax, x, estimate, "0.5" if point.facts.get("reference") else colour
-        )
-        heights += list(estimate.value)
-        if f"predicted_{metric}" in curve:
-            ax.plot(
-                x, drawing.drawable(curve[f"predicted_{metric}"][shown]), "--", color=colour, linewidth=0.9
-            )
+        line = band(ax, x, estimates[-1], "0.5" if point.facts.get("reference") else colour)
+        entries.append((name or words(metric), line))
+        if metric in curve.predicted:
+            ax.plot(x, drawing.drawable(curve.predicted[metric][shown]), "--", color=colour, linewidth=0.9)
             extras["theory"] = Line2D([], [], color="0.1", linestyle="--", linewidth=0.9)
     if not entries:
         return None
     for start, end in sorted(faults, key=str)[:20]:
-        until = max(curve["time"][-1] for curve in curves if curve) if end is None else end
+        until = max(curve.times.max(initial=0) for curve in curves) if end is None else end
         extras["fault"] = ax.axvspan(start, until, color="0.5", alpha=0.1, linewidth=0)
     if study.settings.target is not None:
         extras["target"] = _level(ax, study.settings.target)
     drawing.scale(ax, "x", [1, longest] if logarithmic else [])
     if logarithmic:
-        ax.set_xlim(
-            left=max(min(_first_move(line) for line in entries.values()) / 3, 0.8), right=1.3 * longest
-        )
+        ax.set_xlim(left=max(min(_first_move(line) for _, line in entries) / 3, 0.8), right=1.3 * longest)
     # One exact zero, as at the start of a run, should not cost the axis its logarithm.
-    drawing.fit_height(ax, [value for value in heights if value != 0])
+    heights, lows, _ = np.hstack(estimates)
+    drawing.fit_height(ax, heights[heights != 0], lows)
     ax.set(xlabel="time (s)" if faults else "slot", ylabel=short(f"{statistic} {words(metric)}"))
     ax.set_title(short(series, 70), fontsize="medium")
-    legend(ax, entries | extras, short(key) if key else None)
+    legend(ax, [*entries, *extras.items()], short(key) if key else None)
     caption = f"The {statistic} {words(metric)} over time{f', with {series}' * bool(series)}."
-    caption += " Bands are 95% intervals."
+    caption += drawing.about_intervals(ax, estimates) + _some(len(entries), total, "points")
     return Plate(f"convergence-{series}" if series else "convergence", caption, ax.figure)
 
 
@@ -211,8 +216,10 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
     if np.isnan(finite).all():
         return None
     norm: Any = colors.Normalize(np.nanmin(finite), np.nanmax(finite))
+    remark = " Grey is off the scale, or has no value." * bool(np.isnan(finite).any())
     if drawing.spans_decades(finite):
         norm = colors.LogNorm(finite[finite > 0].min(), np.nanmax(finite), clip=True)
+        remark += " 0 has the colour of the least value above it." * bool((finite == 0).any())
         finite = np.maximum(finite, norm.vmin)
     rows, columns = grid.shape
     ax = new_axes(float(np.clip(1.3 + 0.4 * rows, 2.4, 5)))
@@ -223,7 +230,9 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
     bar.set_label(short(f"{study.statistic(study.metric)} {words(study.metric)}"))
     for (row, column), value in np.ndenumerate(grid) if rows <= 12 and columns <= 9 else ():
         is_dark = np.isfinite(finite[row, column]) and norm(finite[row, column]) < 0.6
-        text = number(value) if columns <= 5 or np.isinf(value) else drawing.tick(float(f"{value:.2g}"))
+        text = (
+            number(value) if columns <= 5 or not np.isfinite(value) else drawing.tick(float(f"{value:.2g}"))
+        )
         ax.text(
             column + 0.5,
             row + 0.5,
@@ -240,11 +249,12 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
         set_ticks(np.add(places, 0.5), [labels[place] for place in places], fontsize=8)
     ax.set(xlabel=short(lines.across), ylabel=short(", ".join(lines.others), 16 + 4 * rows), ylim=(rows, 0))
     caption = f"The {study.statistic(study.metric)} {words(study.metric)} at every point of the grid."
-    return Plate("heat-map", caption + " Grey has no finite value." * bool(np.isnan(finite).any()), ax.figure)
+    return Plate("heat-map", caption + remark, ax.figure)
 
 
 def drops(study: Study, members: list[int]) -> Plate | None:
-    shown = [study.outcomes[member] for member in _spread(members, _MAX_BARS)]
+    # An empty bar would say that nothing was dropped where no run counted.
+    shown = [each for member in _spread(members, _MAX_BARS) if (each := study.outcomes[member]).counts]
     parts = {f"dropped: {cause}": f"dropped_{cause}" for cause in CAUSES} | {"delivered late": "late"}
     sent = np.array([np.nansum(each.raw("sent")) or 1 for each in shown])
     shares = {label: [np.nansum(each.raw(name)) for each in shown] / sent for label, name in parts.items()}
@@ -269,6 +279,6 @@ def drops(study: Study, members: list[int]) -> Plate | None:
     ax.set_title(short(", ".join(varied), 60), fontsize=8, loc="left")
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.grid(False, axis="y")
-    legend(ax, entries)
+    legend(ax, list(entries.items()))
     some = f" at {len(shown)} of the {len(study.points):,} points" * (len(shown) < len(study.points))
     return Plate("drops", f"Messages dropped, by cause, or delivered after their slot{some}.", ax.figure)

@@ -1,32 +1,71 @@
-"""The runs of all the points of a study, and the statistics that its answers rest on."""
+"""The runs of all the points of a study, and what may be claimed from them."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from netsim.network.topology import Floats
-from netsim.study import statistics
+from netsim.study import chance, statistics
 from netsim.study.outcomes import Outcomes, main_metric
 from netsim.study.settings import StudySettings
+from netsim.study.statistics import Estimate
 
 Row = dict[str, Any]
-ROUNDING = 1e-10
-"""An error below this is the arithmetic's, not the network's."""
+_ERROR_OF_ROUNDING, _SHARE_OF_ROUNDING = 1e-10, 1e-12
+
+
+def rounding(metric: str) -> float:
+    """Below this, a relative error is the arithmetic's and not the network's. Other metrics have no scale."""
+    return _ERROR_OF_ROUNDING if metric.endswith(("error", "disagreement")) else 0.0
+
+
+def beyond_rounding(values: Floats, baseline: Any, metric: str) -> Floats:
+    """The differences, with 0 for those that the arithmetic alone could make."""
+    differences = statistics.differences(values, baseline)
+    noise = np.maximum(rounding(metric), _SHARE_OF_ROUNDING * np.minimum(np.abs(values), np.abs(baseline)))
+    return np.where(np.isfinite(differences) & (np.abs(differences) <= noise), 0.0, differences)
+
+
+def is_flat(values: Floats, metric: str) -> bool:
+    return not beyond_rounding(values, values.min(), metric).any()
+
+
+@dataclass
+class Change:
+    """From one point to another, run by run."""
+
+    statistic: str
+    estimate: Estimate
+    differences: Floats
+    """Of each pair, beyond rounding."""
+    is_finite: bool
+    """Whether all the runs are."""
+    direction: int
+    """1 for a clear rise, -1 for a clear fall, else 0."""
+    among: int
+    """How many comparisons had the same chance to be reported."""
 
 
 class Evidence:
-    """`leading` is the statistic to lead with, if the user or the question has chosen one."""
+    """`leading` is the statistic to lead with, if the question has chosen one."""
 
     def __init__(self, settings: StudySettings, outcomes: list[Outcomes], leading: str | None = None) -> None:
-        self.settings, self.outcomes, self._leading = settings, outcomes, settings.statistic or leading
+        self.settings, self.outcomes = settings, outcomes
         self.points = [each.point for each in outcomes]
         self.metric = main_metric(settings, outcomes)
         self.keys = list(dict.fromkeys(key for point in self.points for key in point.labels))
-        self.metrics = list(dict.fromkeys(name for each in self.outcomes for name in each.metrics))
-        self.counts = list(dict.fromkeys(name for each in self.outcomes for name in each.counts))
+        self.metrics = list(dict.fromkeys(name for each in outcomes for name in each.metrics))
+        self.counts = list(dict.fromkeys(name for each in outcomes for name in each.counts))
+        self.distinct = list({each.point.key: each for each in outcomes}.values())
+        """Points with the same settings share their runs, which a total must count once."""
+        self._leading: str | None = settings.statistic or leading
+        self._statistics: dict[str, str] = {}
+        for each in outcomes:
+            each.know(self.counts, self.metric)
 
     @property
     def label_keys(self) -> list[str]:
@@ -35,26 +74,46 @@ class Evidence:
         return [key for key in self.keys if key not in in_cases]
 
     def statistic(self, metric: str) -> str:
-        """What to lead with: the mean, unless a run that counts as worst has made one infinite."""
-        if self._leading:
-            return self._leading
-        return "median" if any(np.isinf(each.values(metric)).any() for each in self.outcomes) else "mean"
+        """What to lead with: the mean, unless some run makes it infinite."""
+        if metric not in self._statistics:
+            is_infinite = any(np.isinf(each.values(metric)).any() for each in self.outcomes)
+            self._statistics[metric] = self._leading or ("median" if is_infinite else "mean")
+        return self._statistics[metric]
 
-    def estimates(self, metric: str) -> list[statistics.Estimate]:
-        """The leading statistic of each point."""
-        statistic = getattr(statistics, self.statistic(metric))
-        return [statistic(each.values(metric)) for each in self.outcomes]
+    def estimates(self, metric: str, statistic: str | None = None) -> list[Estimate]:
+        """A statistic of each point, by default the leading one."""
+        return [each.estimate(metric, statistic or self.statistic(metric)) for each in self.outcomes]
 
-    def paired(self, number: int, other: int, metric: str) -> statistics.Estimate:
-        """The leading statistic of the differences between two points."""
+    def paired(self, number: int, other: int, metric: str, statistic: str | None = None) -> Estimate:
+        """A statistic of the differences between two points, by default the leading one."""
         pairs = self.outcomes[number].paired_with(self.outcomes[other], metric)
-        if self.statistic(metric) == "mean":
+        if (statistic or self.statistic(metric)) == "mean":
             return statistics.mean_difference(*pairs)
         return statistics.median(statistics.differences(*pairs))
 
+    def change(self, number: int, other: int, among: int = 1, statistic: str | None = None) -> Change:
+        """Of the main metric, from the point `other` to the point `number`."""
+        statistic = statistic or self.statistic(self.metric)
+        ends = self.outcomes[number], self.outcomes[other]
+        pairs = ends[0].paired_with(ends[1], self.metric)
+        differences = beyond_rounding(*pairs, self.metric)
+        is_finite = bool(np.isfinite(pairs).all())
+        if statistic == "mean" and is_finite:
+            risk, centre = chance.of_mean(differences), statistics.mean(differences).value
+        else:
+            risk, centre = chance.of_signs(differences, *pairs), statistics.median(differences).value
+        # Most pairs can rise while the median falls, and a sentence gives the two medians.
+        after, before = (each.estimate(self.metric, statistic).value for each in ends)
+        direction = int(centre > 0 and after > before) - int(centre < 0 and after < before)
+        estimate = self.paired(number, other, self.metric, statistic)
+        return Change(
+            statistic, estimate, differences, is_finite, direction * (risk * among <= chance.RISK), among
+        )
+
     def predictions(self, name: str) -> Floats:
         """A value of theory, such as `predicted_error`, at each point; NaN where there is none."""
-        return np.array([each.about["theory"].get(name, math.nan) for each in self.outcomes])
+        values = np.array([each.about["theory"].get(name, math.nan) for each in self.outcomes])
+        return np.where(np.abs(values) <= rounding(name), 0.0, values)
 
     def companions(self, metric: str) -> list[str]:
         """The same quantity measured for something else, as `centralised_error` is to `error`."""

@@ -1,4 +1,4 @@
-"""What is said of every study, whatever it asks: its target, its bad runs and its precision."""
+"""What is said of every study, whatever it asks: its target, its odd and bad runs, its precision."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections import Counter
 
 import numpy as np
 
-from netsim.study import statistics
 from netsim.study.evidence import Evidence, Row
 from netsim.study.questions.question import Question
 from netsim.study.wording import (
+    counted,
+    given,
     number,
+    words,
 )
 
 
@@ -19,46 +21,96 @@ def findings(study: Evidence, question: Question, answer: list[Row]) -> list[str
     """What a complete study found, in sentences."""
     if not study.counts:
         return _bad_runs(study)
-    return question.findings(study, answer) + _target(study) + _bad_runs(study) + _precision(study)
+    remarks = (_target, _recovery, _odd_values, _bad_runs, _precision)
+    return question.findings(study, answer) + [line for remark in remarks for line in remark(study)]
+
+
+def _of_runs(study: Evidence, count: int) -> str:
+    return f"{count:,} of {counted(sum(map(len, study.distinct)), 'run')}"
+
+
+def _coarsest(study: Evidence, resolution: str) -> float:
+    return max(np.nanmax(each.raw(resolution), initial=0) for each in study.outcomes)
 
 
 def _target(study: Evidence) -> list[str]:
-    if study.settings.target is None:
+    if (target := study.settings.target) is None:
         return []
-    slots = [each.values("slots_to_target") for each in study.outcomes]
-    medians = [float(statistics.median(each).value) for each in slots]
-    reached, total = sum(int(np.isfinite(each).sum()) for each in slots), sum(map(len, slots))
-    text = f"{reached:,} of {total:,} runs reached and held the target of {number(study.settings.target)}."
-    if finite := sorted((value, n) for n, value in enumerate(medians) if math.isfinite(value)):
-        ends = [
-            f"{number(value)} slots" + (f" at {study.points[n].title()}" if len(medians) > 1 else "")
-            for value, n in dict.fromkeys([finite[0], finite[-1]])
-        ]
-        text += f" The median run took {' and '.join(ends)}"
-        never = len(medians) - len(finite)
-        text += f"; at {never:,} of the {len(medians):,} points it never did." if never else "."
+    reached = sum(int(np.isfinite(each.raw("slots_to_target")).sum()) for each in study.distinct)
+    text = f"{_of_runs(study, reached)} reached and held the target of {given(target)}."
+    medians = [float(each.value) for each in study.estimates("slots_to_target", "median")]
+    if finite := {value: n for n, value in reversed(list(enumerate(medians))) if math.isfinite(value)}:
+        never = sum(map(math.isinf, medians))
+        if len(finite) == 1:
+            ends = f"{given(min(finite))} slots" + " where it did" * bool(never)
+        else:
+            ends = " and ".join(
+                f"{given(x)} slots at {study.points[finite[x]].title()}" for x in (min(finite), max(finite))
+            )
+        text += f" The median run took {ends}"
+        text += (
+            f"; at {never:,} of the {len(medians):,} points half the runs or more never did."
+            if never
+            else "."
+        )
+    if late := _coarsest(study, "target_resolution"):
+        text += f" These times are read from records, and are late by at most {number(late)} s."
     return [text]
 
 
+def _recovery(study: Evidence) -> list[str]:
+    if study.metric != "recovery_time" or not (late := _coarsest(study, "recovery_resolution")):
+        return []
+    return [f"Recovery times are read from records, and are late by at most {number(late)} s."]
+
+
+def _odd_values(study: Evidence) -> list[str]:
+    """Runs that ended well, but whose metric is no finite number."""
+    left_out = infinite = as_worst = 0
+    for each in study.distinct:
+        raw, counts_as = (values[~each.bad] for values in (each.raw(study.metric), each.by_run(study.metric)))
+        left_out += np.isnan(counts_as).sum()
+        infinite += np.isinf(raw).sum()
+        as_worst += (np.isnan(raw) & np.isinf(counts_as)).sum()
+    fates = {
+        "is infinite.": infinite,
+        "is not a number, which counts as worst.": as_worst,
+        "has no value, and they are left out.": left_out,
+    }
+    return [
+        f"In {_of_runs(study, count)} the {words(study.metric)} {fate}"
+        for fate, count in fates.items()
+        if count
+    ]
+
+
 def _bad_runs(study: Evidence) -> list[str]:
-    found, total = [], sum(map(len, study.outcomes))
+    found = []
     for status in ("diverged", "failed"):
-        counts = [each.statuses.count(status) for each in study.outcomes]
-        if most := max(counts):
-            each = study.outcomes[counts.index(most)]
-            text = f"{sum(counts):,} of {total:,} runs {status}, and count as worst"
-            where = f"; most at {each.point.title()} ({most:,} of {len(each):,})" if len(counts) > 1 else ""
-            found.append(f"{text}{where}.")
-    if reasons := Counter(reason for each in study.outcomes for reason in each.reasons if reason):
-        found[-1] += f" The commonest reason: {reasons.most_common(1)[0][0]}"
+        if total := sum(each.statuses.count(status) for each in study.distinct):
+            counts = [each.statuses.count(status) for each in study.outcomes]
+            most, where = max(counts), ""
+            if counts.count(most) > 1:
+                where = f"; {most:,} at each of {counts.count(most):,} points"
+            elif len(counts) > 1:
+                each = study.outcomes[counts.index(most)]
+                where = f"; most at {each.point.title()} ({most:,} of {len(each):,})"
+            found.append(f"{_of_runs(study, total)} {status}, and count as worst{where}.")
+    if reasons := Counter(reason for each in study.distinct for reason in each.reasons if reason):
+        reason, count = reasons.most_common(1)[0]
+        found[-1] += f" The reason in {count:,} of them: {reason}"
     return found
 
 
 def _precision(study: Evidence) -> list[str]:
-    precision = study.settings.precision
-    if precision and (wide := sum(each.is_too_wide(study.metric, precision) for each in study.outcomes)):
-        return [
-            f"At {wide:,} of the points the interval is still wider than ±{100 * precision:g}% of the mean "
+    if (precision := study.settings.precision) is None:
+        return []
+    found, aim = [], f"±{100 * precision:g}% of the mean"
+    if wide := sum(each.is_too_wide(study.metric, precision) for each in study.outcomes):
+        found.append(
+            f"At {wide:,} of the points the interval is still wider than {aim} "
             f"after {study.settings.max_replications:,} replications."
-        ]
-    return []
+        )
+    if blank := sum(math.isnan(each.high) for each in study.estimates(study.metric, "mean")):
+        found.append(f"At {blank:,} of the points the mean has no interval, so {aim} was not sought.")
+    return found

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from netsim.core.errors import InputError
-from netsim.network.topology import Floats, Topology
-from netsim.study import statistics
+from netsim.network.topology import Topology
+from netsim.study.curves import Curve, curve_of
 from netsim.study.evidence import Evidence, Row
 from netsim.study.findings import findings
 from netsim.study.outcomes import TO_TARGET, Outcomes, main_metric
@@ -21,12 +20,11 @@ from netsim.study.questions import question_of
 from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
 from netsim.study.store import MANIFEST, Store, read_manifest
+from netsim.study.tables import Tables
 from netsim.study.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-STATISTICS = ("mean", "low", "high", "median", "median_low", "median_high")
 
 
 def read(folder: str | Path) -> Study:
@@ -38,10 +36,6 @@ def _frame(rows: Any) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame(list(rows))
-
-
-def _whole(value: float) -> float:
-    return int(value) if value.is_integer() else value
 
 
 class Study(Evidence):
@@ -60,13 +54,16 @@ class Study(Evidence):
         settings = StudySettings.model_validate(self.scenario.get("study", {}))
         self.question = question_of(settings)
         with Store.open(folder) as store:
-            outcomes = [Outcomes(store, point, settings) for point in points]
+            outcomes = [
+                Outcomes(store.runs(point.key, point.replications), point, settings)
+                for point in self.question.points(points)
+            ]
             if settings.target is not None:
                 metric = main_metric(settings, outcomes)
                 for each in outcomes:
                     each.time_to_target(store, metric, settings.target)
         super().__init__(settings, outcomes, self.question.statistic)
-        self.missing = sum(each.point.replications - len(each) for each in self.outcomes)
+        self.missing = sum(each.point.replications - len(each) for each in self.distinct)
         """How many planned runs have not ended."""
         self.is_complete = self.manifest["finished"] and not self.missing
 
@@ -75,7 +72,7 @@ class Study(Evidence):
 
     @property
     def extent(self) -> str:
-        return f"{counted(range(sum(map(len, self.outcomes))), 'run')} at {counted(self.points, 'point')}"
+        return f"{counted(sum(map(len, self.distinct)), 'run')} at {counted(len(self.points), 'point')}"
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -133,76 +130,23 @@ class Study(Evidence):
         """The metrics that have a history."""
         return [name for name in self.metrics if name not in (*TO_TARGET, "recovery_time")]
 
-    def curves_of(self, numbers: Any, metrics: list[str]) -> Iterator[dict[str, Floats]]:
+    def curves_of(self, numbers: Iterable[int], metrics: list[str]) -> Iterator[Curve]:
         with Store.open(self.folder) as store:
             for number in numbers:
-                yield self.outcomes[number].curve(store, metrics)
-
-    def _labels(self, point: Point) -> Row:
-        return {key: point.labels.get(key) for key in self.keys}
+                yield curve_of(self.outcomes[number], store, metrics)
 
     def run_rows(self) -> Iterator[Row]:
-        counted = {*self.counts, "slots_to_target", "messages_to_target"} - {"mean_delay"}
-        for each in self.outcomes:
-            labels = self._labels(each.point)
-            columns = {name: each.raw(name).tolist() for name in self.metrics + self.counts}
-            for name in counted & columns.keys():
-                columns[name] = list(map(_whole, columns[name]))
-            for row, replication in enumerate(each.replications):
-                yield (
-                    labels
-                    | {"replication": replication, "status": each.statuses[row]}
-                    | {name: column[row] for name, column in columns.items()}
-                    | {"reason": each.reasons[row]}
-                )
+        return Tables(self).runs()
 
     def summary_rows(self) -> Iterator[Row]:
-        names = self.metrics + self.counts
-        known = dict.fromkeys(name for each in self.outcomes for name in each.about["theory"])
-        theory = [name for name in known if name.startswith("predicted_") or name == "limit_error"]
-        for each in self.outcomes:
-            tallies = {status: each.statuses.count(status) for status in ("diverged", "failed")}
-            if self.settings.target is not None:
-                tallies["reached"] = int(np.isfinite(each.raw("slots_to_target")).sum())
-            row = self._labels(each.point) | {"runs": len(each)} | tallies
-            table = statistics.describe(_columns([each.values(name) for name in names], len(each)))
-            for index, name in enumerate(names):
-                row |= {f"{name}_{ending}": float(table[ending][index]) for ending in STATISTICS}
-            for name, hits in tallies.items():
-                columns = (f"{name}_share", f"{name}_share_low", f"{name}_share_high")
-                row |= dict(zip(columns, statistics.share(hits, len(each)), strict=True))
-            yield row | {name: each.about["theory"].get(name, math.nan) for name in theory}
+        return Tables(self).summary()
 
     def difference_rows(self) -> Iterator[Row]:
-        for each in self.outcomes:
-            for name in self.metrics if each.point.baseline is not None else ():
-                baseline = self.outcomes[each.point.baseline or 0]
-                pairs = each.paired_with(baseline, name)
-                differences = statistics.differences(*pairs)
-                estimates = (*statistics.mean_difference(*pairs), *statistics.median(differences))
-                yield (
-                    self._labels(each.point)
-                    | {"baseline": baseline.point.title(), "metric": name, "pairs": len(differences)}
-                    | {"higher": int((differences > 0).sum()), "lower": int((differences < 0).sum())}
-                    | dict(zip(STATISTICS, map(float, estimates), strict=True))
-                )
+        return Tables(self).differences()
 
     def curve_rows(self) -> Iterator[Row]:
-        predicted = {f"predicted_{name}" for each in self.outcomes for name in each.about["predicted"]}
-        measured = [f"{name}_{ending}" for name in self.recorded for ending in STATISTICS]
-        names = ["slot", "time", *measured, *sorted(predicted)]
-        curves = self.curves_of(range(len(self.points)), self.recorded)
-        for point, curve in zip(self.points, curves, strict=True):
-            # The key `slot` may be swept, and a curve has a column of that name already.
-            labels = {key + "_length" * (key == "slot"): cell for key, cell in self._labels(point).items()}
-            blank = np.full(len(curve.get("slot", ())), np.nan)
-            for cells in zip(*(curve.get(name, blank).tolist() for name in names), strict=True):
-                yield labels | dict(zip(names, cells, strict=True))
+        return Tables(self).curves(self.recorded, self.curves_of(range(len(self.points)), self.recorded))
 
     @cached_property
     def answer_rows(self) -> list[Row]:
         return self.question.answer(self) if self.is_complete else []
-
-
-def _columns(columns: list[Floats], rows: int) -> Floats:
-    return np.array(columns, dtype=float).reshape(len(columns), rows).T

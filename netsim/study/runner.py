@@ -144,7 +144,13 @@ class _Session:
         plan, settings = self._plan, self._plan.settings
         if not self._has_rounds:
             return False
-        study = Evidence(settings, [Outcomes(self._store, point, settings) for point in plan.points])
+        study = Evidence(
+            settings,
+            [
+                Outcomes(self._store.runs(point.key, point.replications), point, settings)
+                for point in plan.points
+            ],
+        )
         if self._question.refine(plan, study):
             return True
         wide = [

@@ -3,30 +3,46 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from netsim.study.statistics import Estimate
 
 
-def number(value: float, sign: str = "") -> str:
+def number(value: float, sign: str = "", digits: int = 3) -> str:
     if math.isnan(value):
         return "–"
     if math.isinf(value):
         return f"{sign}∞" if value > 0 else "-∞"
-    if 1000 <= abs(value) < 1e7:
+    if 10**digits - 0.5 <= abs(value) < 1e7:
         return f"{value:{sign},.0f}"
-    return f"{value:{sign}.3g}" if value else "0"
+    return f"{value:{sign},.{digits}g}" if value else "0"
+
+
+def given(value: float) -> str:
+    """A number that the user chose, and that rounding would misquote."""
+    return number(value, digits=12)
+
+
+def digits_to_tell(one: float, other: float, fewest: int = 3) -> int:
+    """How many digits show that two numbers differ, unless they do so only by rounding."""
+    return next((n for n in range(fewest, 13) if number(one, "", n) != number(other, "", n)), fewest)
+
+
+def apart(one: float, other: float, sign: str = "") -> tuple[str, str]:
+    digits = digits_to_tell(one, other)
+    return number(one, sign, digits), number(other, sign, digits)
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
-    value, low, high = (number(part, sign) for part in estimate)
+    digits = digits_to_tell(estimate.low, estimate.high)
+    value, low, high = (number(part, sign, digits) for part in estimate)
     return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
 
 
-def counted(items: Sized, noun: str) -> str:
-    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def words(metric: str) -> str:

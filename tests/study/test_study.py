@@ -10,7 +10,7 @@ from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
 import netsim
-from netsim.study import outcomes, run, statistics
+from netsim.study import curves, run, statistics
 
 RING = {
     "seed": 3,
@@ -104,7 +104,7 @@ def test_a_target_must_be_reached_and_held(tmp_path):
 
 def test_curves_do_not_depend_on_how_many_fit_in_memory(tmp_path, monkeypatch):
     whole = run(RING | {"study": {"replications": 6}}, tmp_path).curves
-    monkeypatch.setattr(outcomes, "_CURVE_NUMBERS", 30)
+    monkeypatch.setattr(curves, "_CURVE_NUMBERS", 30)
     pd.testing.assert_frame_equal(netsim.study.read(tmp_path).curves, whole)
 
 

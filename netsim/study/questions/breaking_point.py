@@ -2,22 +2,21 @@
 
 Every probe gets all the replications, and with them an interval for its median. Three bisections share the
 probes: for the median, and for each end of its interval. The answer's interval runs from the last probe that
-is surely within the limit to the first that is surely beyond it. One crossing is assumed.
+is surely within the limit to the first that is surely beyond it. One crossing is assumed. A probe
+at which the metric has no value is on neither side.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import asdict
-from itertools import groupby
-from typing import Any
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from netsim.core.settings import SettingError
-from netsim.study import statistics
 from netsim.study.evidence import Evidence, Row
-from netsim.study.outcomes import Outcomes, is_beyond, worst
+from netsim.study.outcomes import is_beyond, worst
 from netsim.study.plan import Plan
 from netsim.study.questions.question import Question
 from netsim.study.series import Layout, layout
@@ -25,8 +24,11 @@ from netsim.study.settings import BreakingPointSettings
 from netsim.study.values import Span
 from netsim.study.wording import (
     Table,
+    digits_to_tell,
+    given,
     intervals,
     label_columns,
+    listed,
     number,
     opening,
     words,
@@ -56,7 +58,7 @@ class BreakingPoint(Question):
     def refine(self, plan: Plan, study: Evidence) -> bool:
         before = len(plan.points)
         for search in self._searches(study):
-            first = search.probes[0].point
+            first = search.first
             for at in search.next_probes():
                 probe = {self.asked.key: search.span.setting(at)}
                 plan.add(first.labels | probe, first.settings | probe, **first.facts | {"at": at})
@@ -64,11 +66,9 @@ class BreakingPoint(Question):
         return len(plan.points) > before
 
     def _searches(self, study: Evidence) -> list[Search]:
-        groups = groupby(study.outcomes, key=lambda each: each.point.facts["series"])
-        return [
-            Search(list(probes), self.asked, study.metric, worst(self.settings, study.metric))
-            for _, probes in groups
-        ]
+        groups = groupby(range(len(study.points)), key=lambda n: study.points[n].facts["series"])
+        series = [list(members) for _, members in groups]
+        return [Search(study, members, self.asked, len(series)) for members in series]
 
     def layout(self, study: Evidence) -> Layout:
         return layout(study, self.asked.key)
@@ -78,7 +78,7 @@ class BreakingPoint(Question):
 
     def findings(self, study: Evidence, answer: list[Row]) -> list[str]:
         lines = self.layout(study)
-        return [_sentence(study, self.asked, lines, row) for row in answer]
+        return [search.sentence(lines) for search in self._searches(study)]
 
     def tables(self, study: Evidence, answer: list[Row]) -> list[Table]:
         heading = f"{self.asked.key}{f' in {unit}' if (unit := answer[0]['unit']) else ''} (95% interval)"
@@ -93,19 +93,25 @@ class BreakingPoint(Question):
 
 
 class Search:
-    """The probes of one series, ordered from the end that holds to the end that breaks."""
+    """One series of `among`: its probes that have a value, from the end that holds to that which breaks."""
 
-    def __init__(
-        self, probes: list[Outcomes], question: BreakingPointSettings, metric: str, worst: float
-    ) -> None:
-        self.question, self.span = question, Span(**probes[0].point.facts["span"])
-        medians = np.array([statistics.median(probe.values(metric)) for probe in probes])
-        self._has_interval = not np.isnan(medians[:, 1:]).any()
-        beyond = is_beyond(medians if self._has_interval else medians[:, :1], question.limit, worst)
-        order = slice(None, None, -1 if beyond[0, 0] and not beyond[-1, 0] else 1)
-        self.probes, self._medians, self._beyond = probes[order], medians[order, 0], beyond[order]
-        self._at = [probe.point.facts["at"] for probe in self.probes]
-        self.crosses = bool(self._beyond[-1, 0] and not self._beyond[0, 0])
+    def __init__(self, study: Evidence, members: list[int], asked: BreakingPointSettings, among: int) -> None:
+        self._study, self._asked, self._among = study, asked, among
+        self.first = study.points[members[0]]
+        self.span = Span(**self.first.facts["span"])
+        self._tried = [study.points[n].facts["at"] for n in members]
+        medians = np.array([study.outcomes[n].estimate(study.metric, "median") for n in members])
+        kept = np.flatnonzero(~np.isnan(medians[:, 0]))
+        self._has_interval = not np.isnan(medians[kept, 1]).all()
+        # A probe with too few values for an interval is sure of nothing, unless no probe has enough.
+        unbounded = np.where(np.isnan(medians), [np.nan, -np.inf, np.inf], medians)
+        judged = unbounded if self._has_interval else medians[:, :1]
+        beyond = is_beyond(judged, asked.limit, worst(study.settings, study.metric))
+        if len(kept) and beyond[kept[0], 0] and not beyond[kept[-1], 0]:
+            kept = kept[::-1]
+        self._members, self._at = [members[n] for n in kept], [self._tried[n] for n in kept]
+        self._medians, self._beyond = medians[kept, 0], beyond[kept]
+        self._crosses = bool(len(kept) and self._beyond[-1, 0] and not self._beyond[0, 0])
 
     def _brackets(self) -> list[int]:
         """The first probe at which the median is beyond, may be beyond, and from which it surely is."""
@@ -113,18 +119,26 @@ class Search:
         return [int(self._beyond[:, 0].argmax()), int(self._beyond.any(axis=1).argmax()), int(unsure[-1]) + 1]
 
     def next_probes(self) -> list[float]:
-        finest = 1.001 * (self.span.high - self.span.low) / 2**self.question.steps
-        wanted = set()
-        for after in self._brackets() if self.crosses else ():
-            if 0 < after < len(self._at) and abs(self._at[after] - self._at[after - 1]) > finest:
-                wanted.add(self.span.number(self.span.setting((self._at[after] + self._at[after - 1]) / 2)))
-        return sorted(wanted.difference(self._at))
+        if self._crosses:
+            gaps = [(self._at[n - 1], self._at[n]) for n in self._brackets() if 0 < n < len(self._at)]
+        else:
+            # The crossing may lie before the metric ceases to have a value.
+            gaps = [ends for ends in pairwise(self._tried) if (ends[0] in self._at) != (ends[1] in self._at)]
+        finest = 1.001 * (self.span.high - self.span.low) / 2**self._asked.steps
+        wanted = {self.span.number(self.span.setting((a + b) / 2)) for a, b in gaps if abs(a - b) > finest}
+        return sorted(wanted.difference(self._tried))
 
-    def answer(self) -> dict[str, Any]:
-        labels = {key: cell for key, cell in self.probes[0].point.labels.items() if key != self.question.key}
-        value = low = high = math.nan
-        outcome = "always beyond" if self._beyond[0, 0] else "always within"
-        if self.crosses:
+    def _is_sure(self) -> bool:
+        """Whether the two ends are surely on the sides where they were found, or clearly differ."""
+        if self._has_interval and all(len(set(self._beyond[end])) == 1 for end in (0, -1)):
+            return True
+        ends = self._members[-1], self._members[0]
+        return self._crosses and bool(self._study.change(*ends, self._among, "mean").direction)
+
+    def answer(self) -> Row:
+        labels = {key: cell for key, cell in self.first.labels.items() if key != self._asked.key}
+        outcome, value, low, high = "no value", math.nan, math.nan, math.nan
+        if self._crosses:
             crossing, unsure, sure = self._brackets()
             rises = self._at[0] < self._at[-1]
             outcome, open_end = ("breaks above", math.inf) if rises else ("breaks below", -math.inf)
@@ -132,34 +146,55 @@ class Search:
             if self._has_interval:
                 holds = self._at[unsure - 1] if unsure else -open_end
                 low, high = sorted([holds, self._at[sure] if sure < len(self._at) else open_end])
-        elif len(set(self._beyond[[0, -1]].ravel())) > 1:
+        elif self._at:
+            outcome = "always beyond" if self._beyond[0, 0] else "always within"
+        if self._has_interval and not self._is_sure():
             outcome += ", but not surely"
         return labels | {"outcome": outcome, "value": value, "low": low, "high": high, "unit": self.span.unit}
 
     def _interpolated(self, after: int) -> float:
         (start, end), (good, bad) = self._at[after - 1 : after + 1], self._medians[after - 1 : after + 1]
-        share = (self.question.limit - good) / (bad - good) if math.isfinite(bad - good) else 0.5
+        share = (self._asked.limit - good) / (bad - good) if math.isfinite(bad - good) else 0.5
         return float(start + share * (end - start))
 
+    def sentence(self, lines: Layout) -> str:
+        row, key = self.answer(), self._asked.key
+        blank = [at for at in self._tried if at not in self._at]
+        if not self._at:
+            text = f"has no value at either {key} = {' or '.join(map(self._written, blank))}."
+        else:
+            text = self._crossing(row) if self._crosses else self._one_side()
+            if blank:
+                text += f" It has no value at {key} = {listed([self._written(at) for at in blank])}."
+        series = lines.title(tuple(row[key] for key in lines.others))
+        return opening(series, f"the median {words(self._study.metric)} {text}")
 
-def _sentence(study: Evidence, question: BreakingPointSettings, lines: Layout, row: dict[str, Any]) -> str:
-    series = lines.title(tuple(row[key] for key in lines.others))
-    subject, limit = f"the median {words(study.metric)}", number(question.limit)
-    if math.isnan(row["value"]):
-        side, _, doubt = row["outcome"].removeprefix("always ").partition(",")
-        ends = " and ".join(map(str, question.between))
-        caveat = ", though not by a clear margin" if doubt else ""
-        return opening(
-            series, f"{subject} is {side} the limit of {limit} at both {question.key} = {ends}{caveat}."
+    def _written(self, at: float) -> str:
+        return f"{at:.12g}{self.span.unit}"
+
+    def _one_side(self) -> str:
+        side, ends = "beyond" if self._beyond[0, 0] else "within", sorted({self._at[0], self._at[-1]})
+        where = f"{'both ' * (len(ends) > 1)}{self._asked.key} = {' and '.join(map(self._written, ends))}"
+        doubt = ", though not by a clear margin" * (self._has_interval and not self._is_sure())
+        return f"is {side} the limit of {given(self._asked.limit)} at {where}{doubt}."
+
+    def _crossing(self, row: Row) -> str:
+        after = self._brackets()[0]
+        digits = digits_to_tell(self._at[after - 1], self._at[after], fewest=4)
+        value, low, high = (
+            f"{number(at, '', digits)} {self.span.unit}".strip()
+            if not math.isinf(at)
+            else f"{'above' if at > 0 else 'below'} the range"
+            for at in (row["value"], row["low"], row["high"])
         )
-    value, low, high = (
-        f"{row[name]:.4g} {row['unit']}".strip() if math.isfinite(row[name]) else "outside the range"
-        for name in ("value", "low", "high")
-    )
-    interval = (
-        "an interval needs 6 replications" if math.isnan(row["low"]) else f"95% interval {low} to {high}"
-    )
-    verb = "rises above" if row["outcome"] == "breaks above" else "falls below"
-    return opening(
-        series, f"{subject} breaks the limit of {limit} when {question.key} {verb} {value} ({interval})."
-    )
+        interval = f"95% interval {low} to {high}" if self._has_interval else "an interval needs 6 runs"
+        limit, key = given(self._asked.limit), self._asked.key
+        if self._is_sure():
+            verb = "rises above" if self._at[0] < self._at[-1] else "falls below"
+            text = f"breaks the limit of {limit} when {key} {verb} {value} ({interval})."
+        else:
+            text = f"of these runs crosses the limit of {limit} near {key} = {value}, which may be chance"
+            text += f" ({interval})."
+        return text + " Just beyond that it is infinite, as when half the runs count as worst." * math.isinf(
+            self._medians[after]
+        )

@@ -6,10 +6,12 @@ The loss is a scripted fault, not another topology, so gains and weights stay th
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from typing import Any
 
+import numpy as np
+
 from netsim.network.spectrum import bridges
-from netsim.study import statistics
 from netsim.study.evidence import Evidence, Row
 from netsim.study.outcomes import worst
 from netsim.study.plan import Plan
@@ -17,6 +19,7 @@ from netsim.study.questions.question import Question
 from netsim.study.statistics import Estimate
 from netsim.study.wording import (
     Table,
+    counted,
     intervals,
     label_columns,
     listed,
@@ -56,60 +59,33 @@ class Critical(Question):
 
     def answer(self, study: Evidence) -> list[Row]:
         """Most harmful first. Those that split the network come after the rest, with ranks of their own."""
-        outcomes, metric, rows = study.outcomes, study.metric, []
-        for each in outcomes[1:]:
-            pairs = each.paired_with(outcomes[0], metric)
-            effect, median = (
-                statistics.mean_difference(*pairs),
-                statistics.median(statistics.differences(*pairs)),
-            )
+        rows, sign = [], math.copysign(1, worst(self.settings, study.metric))
+        for n, each in enumerate(study.outcomes[1:], start=1):
+            effect, median = (study.paired(n, 0, study.metric, statistic) for statistic in ("mean", "median"))
             rows.append(
                 {"rank": 0, "removed": each.point.labels["removed"], **each.point.facts}
                 | dict(zip(("effect_mean", "effect_low", "effect_high"), map(float, effect), strict=True))
-                | {"effect_median": float(median.value), "bad_runs": len(each) - each.statuses.count("ok")}
+                | {"effect_median": float(median.value), "bad_runs": int(each.bad.sum())}
             )
+        # With a bad run in the baseline, no mean difference says anything.
+        effects = ["effect_mean"] * bool(np.isfinite(study.outcomes[0].values(study.metric)).all())
 
-        def harm(row: dict[str, Any]) -> tuple[float, ...]:
-            effects = [
-                math.copysign(1, worst(self.settings, metric)) * row[name]
-                for name in ("effect_mean", "effect_median")
-            ]
-            if not all(math.isfinite(value) for value in outcomes[0].values(metric)):
-                # With a bad run in the baseline, no mean difference says anything.
-                effects.pop(0)
-            return row["splits"], -row["bad_runs"], *(math.inf if math.isnan(x) else -x for x in effects)
+        def harm(row: Row) -> tuple[float, ...]:
+            sizes = (sign * row[name] for name in (*effects, "effect_median"))
+            return -row["bad_runs"], *(math.inf if math.isnan(x) else -x for x in sizes)
 
-        rows.sort(key=harm)
-        others = sum(not row["splits"] for row in rows)
-        return [row | {"rank": n + 1 - others * row["splits"]} for n, row in enumerate(rows)]
+        for splits in (False, True):
+            part = [row for row in rows if row["splits"] == splits]
+            order = sorted(map(harm, part))
+            for row in part:
+                row["rank"] = 1 + bisect_left(order, harm(row))
+        return sorted(rows, key=lambda row: (row["splits"], row["rank"]))
 
     def findings(self, study: Evidence, answer: list[Row]) -> list[str]:
-        what, sign = self.what[:-1], math.copysign(1, worst(study.settings, study.metric))
         rows = [row for row in answer if not row["splits"]]
-        splitting = [row["removed"] for row in answer if row["splits"]]
-        found = []
-        if rows:
-            effect = Estimate(*(rows[0][f"effect_{name}"] for name in ("mean", "low", "high")))
-            whole = number(statistics.mean(study.outcomes[0].values(study.metric)).value)
-            harmful = sum(sign * row["effect_low"] > 0 and sign * row["effect_high"] > 0 for row in rows)
-            first = "" if statistics.is_clear(effect) or not harmful else ", but not for the first"
-            outcome = (
-                f"{rows[0]['bad_runs']} of its runs diverge or fail"
-                if rows[0]["bad_runs"]
-                else f"the mean {words(study.metric)} changes by {with_interval(effect, '+')}, from {whole}"
-            )
-            found.append(
-                f"Of the {len(rows):,} {what}s whose loss leaves the network whole, {rows[0]['removed']} "
-                f"ranks first: without it {outcome}."
-                + (f" Next come {listed([row['removed'] for row in rows[1:3]])}." if len(rows) > 2 else "")
-                + (
-                    f" The harm is clear for {harmful:,} of the {len(rows):,}{first}."
-                    if math.isfinite(effect.low)
-                    else ""
-                )
-            )
-        if splitting:
-            kind = "Bridges" if what == "link" else "Cut nodes"
+        found = [_leader(study, self.what[:-1], rows)] if rows else []
+        if splitting := [row["removed"] for row in answer if row["splits"]]:
+            kind = "Bridges" if self.what == "links" else "Cut nodes"
             found.append(f"{kind}, whose loss splits the network, are ranked apart: {listed(splitting, 6)}.")
         return found
 
@@ -124,3 +100,47 @@ class Critical(Question):
                     Table(name.format(self.what), label_columns(part, ["rank", "removed"]), numbers)
                 )
         return tables
+
+
+def points_of(study: Evidence, rows: list[Row]) -> list[int]:
+    """The number of the point behind each row of the answer."""
+    numbers = {tuple(point.facts["nodes"]): n for n, point in enumerate(study.points) if n}
+    return [numbers[tuple(row["nodes"])] for row in rows]
+
+
+def _leader(study: Evidence, what: str, rows: list[Row]) -> str:
+    points, name = points_of(study, rows), words(study.metric)
+    changes = [study.change(n, 0, len(rows), "mean") for n in points]
+    group = f"Of the {counted(len(rows), what)} whose loss does not split the network"
+    if not any(len(each.differences) for each in changes):
+        return f"{group}, none can be ranked, for the {name} has no value to compare."
+    is_whole = all(each.is_finite and len(each.differences) == len(study.outcomes[0]) for each in changes)
+    if is_whole and not any(each.differences.any() for each in changes):
+        level = number(study.outcomes[0].estimate(study.metric, "mean").value)
+        return f"{group}, none changes the {name} of any run beyond rounding. Its mean is {level}."
+    first, outcome = rows[0]["removed"], _outcome(study, rows[0])
+    if len(study.outcomes[0]) < 2:
+        return f"{group}, one replication cannot tell which do harm. Without {first}, the top row, {outcome}."
+    sign = math.copysign(1, worst(study.settings, study.metric))
+    harmful = [row["removed"] for row, each in zip(rows, changes, strict=True) if each.direction == sign]
+    if not harmful:
+        return f"{group}, the harm is clear for none. Without {first}, the top row, {outcome}."
+    text = f"{group}, {first} ranks first: without it {outcome}."
+    if len(rows) > 1 and study.change(points[0], points[1], len(rows) - 1, "mean").direction != sign:
+        text += f" Its lead over {rows[1]['removed']} is not clear."
+    doubt = "" if changes[0].direction == sign else f", but not for {first}"
+    return f"{text} The harm is clear for {len(harmful):,} of the {len(rows):,}{doubt}: {listed(harmful)}."
+
+
+def _outcome(study: Evidence, row: Row) -> str:
+    whole, name = study.outcomes[0], words(study.metric)
+    if row["bad_runs"] or whole.bad.any():
+        return (
+            f"{row['bad_runs']:,} of {counted(len(whole), 'run')} diverged or failed, against "
+            f"{whole.bad.sum():,} with the whole network"
+        )
+    effect = Estimate(*(row[f"effect_{ending}"] for ending in ("mean", "low", "high")))
+    if math.isnan(effect.value):
+        return f"the change in the mean {name} has no value"
+    level = number(whole.estimate(study.metric, "mean").value)
+    return f"the mean {name} changes by {with_interval(effect, '+')}, from {level}"

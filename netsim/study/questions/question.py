@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from netsim.study.evidence import Evidence, Row
-from netsim.study.plan import Plan
+from netsim.study.plan import Plan, Point
 from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
 from netsim.study.wording import (
@@ -34,6 +34,10 @@ class Question(ABC):
     def refine(self, plan: Plan, study: Evidence) -> bool:
         """Add the points that the runs so far call for. False once there are none."""
         return False
+
+    def points(self, planned: list[Point]) -> list[Point]:
+        """The points to report, of those that were planned."""
+        return planned
 
     def layout(self, study: Evidence) -> Layout | None:
         """How the points line up along one key, if they do."""

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from netsim.core.errors import InputError
-from netsim.study import statistics
-from netsim.study.evidence import Evidence, Row
-from netsim.study.plan import Plan
+from netsim.network.topology import Floats
+from netsim.study import chance
+from netsim.study.evidence import Evidence, Row, beyond_rounding, is_flat, rounding
+from netsim.study.plan import Plan, Point
 from netsim.study.questions.question import Question
 from netsim.study.settings import SensitivitySettings
 from netsim.study.statistics import Estimate
@@ -19,6 +25,7 @@ from netsim.study.wording import (
     Table,
     intervals,
     label_columns,
+    number,
     with_interval,
     words,
 )
@@ -58,57 +65,88 @@ class Sensitivity(Question):
             settings = {}
             for (key, span), share in zip(spans.items(), shares, strict=True):
                 # Each whole number gets an equal part of the cube, the two ends included.
-                number = span.low + share * (span.high - span.low + span.whole)
-                settings[key] = span.setting(min(math.floor(number), span.high) if span.whole else number)
+                at = span.low + share * (span.high - span.low + span.whole)
+                settings[key] = span.setting(min(math.floor(at), span.high) if span.whole else at)
             plan.add(settings, settings, shares=shares)
 
-    def answer(self, study: Evidence) -> list[Row]:
-        """A row for each key, the most influential first. With an infinite mean, ranks stand in for all."""
-        from scipy.stats import rankdata
+    def points(self, planned: list[Point]) -> list[Point]:
+        """SALib's samples may meet at a point. It is reported once, and knows which samples it stands for."""
+        points: dict[str, Point] = {}
+        for place, point in enumerate(planned):
+            merged = points.setdefault(point.key, replace(point, facts={"samples": {}}))
+            merged.facts["samples"][place] = point.facts["shares"]
+        return list(points.values())
 
-        question, outcomes, metric = self.asked, study.outcomes, study.metric
-        means = np.array([statistics.mean(each.values(metric)).value for each in outcomes])
-        on_ranks = not np.isfinite(means).all()
-        if on_ranks:
-            means = rankdata(np.where(np.isnan(means), np.inf, means)) / len(means)
-        analyze, problem, options = _salib("analyze", question)
-        inputs = [np.array([each.point.facts["shares"] for each in outcomes])] * (question.method == "morris")
-        # SALib divides by the variance, so a metric that never moves gets its zeros here.
-        found = analyze(problem, *inputs, means, **options) if np.ptp(means) else None
-        rows = []
-        for place, key in enumerate(question.ranges):
-            row: dict[str, Any] = {"key": key}
-            for name, salib in INDICES[question.method].items():
-                value, half = (
-                    float(found[each][place]) if found else 0.0 for each in (salib, f"{salib}_conf")
-                )
-                row |= {name: value, f"{name}_low": value - half, f"{name}_high": value + half}
-            if question.method == "morris":
-                row |= {name: float(found[name][place]) if found else 0.0 for name in ("mu", "sigma")}
+    def answer(self, study: Evidence) -> list[Row]:
+        """A row for each key, the most influential first."""
+        means = _means(study)
+        on_ranks = bool(np.isinf(means).any())
+        found = self._analysed(study, _ranks(means) if on_ranks else means)
+        rows, indices = [], INDICES[self.asked.method]
+        for place, key in enumerate(self.asked.ranges):
+            row: Row = {"key": key}
+            for name, salib in indices.items():
+                value, half = (float(found[each][place]) for each in (salib, f"{salib}_conf"))
+                # No true index is negative, though an estimate of the first order may be.
+                row |= {
+                    name: value,
+                    f"{name}_low": max(value - half, min(value, 0.0)),
+                    f"{name}_high": value + half,
+                }
+            if self.asked.method == "morris":
+                row |= {name: float(found[name][place]) for name in ("mu", "sigma")}
             rows.append(row | {"of": "ranks" if on_ranks else "means"})
-        return sorted(rows, key=lambda row: -row[next(iter(INDICES[question.method]))])
+        return sorted(rows, key=lambda row: -row[next(iter(indices))])
+
+    def _analysed(self, study: Evidence, outputs: Floats) -> Mapping[str, Any]:
+        # SALib divides by the variance, and so would find causes for rounding alone.
+        if (is_blank := np.isnan(outputs).any()) or is_flat(outputs, study.metric):
+            return defaultdict(lambda: [math.nan if is_blank else 0.0] * len(self.asked.ranges))
+        samples = sorted(
+            (place, shares, output)
+            for point, output in zip(study.points, outputs, strict=True)
+            for place, shares in point.facts["samples"].items()
+        )
+        _, inputs, outputs = map(np.array, zip(*samples, strict=True))
+        analyze, problem, options = _salib("analyze", self.asked)
+        with warnings.catch_warnings():
+            # It gives 0 for a resample whose outputs are all the same, which is right.
+            warnings.filterwarnings("ignore", "Constant values")
+            return analyze(problem, *[inputs] * (self.asked.method == "morris"), outputs, **options)
 
     def findings(self, study: Evidence, answer: list[Row]) -> list[str]:
-        method = self.asked.method
-        index = next(iter(INDICES[method]))
-        rows = answer
-        first, second = (Estimate(*(row[index + end] for end in ("", "_low", "_high"))) for row in rows[:2])
-        if first.value == 0:
-            return [f"None of the settings changes the {words(study.metric)}."]
-        name = "Morris μ*" if method == "morris" else "total Sobol index"
+        means, name = _means(study), words(study.metric)
+        if blank := np.isnan(means).sum():
+            return [
+                f"The mean {name} has no value at {blank:,} of {len(means):,} points, so it has no indices."
+            ]
+        if np.isinf(means).all() and is_flat(means, study.metric):
+            return [
+                f"The mean {name} is {number(means[0])} at every point, which hides what any setting does."
+            ]
+        if is_flat(means, study.metric):
+            floor = rounding(study.metric)
+            level = f"below {floor:g}" if 0 < np.abs(means).max() < floor else number(means[0])
+            return [f"None of the settings changes the mean {name}: it is {level} at every point."]
+        index = next(iter(INDICES[self.asked.method]))
+        first, *others = (Estimate(*(row[index + end] for end in ("", "_low", "_high"))) for row in answer)
+        key, kind = answer[0]["key"], "Morris μ*" if self.asked.method == "morris" else "total Sobol index"
+        sizes = f"{with_interval(first)}. Next is {answer[1]['key']}, with {with_interval(others[0])}."
+        if _chance_of_effect(study, key) * len(answer) > chance.RISK:
+            text = (
+                f"The largest {kind} of the {name} is that of {key}, {sizes} More replications are needed "
+                "to tell this from their own noise."
+            )
+        elif any(first.low <= other.high for other in others):
+            text = (
+                f"The {name} depends on {key}, with a {kind} of {sizes} Intervals overlap, so more "
+                "samples are needed to say which setting matters most."
+            )
+        else:
+            text = f"The {name} depends most on {key}, with a {kind} of {sizes}"
         return [
-            f"The {words(study.metric)} depends most on {rows[0]['key']}, with a {name} of "
-            f"{with_interval(first)}. Next is {rows[1]['key']}, with {with_interval(second)}."
-            + (
-                " The intervals overlap, so more samples are needed to be sure."
-                if first.low <= second.high
-                else ""
-            )
-            + (
-                " Some runs count as worst, so the indices are those of ranks."
-                if rows[0]["of"] == "ranks"
-                else ""
-            )
+            text
+            + " Some means are infinite, so the indices are those of ranks." * (answer[0]["of"] == "ranks")
         ]
 
     def tables(self, study: Evidence, answer: list[Row]) -> list[Table]:
@@ -120,3 +158,27 @@ class Sensitivity(Question):
             for name in INDICES[self.asked.method]
         ]
         return [Table("Sensitivity", label_columns(answer, ["key"]), numbers)]
+
+
+def _means(study: Evidence) -> Floats:
+    return np.array([each.value for each in study.estimates(study.metric, "mean")])
+
+
+def _ranks(values: Floats) -> Floats:
+    """Each value's place among them all, from 0 to 1."""
+    from scipy.stats import rankdata
+
+    return rankdata(values).reshape(values.shape) / values.size
+
+
+def _chance_of_effect(study: Evidence, key: str) -> float:
+    """SALib sees only the means. This asks whether the replications agree on what the key does."""
+    runs = np.array([each.by_run(study.metric) for each in study.outcomes]).T
+    runs = runs[~np.isnan(runs).any(axis=1)]
+    runs = _ranks(runs) if np.isinf(runs).any() else runs
+    alike: dict[tuple[Any, ...], list[int]] = {}
+    for n, point in enumerate(study.points):
+        alike.setdefault(tuple(cell for other, cell in point.labels.items() if other != key), []).append(n)
+    steps = [pair for members in alike.values() for pair in pairwise(members)]
+    before, after = np.array(steps, dtype=int).reshape(-1, 2).T
+    return chance.of_pattern(beyond_rounding(runs[:, after], runs[:, before], study.metric))
