@@ -96,20 +96,22 @@ def scale(ax: Any, which: str, values: Any) -> None:
     axis.set_major_formatter(ticker.FuncFormatter(tick))
 
 
-def fit_height(ax: Any, centres: Any, lows: Any = ()) -> None:
-    """Scale the vertical axis to the estimates, and show the `lows` of their intervals if it can."""
-    centres, lows = drawable(centres), drawable(lows)
+def fit_height(ax: Any, centres: Any, ends: Any) -> None:
+    """Scale the vertical axis to the estimates, and show the `ends` of their intervals if it can."""
+    centres, ends = drawable(centres), drawable(ends)
     scale(ax, "y", centres)
-    if not np.isfinite(centres).any() or np.nanmin(centres) < 0:
+    if not np.isfinite(centres).any():
+        ax.set_yticks([])
         return
     least, highest = np.nanmin(centres), np.nanmax(centres)
+    # An interval can end just above 0, which must not stretch the axis by decades.
+    near = ends[(ends > least / 50) & (ends < 50 * highest)]
     if ax.get_yscale() == "log":
-        # Student's interval can end just above 0, which must not stretch the axis by decades.
-        least = lows[lows > least / 50].min(initial=least)
+        least = near.min(initial=least)
         ax.set_ylim(bottom=least / (highest / least) ** 0.05)
     elif ax.get_yscale() == "symlog":
-        ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * highest)
-    elif not (lows < 0).any():
+        ax.set_ylim(-0.4 * ax.yaxis.get_transform().linthresh, 3 * near.max(initial=highest))
+    elif least >= 0 and not (ends < 0).any():
         top = max(ax.get_ylim()[1], 1.05 * highest)
         ax.set_ylim(-0.02 * top, top)
 

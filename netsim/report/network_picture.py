@@ -32,7 +32,7 @@ def draw_network(
 ) -> None:
     """Draw the network, with the links numbered in `highlight` marked.
 
-    `link_values` has a value for each directed link; an edge is coloured by the mean of its two.
+    `link_values` has a value for each arc; a link is coloured by the mean of its two.
     """
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colors, ticker
 
+from netsim.core.words import counted
 from netsim.network.spectrum import bridges
 from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
 from netsim.report.network_picture import draw_network, place_nodes
@@ -14,7 +15,7 @@ from netsim.study.evidence import Row
 from netsim.study.outcomes import worst
 from netsim.study.questions.sensitivity import INDICES
 from netsim.study.results import Study
-from netsim.study.wording import counted, words
+from netsim.study.wording import words
 
 _MAX_RANKED = 20
 # What matters little fades, and what matters most is darkest.

@@ -8,13 +8,7 @@ import numpy as np
 
 from netsim.study import statistics
 from netsim.study.results import Study
-from netsim.study.wording import (
-    Table,
-    label_columns,
-    number,
-    with_interval,
-    words,
-)
+from netsim.study.wording import Table, label_columns, number, with_interval, words
 
 
 def in_order(study: Study) -> list[int]:

@@ -28,7 +28,9 @@ _THEORY = {"theory": "--", "limit by theory": ":"}
 
 def _spread(items: Sequence[Any], most: int) -> list[Any]:
     """At most `most` of the items, the first and the last among them."""
-    return [items[n] for n in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
+    return [
+        items[n] for n in np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int))
+    ]
 
 
 def _key_label(lines: Layout) -> str:
@@ -91,7 +93,7 @@ def against_key(study: Study, lines: Layout, metric: str, limit: float | None = 
         entries.append(("limit", _level(ax, limit)))
         heights.append(limit)
         _mark_breaking_points(ax, study, drawn)
-    drawing.fit_height(ax, heights, [estimate.low for estimate in shown])
+    drawing.fit_height(ax, heights, stacked(shown)[1:])
     ax.set_ylabel(short(f"{statistic} {words(metric)}"))
     if len(entries) > 1 or entries[0][0]:
         legend(ax, [(name or words(metric), line) for name, line in entries])
@@ -170,7 +172,13 @@ def convergence(
         line = band(ax, x, estimates[-1], "0.5" if point.facts.get("reference") else colour)
         entries.append((name or words(metric), line))
         if metric in curve.predicted:
-            ax.plot(x, drawing.drawable(curve.predicted[metric][shown]), "--", color=colour, linewidth=0.9)
+            ax.plot(
+                x,
+                drawing.drawable(curve.predicted[metric][shown]),
+                "--",
+                color=line.get_color(),
+                linewidth=0.9,
+            )
             extras["theory"] = Line2D([], [], color="0.1", linestyle="--", linewidth=0.9)
     if not entries:
         return None
@@ -183,8 +191,8 @@ def convergence(
     if logarithmic:
         ax.set_xlim(left=max(min(_first_move(line) for _, line in entries) / 3, 0.8), right=1.3 * longest)
     # One exact zero, as at the start of a run, should not cost the axis its logarithm.
-    heights, lows, _ = np.hstack(estimates)
-    drawing.fit_height(ax, heights[heights != 0], lows)
+    heights, *ends = np.hstack(estimates)
+    drawing.fit_height(ax, heights[heights != 0], ends)
     ax.set(xlabel="time (s)" if faults else "slot", ylabel=short(f"{statistic} {words(metric)}"))
     ax.set_title(short(series, 70), fontsize="medium")
     legend(ax, [*entries, *extras.items()], short(key) if key else None)

@@ -15,7 +15,11 @@ from rich.table import Table
 from rich.text import Text
 
 from netsim.core.time import format_seconds
+from netsim.core.words import counted
 from netsim.run.result import Result
+
+# Other errors may have a unit, and are then no percentage.
+_RELATIVE = ("error", "disagreement", "component_disagreement", "predicted_error", "limit_error")
 
 
 @contextmanager
@@ -55,7 +59,7 @@ def show_notes(notes: Sequence[str]) -> None:
 
 
 def _number(name: str, value: float) -> str:
-    is_share = name.endswith(("error", "disagreement", "share")) and 1e-5 <= abs(value) < 10
+    is_share = (name in _RELATIVE or name.endswith("share")) and 1e-5 <= abs(value) < 10
     return f"{value:.4g}" + (f"  ({100 * value:.3g}%)" if is_share else "")
 
 
@@ -78,7 +82,7 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     drops = ", ".join(f"{number:,} by {cause}" for cause, number in count.dropped.items() if number)
     rows = [
         ("status", result.status),
-        ("network", f"{topology.nodes:,} nodes, {topology.links:,} links"),
+        ("network", f"{counted(topology.nodes, 'node')}, {counted(topology.links, 'link')}"),
         ("simulated", f"{result.slots:,} slots, {format_seconds(result.time)}"),
         ("sent", f"{count.sent:,}" + (f", and {count.duplicated:,} duplicated" if count.duplicated else "")),
         ("delivered", f"{count.delivered:,} ({count.late:,} late); {count.in_flight:,} still in flight"),

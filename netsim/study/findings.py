@@ -7,14 +7,10 @@ from collections import Counter
 
 import numpy as np
 
+from netsim.core.words import counted
 from netsim.study.evidence import Evidence, Row
 from netsim.study.questions.question import Question
-from netsim.study.wording import (
-    counted,
-    given,
-    number,
-    words,
-)
+from netsim.study.wording import given, number, words
 
 
 def findings(study: Evidence, question: Question, answer: list[Row]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from netsim.core.errors import InputError
+from netsim.core.words import counted
 from netsim.network.topology import Topology
 from netsim.study.curves import Curve, curve_of
 from netsim.study.evidence import Evidence, Row
@@ -21,7 +22,6 @@ from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
 from netsim.study.store import MANIFEST, Store, read_manifest
 from netsim.study.tables import Tables
-from netsim.study.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,8 +43,6 @@ def toml(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(toml, value))}]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -55,9 +52,9 @@ def label(value: Any) -> Any:
 
 
 def on_axis(values: Sequence[Any]) -> tuple[list[float], str] | None:
-    """The values as numbers in one unit, and that unit. None if they are not finite quantities."""
+    """The values as numbers in one unit, and that unit. None if they are not quantities."""
     if all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
-        return ([float(value) for value in values], "") if all(map(math.isfinite, values)) else None
+        return [float(value) for value in values], ""
     for kind, units in _SHOWN_IN.items():
         try:
             numbers = [kind.parse(value) for value in values]

@@ -41,18 +41,8 @@ def with_interval(estimate: Estimate, sign: str = "") -> str:
     return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def words(metric: str) -> str:
     return metric.replace("_", " ") + " in seconds" * (metric in ("recovery_time", "mean_delay"))
-
-
-def listed(items: list[str], most: int = 3) -> str:
-    if len(items) > most:
-        return f"{', '.join(items[:most])} and {len(items) - most:,} more"
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def opening(series: str, text: str) -> str:

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import netsim
 from netsim.cli.app import app
-from netsim.report import sweep_figures
+from netsim.report import study_tables, sweep_figures
 from netsim.study import run
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
@@ -147,3 +147,43 @@ def test_every_kind_of_study_gets_its_figures_and_no_older_one(tmp_path, study, 
     page = Page(netsim.report.write(done))
     assert figures(folder) == expected | {"network"} and (folder / "figures" / "mine.svg").exists()
     assert done.findings and all(finding in page.text for finding in done.findings)
+
+
+def test_a_figure_holds_a_skewed_interval_and_a_baseline_named_like_its_own_lines():
+    scenario = {"slots": 25, "network": {"topology": {"kind": "ring", "nodes": 5}, "failure": {"p": 0.3}}}
+    settings = {"replications": 2, "sweep": {"network.failure.p": [0, 0.4, 0.7]}}
+    settings["baseline"] = {"name": "theory", "network.failure.p": 0.95}
+    study = run(scenario | {"protocol": {"name": "average"}, "study": settings})
+    plate = sweep_figures.against_key(study, study.layout, "error")
+    (ax,), (legend,) = plate.figure.axes, plate.figure.legends
+    bottom, top = ax.get_ylim()
+    assert ax.get_yscale() == "log" and bottom < study.summary.error_low.min()
+    assert top > study.summary.error_mean.max() and "beyond the axis" not in plate.caption
+    assert [text.get_text() for text in legend.get_texts()] == ["error", "theory", "theory"]
+
+
+def test_a_figure_shows_no_scale_or_interval_that_it_lacks(tmp_path):
+    settings = {"replications": 1, "sweep": {"protocol.shift": [0, 1]}}
+    study = run(probe(tmp_path, settings, diverges_above=-99))
+    plate = sweep_figures.against_key(study, study.layout, "value")
+    assert not len(plate.figure.axes[0].get_yticks()) and "95%" not in plate.caption
+
+
+def test_negative_theory_is_shown_as_it_is(tmp_path):
+    study = run(probe(tmp_path, {"replications": 1, "sweep": {"protocol.shift": [-2, -1]}}, sd=0))
+    for each, value in zip(study.outcomes, (-2.0, 1e-12), strict=True):
+        each.about["theory"]["predicted_value"] = value
+    assert dict(study_tables.summary(study, 9).numbers)["theory"] == ["-2", "1e-12"]
+    theory = sweep_figures.against_key(study, study.layout, "value").figure.axes[0].lines[-1]
+    assert theory.get_ydata().tolist() == [-2, 1e-12]
+
+
+def test_an_unfinished_search_has_a_report(tmp_path):
+    def interrupt(done, needed):
+        if done:
+            raise KeyboardInterrupt
+
+    settings = {"breaking_point": {"key": "protocol.shift", "between": [-9, 9], "limit": 0}}
+    with pytest.raises(KeyboardInterrupt):
+        run(probe(tmp_path, settings), tmp_path / "out", progress=interrupt)
+    assert "unfinished" in Page(netsim.report.write(tmp_path / "out")).text

@@ -46,7 +46,7 @@ def test_no_effect_is_claimed_that_the_runs_do_not_show(question, data):
         ("four trends", "rises from"),
         ("cases", "for c9 (paired difference +"),
         ("reference", "4 are clearly lower and 0 clearly higher"),
-        ("critical", "The harm is clear for 1 of the 10: 0–1."),
+        ("critical", "The harm is clear for 1 of the 10 (0–1)."),
     ],
 )
 def test_a_real_effect_is_claimed_at_any_scale(question, expected, scale):

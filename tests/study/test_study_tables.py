@@ -1,7 +1,6 @@
 """Each column has one meaning, each run counts once, and a positive mean has a positive interval."""
 
 import math
-import tomllib
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
 from netsim.study import run, statistics
-from netsim.study.values import toml
 
 NAMED = """
 from protocols.averaging import Average
@@ -90,7 +88,3 @@ def test_the_tables_keep_a_skewed_error_above_zero():
     study = run(RING | {"slots": 60, "network": network, "study": {"replications": 2}})
     assert statistics.mean(study.runs.error.to_numpy()).low < 0
     assert study.summary.error_low[0] > 0 and (study.curves.error_low > 0).all()
-
-
-def test_infinite_settings_are_written_as_toml():
-    assert tomllib.loads(f"x = {toml([math.inf, -math.inf])}") == {"x": [math.inf, -math.inf]}

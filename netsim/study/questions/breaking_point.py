@@ -15,6 +15,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from netsim.core.settings import SettingError
+from netsim.core.words import listed
 from netsim.study.evidence import Evidence, Row
 from netsim.study.outcomes import is_beyond, worst
 from netsim.study.plan import Plan
@@ -28,7 +29,6 @@ from netsim.study.wording import (
     given,
     intervals,
     label_columns,
-    listed,
     number,
     opening,
     words,

@@ -11,22 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from netsim.core.words import counted, listed
 from netsim.network.spectrum import bridges
 from netsim.study.evidence import Evidence, Row
 from netsim.study.outcomes import worst
 from netsim.study.plan import Plan
 from netsim.study.questions.question import Question
 from netsim.study.statistics import Estimate
-from netsim.study.wording import (
-    Table,
-    counted,
-    intervals,
-    label_columns,
-    listed,
-    number,
-    with_interval,
-    words,
-)
+from netsim.study.wording import Table, intervals, label_columns, number, with_interval, words
 
 
 class Critical(Question):
@@ -86,7 +78,7 @@ class Critical(Question):
         found = [_leader(study, self.what[:-1], rows)] if rows else []
         if splitting := [row["removed"] for row in answer if row["splits"]]:
             kind = "Bridges" if self.what == "links" else "Cut nodes"
-            found.append(f"{kind}, whose loss splits the network, are ranked apart: {listed(splitting, 6)}.")
+            found.append(f"{kind}, whose loss splits the network, are ranked apart ({listed(splitting, 6)}).")
         return found
 
     def tables(self, study: Evidence, answer: list[Row]) -> list[Table]:
@@ -129,7 +121,7 @@ def _leader(study: Evidence, what: str, rows: list[Row]) -> str:
     if len(rows) > 1 and study.change(points[0], points[1], len(rows) - 1, "mean").direction != sign:
         text += f" Its lead over {rows[1]['removed']} is not clear."
     doubt = "" if changes[0].direction == sign else f", but not for {first}"
-    return f"{text} The harm is clear for {len(harmful):,} of the {len(rows):,}{doubt}: {listed(harmful)}."
+    return f"{text} The harm is clear for {len(harmful):,} of the {len(rows):,} ({listed(harmful)}){doubt}."
 
 
 def _outcome(study: Evidence, row: Row) -> str:

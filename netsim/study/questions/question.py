@@ -9,9 +9,7 @@ from netsim.study.evidence import Evidence, Row
 from netsim.study.plan import Plan, Point
 from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
-from netsim.study.wording import (
-    Table,
-)
+from netsim.study.wording import Table
 
 
 class Question(ABC):

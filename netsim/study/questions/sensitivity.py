@@ -21,14 +21,7 @@ from netsim.study.plan import Plan, Point
 from netsim.study.questions.question import Question
 from netsim.study.settings import SensitivitySettings
 from netsim.study.statistics import Estimate
-from netsim.study.wording import (
-    Table,
-    intervals,
-    label_columns,
-    number,
-    with_interval,
-    words,
-)
+from netsim.study.wording import Table, intervals, label_columns, number, with_interval, words
 
 _SEED = 1
 # Each index of the tables, by its name in SALib. The first is the one to rank by.

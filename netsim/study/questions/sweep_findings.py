@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
+from netsim.core.words import counted, listed
 from netsim.network.topology import Floats
 from netsim.study.evidence import Change, Evidence, is_flat, rounding
 from netsim.study.outcomes import worst
 from netsim.study.plan import title
 from netsim.study.series import Layout
-from netsim.study.wording import apart, counted, listed, number, opening, with_interval, words
+from netsim.study.wording import apart, number, opening, with_interval, words
 
 _MAX_SERIES = 4
 
