@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar
-from functools import cached_property, partial, wraps
+from functools import cached_property, partial
 from operator import attrgetter
 from types import BuiltinFunctionType, MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar
@@ -100,7 +100,6 @@ _here = _Here()
 
 
 def _elsewhere(function: Callable[P, T], where: Callable[[Inside], Inside | None]) -> Callable[P, T]:
-    @wraps(function)
     def moved(*args: P.args, **options: P.kwargs) -> T:
         run = _here.run
         try:
@@ -112,9 +111,10 @@ def _elsewhere(function: Callable[P, T], where: Callable[[Inside], Inside | None
     return moved
 
 
-def measuring(function: Callable[P, T]) -> Callable[P, T]:
-    """What this function draws does not change what the agents draw, however often it is called."""
-    return _elsewhere(function, Inside.aside)
+def measuring_methods(owner: object, *names: str) -> None:
+    """What these methods draw does not change what the agents draw, however often they are called."""
+    for name in names:
+        setattr(owner, name, _elsewhere(getattr(owner, name), Inside.aside))
 
 
 def outside(function: Callable[P, T]) -> Callable[P, T]:

@@ -22,7 +22,7 @@ from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
-from netsim.run.inside import Inside, measuring, outside
+from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.recorder import MAX_RECORDS, Recorder
@@ -124,7 +124,8 @@ class Simulation(FaultVerbs):
         with self.inside:
             self._recorder = Recorder(self._kernel, self.protocol, every)
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
-        self._agenda.observe = measuring(self._agenda.observe)  # type: ignore[method-assign]
+        measuring_methods(self._recorder, "state", "metrics", "notice_changes")
+        measuring_methods(self._agenda, "observe")
         for fault in faults:
             self._agenda.schedule(fault)
             self._recorder.has_faults = True
