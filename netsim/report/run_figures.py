@@ -33,9 +33,7 @@ def convergence(result: Result) -> Figure:
     others = [[name] for name in result.metrics if name not in shares + costs]
     panels = [names for names in (shares, costs, *others[:3]) if names]
     panels = panels or [["sent", "delivered"]]
-    fired = [fault for fault in result.faults if fault["at"] is not None]
-    # Theory knows nothing of scripted faults.
-    predicted = {} if fired else result.protocol.predict(history["slot"].to_numpy())
+    predicted = result.protocol.predict(history["slot"].to_numpy())
     figure = Figure(figsize=(8, 2.4 + 1.8 * len(panels)), layout="constrained")
     heights = [2] + [1] * (len(panels) - 1)
     axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
@@ -44,12 +42,12 @@ def convergence(result: Result) -> Figure:
         values = history[names].where(history[names].abs() < 1e100)
         for name in names:
             (line,) = ax.plot(history["slot"], values[name], label=name.replace("_", " "))
-            if name in predicted:
+            if np.isfinite(predicted.get(name, np.nan)).any():
                 ax.plot(history["slot"], predicted[name], "--", color=line.get_color(), label="… by theory")
         positive = values[values > 0]
         if positive.max().max() > 30 * positive.min().min() and not (values < 0).any().any():
             ax.set_yscale("log", nonpositive="mask")
-        for number, fault in enumerate(fired):
+        for number, fault in enumerate(each for each in result.faults if each["at"] is not None):
             until = result.time if fault["until"] is None else fault["until"]
             span = np.array([fault["at"], until]) / result.protocol.slot
             ax.axvspan(*span, color="0.9", zorder=0, label=None if number else "fault")

@@ -171,7 +171,7 @@ def convergence(
         name = point.title() if point.labels.get(key or "") is None else str(point.labels[key or ""])
         line = band(ax, x, estimates[-1], "0.5" if point.facts.get("reference") else colour)
         entries.append((name or words(metric), line))
-        if metric in curve.predicted:
+        if np.isfinite(curve.predicted.get(metric, np.nan)).any():
             ax.plot(
                 x,
                 drawing.drawable(curve.predicted[metric][shown]),

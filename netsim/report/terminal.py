@@ -16,6 +16,7 @@ from rich.text import Text
 
 from netsim.core.time import format_seconds
 from netsim.core.words import counted
+from netsim.run.recorder import recovery_metric
 from netsim.run.result import Result
 
 # Other errors may have a unit, and are then no percentage.
@@ -98,10 +99,11 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     if course := _course(result):
         show_rows(f"{next(iter(result.metrics)).capitalize()} over time", course)
     rows = [(name, _number(name, value)) for name, value in result.metrics.items()]
-    if result.truth is not None:
+    if result.truth is not None and len(up := np.flatnonzero(result.alive[: len(result.estimates)])):
+        truths = np.atleast_2d(result.truth)
         rows += [
-            ("agent 0", _numbers(result.estimates[0])),
-            ("truth", _numbers(np.atleast_2d(result.truth)[0])),
+            (f"agent {up[0]}", _numbers(result.estimates[up[0]])),
+            ("truth", _numbers(truths[up[0] if len(truths) > 1 else 0])),
         ]
     if rows:
         show_rows("At the end", rows)
@@ -109,19 +111,21 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
         show_rows("Theory", theory)
     if result.faults:
         more = [("…", f"and {len(result.faults) - 10} more")] * (len(result.faults) > 10)
-        show_rows("Faults", [(fault["fault"], _fate(fault)) for fault in result.faults[:10]] + more)
+        metric = recovery_metric(result.metrics)
+        show_rows("Faults", [(fault["fault"], _fate(fault, metric)) for fault in result.faults[:10]] + more)
     show_notes(result.notes)
 
 
-def _fate(fault: dict[str, Any]) -> str:
+def _fate(fault: dict[str, Any], metric: str | None) -> str:
     if fault["at"] is None:
         return "never fired"
     if fault["until"] is None:
         return f"from {format_seconds(fault['at'])} to the end"
-    recovery = fault["recovery_time"]
-    outcome = (
-        "the error stayed above recovered_below"
-        if recovery is None
-        else f"recovered {format_seconds(recovery)} later"
-    )
-    return f"from {format_seconds(fault['at'])} to {format_seconds(fault['until'])}; {outcome}"
+    span = f"from {format_seconds(fault['at'])} to {format_seconds(fault['until'])}"
+    if metric is None:
+        return span
+    if fault["recovery_time"] is None:
+        return f"{span}; the {metric} did not settle below recovered_below"
+    late = fault["recovery_resolution"]
+    doubt = f" (or up to {format_seconds(late)} sooner)" if late else ""
+    return f"{span}; recovered {format_seconds(fault['recovery_time'])} later{doubt}"

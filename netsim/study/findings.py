@@ -49,7 +49,13 @@ def _target(study: Evidence) -> list[str]:
             if never
             else "."
         )
-    if late := _coarsest(study, "target_resolution"):
+    if unwatched := sum(each.unwatched for each in study.distinct):
+        text += (
+            f" This may be wrong, for {_of_runs(study, unwatched)} were disturbed and lack the "
+            f"{words(study.metric)} between records. If they were made without a target or by an earlier "
+            "release, run the study in a new folder."
+        )
+    elif late := _coarsest(study, "target_resolution"):
         text += f" These times are read from records, and are late by at most {number(late)} s."
     return [text]
 

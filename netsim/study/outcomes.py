@@ -56,6 +56,8 @@ class Outcomes:
                     columns[name][row] = value
         self.bad = np.array([status != "ok" for status in self.statuses], dtype=bool)
         self.resolutions = {name: self.metrics.pop(name) for name in RESOLUTIONS if name in self.metrics}
+        self.unwatched = 0
+        """How many disturbed runs do not say what the target's metric did between records."""
         self.know(list(self.counts), settings.metric)
 
     def know(self, counts: list[str], main: str | None) -> None:
@@ -125,6 +127,10 @@ class Outcomes:
         for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
             if metric in columns and not self.bad[row]:
                 judged = curve[:, columns.index(extreme if extreme in columns else metric)]
+                if extreme in columns:
+                    self.unwatched += any(np.isnan(judged) & ~np.isnan(curve[:, columns.index(metric)]))
+                else:
+                    self.unwatched += bool(self.raw("dropped_crash")[row] > 0)
                 missed = is_beyond(judged, target, self.worst(metric))
                 if (first := np.flatnonzero(missed).max(initial=-1) + 1) < len(curve):
                     times[:, row] = [curve[first, columns.index(name)] for name in TO_TARGET.values()]

@@ -8,6 +8,13 @@ from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
 from netsim.study import run, statistics
+from netsim.study.evidence import Evidence
+from netsim.study.findings import findings
+from netsim.study.outcomes import Outcomes
+from netsim.study.plan import Point
+from netsim.study.questions import question_of
+from netsim.study.settings import StudySettings
+from netsim.study.worker import Run
 
 NAMED = """
 from protocols.averaging import Average
@@ -88,3 +95,26 @@ def test_the_tables_keep_a_skewed_error_above_zero():
     study = run(RING | {"slots": 60, "network": network, "study": {"replications": 2}})
     assert statistics.mean(study.runs.error.to_numpy()).low < 0
     assert study.summary.error_low[0] > 0 and (study.curves.error_low > 0).all()
+
+
+def test_a_time_to_target_says_how_late_it_may_be(tmp_path):
+    scenario = probe(tmp_path, {"replications": 1, "target": 0.0205}, slots=80, sd=0, fall=1)
+    # 1/(slot + 1) is on target from slot 48, between the records at 45 and 50.
+    study = run(scenario)
+    assert study.runs[["slots_to_target", "target_resolution"]].iloc[0].tolist() == [50, 0.5]
+    assert "took 50 slots" in study.findings[-1] and "late by at most 0.5 s" in study.findings[-1]
+
+
+@pytest.mark.parametrize(("sign", "highest", "slot"), [(1, 1, 2), (-1, 1, 1), (1, math.nan, 2)])
+def test_an_excursion_between_records_counts_against_the_target(sign, highest, slot):
+    class Stored:
+        def curves(self, key, replications):
+            columns = ["slot", "time", "sent", "x", "lowest:x", "highest:x"]
+            yield columns, np.array([[0, 0, 0, 0, -1, 0], [1, 1, 1, 0, 0, highest], [2, 2, 2, 0, 0, 0]])
+
+    settings = StudySettings(maximise=["x"] * (sign < 0), target=sign / 2)
+    outcomes = Outcomes([Run(0, "ok", metrics={"x": 0}, counts={"sent": 2})], Point({}, {}, "", 1), settings)
+    outcomes.time_to_target(Stored(), "x", sign / 2)
+    assert outcomes.raw("slots_to_target").tolist() == [slot]
+    said = findings(Evidence(settings, [outcomes]), question_of(settings), [])[-1]
+    assert ("may be wrong" in said) == math.isnan(highest) != ("late by at most 1 s" in said)
