@@ -9,6 +9,7 @@ from typing import Any
 
 from netsim.core.errors import InputError
 from netsim.core.time import format_seconds
+from netsim.core.words import listed
 from netsim.report import terminal
 from netsim.run.result import jsonable
 from netsim.scenario.inspection import describe, network_of
@@ -34,9 +35,7 @@ def inspect(source: str, overrides: dict[str, Any], out: Path | None, as_json: b
 
 def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
     names, bridges = facts["node_names"], facts["bridges"]
-    examples = ", ".join(f"{names[a]}–{names[b]}" for a, b in bridges[:6]) + (
-        ", …" if len(bridges) > 6 else ""
-    )
+    examples = listed([f"{names[a]}–{names[b]}" for a, b in bridges[:7]], 6)
     delays = facts["delay"] or {}
     return [
         ("nodes", f"{facts['nodes']:,}"),

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from netsim.report import terminal
 from netsim.run.result import Result, jsonable
 from netsim.scenario import load
 from netsim.scenario.registry import find_scenario
+
+_FILES = ("result.json", "history.csv", "links.csv", "trace.csv", "convergence.png", "space-time.png")
 
 
 def run(source: str, overrides: dict[str, Any], replication: int, out: Path | None, as_json: bool) -> None:
@@ -48,7 +52,7 @@ def run(source: str, overrides: dict[str, Any], replication: int, out: Path | No
 def _prepare_folder(out: Path | None) -> None:
     """Find out before the run, not after it, whether the results can be written."""
     if out is not None:
-        if (out / "runs.csv").exists():
+        if (out / "runs.csv").exists() or (out / "runs.sqlite").exists():
             raise InputError(f"{out} holds a study; give this run a folder of its own")
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -57,25 +61,34 @@ def _prepare_folder(out: Path | None) -> None:
 def _write(result: Result, text: str, out: Path) -> list[str]:
     from netsim.report import run_figures
 
-    (out / "result.json").write_text(text + "\n")
-    tables: dict[str, Any] = {
-        "history.csv": result.history,
-        "links.csv": result.links,
-        "trace.csv": result.trace,
-    }
+    writers: dict[str, Callable[[Path], Any]] = {"result.json": lambda path: path.write_text(text + "\n")}
+    for name, table in {"history": result.history, "links": result.links, "trace": result.trace}.items():
+        if table is not None:
+            writers[f"{name}.csv"] = partial(table.to_csv, index=False)
+    # Any file left by an earlier run would pass for this run's.
+    _put_in_place(out, writers, stale=_FILES)
+    written = list(writers)
     figures: dict[str, Any] = {
-        "convergence.png": run_figures.convergence(result),
-        "space-time.png": run_figures.space_time(result),
+        "convergence.png": run_figures.convergence,
+        "space-time.png": run_figures.space_time,
     }
-    written = ["result.json"]
-    for name, content in (tables | figures).items():
-        if content is None:
-            # One left by an earlier run would pass for this run's.
-            (out / name).unlink(missing_ok=True)
-            continue
-        if name in tables:
-            content.to_csv(out / name, index=False)
-        else:
-            content.savefig(out / name, dpi=150)
-        written.append(name)
+    for name, draw in figures.items():
+        if (figure := draw(result)) is not None:
+            _put_in_place(out, {name: partial(figure.savefig, dpi=150)})
+            written.append(name)
     return written
+
+
+def _put_in_place(out: Path, writers: dict[str, Callable[[Path], Any]], stale: Iterable[str] = ()) -> None:
+    """Write all of these files whole, or else leave the folder as it was."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
+            for name, write in writers.items():
+                write(Path(scratch, name))
+            for name in stale:
+                (out / name).unlink(missing_ok=True)
+            for name in writers:
+                Path(scratch, name).replace(out / name)
+    except OSError as error:
+        reason = f"{error.strerror or error}, so {', '.join(writers)} could not be written"
+        raise OSError(error.errno, reason, str(out)) from error

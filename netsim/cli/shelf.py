@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -34,7 +35,10 @@ def new(name: str, destination: Path | None) -> None:
     if (source := known.get(name.replace("_", "-"))) is None:
         raise InputError(f"there is no shipped scenario {name!r} to copy. {suggest(name, known)}")
     target = destination or Path(source.name)
-    target = target / source.name if target.is_dir() else target.with_suffix(source.suffix)
+    if target.is_dir():
+        target /= source.name
+    elif target.suffix != source.suffix:
+        target = target.with_name(target.name + source.suffix)
     copies = {target: source}
     if source.suffix == ".toml":
         copies |= {target.parent / written: path for written, path in load(source).inputs.items()}
@@ -44,6 +48,6 @@ def new(name: str, destination: Path | None) -> None:
     for copy, original in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(original, copy)
-    command = _about(source)[0]
-    print(f"Wrote {', '.join(map(str, copies))}. Edit it, then: netsim {command} {target}", end="")
+    command, quoted = _about(source)[0], shlex.quote(str(target))
+    print(f"Wrote {', '.join(map(str, copies))}. Edit it, then: netsim {command} {quoted}", end="")
     print(" --out results" if command == "study" else "")

@@ -79,15 +79,15 @@ def _items(container: Any) -> Iterable[Any]:
 
 
 def _parts(value: Any) -> Iterable[Any]:
+    cls: Any = type(value)
+    if cls.__module__.startswith("scipy.sparse."):
+        return [vars(value).get(name) for name in _SPARSE_TABLES]
     if isinstance(value, _CONTAINERS):
         return *_items(value), *_attributes(value)
     if isinstance(value, complex):
         return value.real, value.imag
     if isinstance(value, Enum):
         return (value.value,)
-    cls: Any = type(value)
-    if cls.__module__.startswith("scipy.sparse."):
-        return [vars(value).get(name) for name in _SPARSE_TABLES]
     if hasattr(cls, "__array__"):
         return (np.asarray(value),)
     if _is_plain(cls):

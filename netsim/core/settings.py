@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, Literal, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import core_schema
@@ -24,15 +25,14 @@ class SettingError(InputError):
         return f"{key}: {self.text}" if key else self.text
 
 
-def setting_error(error: Exception, *path: str | int) -> SettingError:
-    """One plain message for a failed validation or a refused value, placed under `path`."""
+def setting_error(error: Exception, *path: str | int, given: Any = None) -> SettingError:
+    """One plain message for a refused value or a failed validation of `given`, placed under `path`."""
     if isinstance(error, SettingError):
         return SettingError(path + error.path, error.text)
     if not isinstance(error, ValidationError):
         return SettingError(path, str(error))
     first = error.errors()[0]
-    # For a union, pydantic puts the name of the type that it tried into the path.
-    path += tuple(part for part in first["loc"] if isinstance(part, int) or _is_key(part))
+    path += first["loc"] if given is None else _keys_to(first, given)
     if isinstance(cause := first.get("ctx", {}).get("error"), Exception):
         return setting_error(cause, *path)
     if first["type"] == "missing":
@@ -49,8 +49,32 @@ def under(*path: str | int) -> Iterator[None]:
         raise setting_error(error, *path) from None
 
 
-def _is_key(part: str) -> bool:
-    return "[" not in part and part not in ("int", "str", "float", "bool") and "constrained-" not in part
+def _keys_to(error: Any, given: Any) -> tuple[str | int, ...]:
+    """The steps of an error's place that lead into `given`. The others name a type that pydantic tried."""
+    keys = []
+    for step in error["loc"]:
+        is_item = isinstance(given, list | tuple) and isinstance(step, int) and step < len(given)
+        if is_item or (isinstance(given, Mapping) and step in given):
+            keys.append(step)
+            given = given[step]
+    return (*keys, *error["loc"][-1:]) if error["type"] == "missing" else tuple(keys)
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, with its unions, aliases and metadata taken apart."""
+    if get_origin(annotation) is Annotated:
+        return alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [each for part in get_args(annotation) for each in alternatives(part)]
+    # A `type` statement has the first of these, and a NewType the second.
+    inner = getattr(annotation, "__value__", None) or getattr(annotation, "__supertype__", None)
+    return [annotation] if inner is None else alternatives(inner)
+
+
+def _takes_bool(kind: Any) -> bool:
+    if get_origin(kind) is Literal:
+        return any(isinstance(value, bool) for value in get_args(kind))
+    return kind in (bool, Any, object) or isinstance(kind, TypeVar)
 
 
 class Settings(BaseModel):
@@ -68,7 +92,7 @@ class Settings(BaseModel):
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise setting_error(error) from None
+            raise setting_error(error, given=settings) from None
 
     # Tells pydantic that it may skip this __init__, and so keep the validation context for nested settings.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -80,11 +104,25 @@ class Settings(BaseModel):
         for key, value in given.items() if isinstance(given, Mapping) else ():
             if key not in fields:
                 raise SettingError((key,), f"unknown key. {suggest(key, fields)}")
-            if isinstance(value, bool) and not any(
-                word in str(fields[key].annotation) for word in ("bool", "Any")
-            ):
+            if isinstance(value, bool) and not any(map(_takes_bool, alternatives(fields[key].annotation))):
                 raise SettingError((key,), f"this cannot be {str(value).lower()}")
         return given
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Unlike pydantic's, this checks an update, and forgets what was worked out from the old settings."""
+        twin = super().model_copy(deep=deep)
+        if not update:
+            return twin
+        given = {name: getattr(twin, name) for name in self.model_fields_set} | dict(update)
+        aliases = {name: field.alias for name, field in type(self).model_fields.items()}
+        return validated(type(self), {aliases.get(name) or name: value for name, value in given.items()})
+
+
+def validated(cls: Any, given: Mapping[str, Any], context: Any = None) -> Any:
+    try:
+        return cls.model_validate(given, context=context)
+    except ValidationError as error:
+        raise setting_error(error, given=given) from None
 
 
 def kind_of(table: Any, kinds: Mapping[str, Any]) -> str:
@@ -110,6 +148,6 @@ class ByKind:
         def read(value: Any, info: Any) -> Any:
             if isinstance(value, classes):
                 return value
-            return kinds[kind_of(value, kinds)].model_validate(value, context=info.context)
+            return validated(kinds[kind_of(value, kinds)], value, info.context)
 
         return core_schema.with_info_plain_validator_function(read)

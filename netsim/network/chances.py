@@ -16,7 +16,7 @@ from netsim.core.hints import out_of_line
 from netsim.core.random import bits, uniform
 from netsim.core.time import check_seconds, format_seconds
 from netsim.core.units import Seconds
-from netsim.network.model import Chance, Scope, check_form, check_number, check_probability
+from netsim.network.model import Chance, Probability, Scope, check_form, check_number, check_probability
 from netsim.network.topology import Floats, NodeRef
 
 
@@ -25,7 +25,7 @@ class IID(Chance):
 
     independent = True
 
-    def __init__(self, p: float) -> None:
+    def __init__(self, p: Probability) -> None:
         self.p = check_probability("p", p)
 
     def draw(self, arc: int, step: int, key: int) -> bool:
@@ -99,7 +99,9 @@ class Markov(Chance):
 
     roles: ClassVar[tuple[str, ...]] = ("failure",)
 
-    def __init__(self, p: float | None = None, *, mean_down: Seconds, mean_up: Seconds | None = None) -> None:
+    def __init__(
+        self, p: Probability | None = None, *, mean_down: Seconds, mean_up: Seconds | None = None
+    ) -> None:
         check_form("markov", {"p": p, "mean_up": mean_up}, ("p",), ("mean_up",))
         self.mean_down = check_seconds("mean_down", mean_down)
         if mean_up is not None:
@@ -135,7 +137,7 @@ class Crashes(Markov):
 
     def __init__(
         self,
-        p: float | None = None,
+        p: Probability | None = None,
         *,
         mean_down: Seconds,
         mean_up: Seconds | None = None,
@@ -162,11 +164,11 @@ class GilbertElliott(Chance):
     def __init__(
         self,
         *,
-        good_to_bad: float | None = None,
-        bad_to_good: float | None = None,
-        loss_in_good: float = 0.0,
-        loss_in_bad: float = 1.0,
-        p: float | None = None,
+        good_to_bad: Probability | None = None,
+        bad_to_good: Probability | None = None,
+        loss_in_good: Probability = 0.0,
+        loss_in_bad: Probability = 1.0,
+        p: Probability | None = None,
         mean_burst: float | None = None,
     ) -> None:
         given: dict[str, Any] = {

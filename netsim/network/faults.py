@@ -15,7 +15,7 @@ from netsim.core.words import in_order, listed
 from netsim.network.chances import forgets
 from netsim.network.layers import Stack
 from netsim.network.model import LinkModel
-from netsim.network.network import LinkSettings, arcs_between
+from netsim.network.network import LinkSettings, Network, arcs_between
 from netsim.network.topology import Ints, NodeRef, Topology
 
 
@@ -29,7 +29,7 @@ class Effect(NamedTuple):
 class Stage(Protocol):
     """What a run lets its faults do."""
 
-    topology: Topology
+    network: Network
 
     def cutting(self) -> Effect: ...
     def crashing(self, nodes: Ints, forgets: bool) -> Effect: ...
@@ -151,7 +151,7 @@ class Change(Fault, LinkSettings):
         return np.arange(topology.arcs)
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
-        layers = [stage.add_layer(*assignment) for assignment in self.assign(stage.topology, targets)]
+        layers = [stage.add_layer(*assignment) for assignment in stage.network.assign(self, targets)]
 
         def begin(arcs: Ints) -> None:
             for stack, number in layers:

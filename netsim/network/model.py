@@ -6,16 +6,27 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BeforeValidator
 
 from netsim.core import random
 from netsim.core.errors import InputError
+from netsim.core.units import Unit
 from netsim.network.topology import Floats, Ints, Topology
 
 _SAMPLES = 20_000
+_PERCENTAGE = Unit("a percentage", "10%", {"%": "0.01"})
+
+
+def _from_percentage(value: Any) -> Any:
+    return _PERCENTAGE.parse(value) if isinstance(value, str) and "%" in value else value
+
+
+Probability = Annotated[float, BeforeValidator(_from_percentage)]
+"""A file may write it as 0.1 or as "10%"."""
 
 
 @dataclass(frozen=True)

@@ -55,15 +55,31 @@ class LinkSettings:
         models = {role: _checked(role, value) for role, value in given.items() if role != "in_order"}
         if self.in_order is not None:
             models["in_order"] = InOrder() if self.in_order else None
-        if self.delay is not None and self.delay.implied_loss():
-            measured = IID(self.delay.implied_loss())
-            models["loss"] = AnyOf(models["loss"], measured) if "loss" in models else measured
         if not models and type(self) is not LinkSettings:
             raise InputError("this needs a setting, such as loss or delay")
         one_way = len(arcs) < topology.arcs and not np.isin(topology.reverse[arcs], arcs).all()
         if "failure" in models and one_way:
             raise InputError("failure takes a link down both ways, so it cannot be set one way; use loss")
         return [(role, arcs, model) for role, model in models.items()]
+
+
+def _measured_losses(topology: Topology, settings: list[Assignment], first: int = 0) -> list[Assignment]:
+    """Where a delay of `settings[first:]` was measured with a loss, that loss is added to the arc's own."""
+    delays = {n: model for n, (_, _, model) in enumerate(settings[first:], first) if isinstance(model, Delay)}
+    measured = {number: IID(loss) for number, delay in delays.items() if (loss := delay.implied_loss())}
+    if not measured:
+        return []
+    in_force = {role: np.full(topology.arcs, -1) for role in ("delay", "loss")}
+    for number, (role, arcs, _) in enumerate(settings):
+        if role in in_force:
+            in_force[role][arcs] = number
+    losses: list[Assignment] = []
+    for number, model in measured.items():
+        arcs = settings[number][1][in_force["delay"][settings[number][1]] == number]
+        for other in np.unique(beneath := in_force["loss"][arcs]).tolist():
+            given: Any = settings[other][2]
+            losses.append(("loss", arcs[beneath == other], model if other < 0 else AnyOf(given, model)))
+    return losses
 
 
 def arcs_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
@@ -146,13 +162,20 @@ class Network:
                     )
                 given.add(key)
                 self.assignments.append(assignment)
+        self._given = self.assignments
+        self.assignments = self._given + _measured_losses(self.topology, self._given)
         self._statistics: dict[float, LinkStatistics] = {}
 
     def __repr__(self) -> str:
         return f"Network({self.topology.nodes} nodes, {self.topology.links} links)"
 
+    def assign(self, change: LinkSettings, arcs: Ints) -> list[Assignment]:
+        """The layers that put other settings in force on some arcs."""
+        changed = change.assign(self.topology, arcs)
+        return changed + _measured_losses(self.topology, self._given + changed, len(self._given))
+
     def _own_values(self, default: LinkSettings, ignore: Sequence[str]) -> list[Assignment]:
-        for role in set(ignore) - set(_FROM_FILES):
+        for role in sorted(set(ignore) - set(_FROM_FILES)):
             raise InputError(f"ignore cannot hold {role!r}. {suggest(role, _FROM_FILES)}")
         reads_delays = isinstance(default.delay, FromTopology) and not isinstance(default.delay, Propagation)
         assignments: list[Assignment] = []

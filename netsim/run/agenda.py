@@ -43,7 +43,7 @@ class Agenda:
     def __init__(self, recorder: Recorder, stacks: dict[str, Stack], recovered_below: float) -> None:
         self.recorder = recorder
         self.stacks = stacks
-        self.topology = recorder.protocol.network.topology
+        self.network = recorder.protocol.network
         self._recovered_below = recovered_below
         self.halted = False
         self.may_forget: set[int] = set()
@@ -94,7 +94,7 @@ class Agenda:
     def _prepare(self, fault: Fault) -> _Episode:
         if not isinstance(fault, Fault):
             raise InputError(f"a fault is a netsim.Cut, Partition, Crash or Change, not {fault!r}")
-        targets = fault.targets(self.topology)
+        targets = fault.targets(self.network.topology)
         episode = _Episode(fault, targets, fault.prepare(self, targets))
         if not len(targets):
             self._pointless.append(f"'{fault}'")
@@ -186,7 +186,7 @@ class Agenda:
         numbers = {
             node: None for each in self._episodes for node in each.fault.named() if not isinstance(node, str)
         }
-        names = self.topology.names if numbers else []
+        names = self.network.topology.names if numbers else []
         known = set(names)
         for number in numbers:
             if names[number] != str(number) and str(number) in known:

@@ -139,8 +139,9 @@ class Recorder:
         lookout = self._lookout
         if lookout.taken[0]:
             with np.errstate(all="ignore"):
-                worst = self.yardstick.worst(*lookout.empty())
-            self.spans.widen({name: worst[name] for name in self._glimpsed})
+                extremes = self.yardstick.extremes(*lookout.empty())
+            for extreme in extremes:
+                self.spans.widen({name: extreme[name] for name in self._glimpsed})
         latest, lookout.last_crash[0], lookout.pause_at[0] = lookout.last_crash[0], NO_CRASH, NEVER
         while self._turns and self._turns[0] < self.engine.now:
             latest = max(latest, heapq.heappop(self._turns))

@@ -79,11 +79,15 @@ class Yardstick:
             distances["component_disagreement"] = within
         return {name: float((distance / scale)[0]) for name, distance in distances.items()}
 
-    def worst(self, numbers: Floats, alive: Flags) -> dict[str, float]:
-        """The highest `error` and `disagreement` of many moments, each a row of both arrays."""
+    def extremes(self, numbers: Floats, alive: Flags) -> tuple[dict[str, float], dict[str, float]]:
+        """The lowest and highest `error` and `disagreement` of many moments, each a row of both arrays."""
         rows, up = self._shaped(numbers, alive)
-        scales, distances = self._scales(up), self._distances(rows, self._truth, up)
-        return {name: float((distance / scales).max()) for name, distance in distances.items()}
+        scales = self._scales(up)
+        values = {name: each / scales for name, each in self._distances(rows, self._truth, up).items()}
+        return (
+            {name: float(each.min()) for name, each in values.items()},
+            {name: float(each.max()) for name, each in values.items()},
+        )
 
     def _shaped(self, numbers: Floats, alive: Flags) -> tuple[Floats, Flags | None]:
         """The rows to measure, and which of them count: None if all do."""

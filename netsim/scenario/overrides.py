@@ -12,6 +12,12 @@ from typing import Any
 from netsim.core.errors import InputError
 
 TOPOLOGY_SOURCES = ("kind", "name", "file", "matrix", "edges")
+# The kind of model, and its key, that a bare value stands for.
+SHORTHANDS: dict[str, tuple[str, str]] = {
+    **dict.fromkeys(("failure", "loss", "duplicate"), ("iid", "p")),
+    **dict.fromkeys(("delay", "jitter"), ("constant", "value")),
+    "bandwidth": ("fifo", "rate"),
+}
 _RIVALS = {"slots": "duration", "duration": "slots"}
 
 
@@ -36,6 +42,15 @@ def _steps(key: str) -> list[str | int]:
     return [int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", key)] or [key]
 
 
+def _written_out(steps: list[str | int], value: Any) -> Any:
+    """The table that a shorthand such as `loss = 0.1` stands for. Any other value is left as it is."""
+    role = next(step for step in reversed(steps) if isinstance(step, str))
+    if steps[0] in ("network", "fault") and role in SHORTHANDS and isinstance(value, int | float | str):
+        kind, key = SHORTHANDS[role]
+        return {"kind": kind, key: value}
+    return value
+
+
 def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `data` with the overrides. A value of None removes its key."""
     result = copy.deepcopy(dict(data))
@@ -48,7 +63,9 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
                 above = ".".join(map(str, steps[:depth])) or "the scenario"
                 raise InputError(f"{key} cannot be set: {above} is {holder!r:.60}, which has no {step!r}")
             if depth < len(parents):
-                holder = holder[step] if is_item else holder.setdefault(step, {})
+                inner = holder[step] if is_item else holder.get(step, {})
+                holder[step] = _written_out(steps[: depth + 1], inner)
+                holder = holder[step]
         if parents == ["network", "topology"] and last in TOPOLOGY_SOURCES:
             # Another source replaces the old one, along with the keys that went with it.
             if last not in holder and not holder.keys().isdisjoint(TOPOLOGY_SOURCES):

@@ -18,9 +18,9 @@ from netsim.network.faults import Change, Fault
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.result import Result
 from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
+from netsim.scenario.from_toml import Tables, as_table
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
-from netsim.scenario.tables import Tables, as_table
 
 FORMAT = 1
 

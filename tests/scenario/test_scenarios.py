@@ -1,5 +1,6 @@
 """Scenario files, and the commands that read them."""
 
+import errno
 import json
 import signal
 import subprocess
@@ -197,3 +198,61 @@ def test_a_stored_format_1_scenario_opens_whole():
 def test_a_scenario_saved_by_windows_reads_the_same(tmp_path):
     (tmp_path / "job.toml").write_bytes(b"\xef\xbb\xbf" + BASE.replace("\n", "\r\n").encode())
     assert netsim.load(tmp_path / "job.toml").run().messages.sent == 160
+
+
+@pytest.mark.parametrize(
+    ("short", "key", "value"),
+    [
+        ({"network.loss": 0.1}, "network.loss.p", "30%"),
+        ({"network.loss": [0.1, 0]}, "network.loss[0].p", 0.3),
+        ({"fault": [{"kind": "change", "loss": "1%"}]}, "fault[0].loss.p", 0.3),
+    ],
+)
+def test_a_shorthand_can_be_set_by_its_long_key(short, key, value):
+    got = netsim.load("average-ring", short | {"slots": 50}).with_settings({key: value}).run()
+    assert got.messages.dropped["loss"] / got.messages.sent == pytest.approx(0.3, abs=0.04)
+
+
+def test_a_shorthand_keeps_its_value_when_another_key_is_set():
+    settings = {"network.delay": "1s", "network.delay.value": "5ms", "network.bandwidth": "1MB/s"}
+    result = netsim.load("average-ring", settings | {"network.bandwidth.overhead": 992, "slots": 1}).run()
+    assert result.mean_delay == pytest.approx(0.006)
+
+
+def test_a_users_settings_may_have_any_name_and_hold_paths_anywhere(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import netsim\nfrom pathlib import Path\n"
+        "class Slow(netsim.Delay):\n"
+        "    def __init__(self, jitter: float): self.jitter = jitter\n"
+        "    def draw(self, arc, step, key): return self.jitter\n"
+        "class Reading(netsim.Protocol):\n"
+        "    files: dict[str, list[Path]]\n"
+    )
+    (tmp_path / "job.toml").write_text(BASE)
+    delay = {"network.delay": {"kind": "mine.py:Slow", "jitter": 0.25}}
+    assert netsim.load(tmp_path / "job.toml", delay).run().mean_delay == 0.25
+    reading = {"protocol": {"name": "mine.py:Reading", "files": {"a": ["job.toml"]}}}
+    assert netsim.load(tmp_path / "job.toml", reading).protocol.files == {"a": [tmp_path / "job.toml"]}
+
+
+def test_a_full_disk_never_leaves_part_of_a_file_or_a_mix_of_two_runs(command, monkeypatch):
+    def fill(self, path, **options):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    earlier = dict.fromkeys(("result.json", "trace.csv", "convergence.png"), "earlier")
+    Path("out").mkdir()
+    for name, text in earlier.items():
+        Path("out", name).write_text(text)
+    with monkeypatch.context() as patch:
+        patch.setattr(pd.DataFrame, "to_csv", fill)
+        code, _, errors = command("run", "job.toml", "--out", "out")
+    assert (code, "out: No space left on device" in errors) == (2, True)
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == earlier
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fill)
+    assert command("run", "job.toml", "--out", "out")[0] == 2
+    assert sorted(path.name for path in Path("out").iterdir()) == ["history.csv", "links.csv", "result.json"]
+
+
+def test_new_keeps_a_dot_in_a_name_and_prints_a_command_that_runs(command):
+    assert "netsim run 'my v1.2.toml'" in command("new", "average-ring", "my v1.2")[1]

@@ -17,14 +17,14 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError, Settings, kind_of, under
+from netsim.core.settings import SettingError, Settings, alternatives, kind_of, under, validated
 from netsim.network import chances, delays, faults, readers, recordings
 from netsim.network.generators import GENERATORS
 from netsim.network.model import LinkModel
 from netsim.network.network import Link, Network
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
-from netsim.scenario.overrides import TOPOLOGY_SOURCES
+from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
 from netsim.scenario.user_code import import_file, sources_of
 
 _LOSSES = {"iid": chances.IID, "gilbert-elliott": chances.GilbertElliott, "trace": recordings.LossTrace}
@@ -58,7 +58,7 @@ MODELS: dict[str, Mapping[str, Any]] = {
 }
 FAULTS = {"cut": faults.Cut, "partition": faults.Partition, "crash": faults.Crash, "change": faults.Change}
 
-# The kind of a table that names none, and the key that a bare value stands for.
+# The kind of a table that names none.
 _DEFAULT_KINDS = {
     "failure": "iid",
     "loss": "iid",
@@ -66,11 +66,7 @@ _DEFAULT_KINDS = {
     "bandwidth": "fifo",
     "crashes": "markov",
 }
-_BARE: dict[str, tuple[str, str]] = {
-    **dict.fromkeys(("failure", "loss", "duplicate"), ("iid", "p")),
-    **dict.fromkeys(("delay", "jitter"), ("constant", "value")),
-    "bandwidth": ("fifo", "rate"),
-}
+_PLAIN = frozenset({float, int, str, bool, type(None)})
 
 
 def as_table(value: Any) -> dict[str, Any]:
@@ -80,12 +76,16 @@ def as_table(value: Any) -> dict[str, Any]:
 
 
 @cache
-def _schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
+def _hints(maker: Callable[..., Any]) -> dict[str, Any]:
     annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__
-    hints = typing.get_type_hints(annotated, include_extras=True)
+    return typing.get_type_hints(annotated, include_extras=True)
+
+
+@cache
+def _schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
     fields: dict[str, Any] = {
         name: (
-            Any if name in built else hints.get(name, Any),
+            Any if name in built else _hints(maker).get(name, Any),
             ... if given.default is given.empty else given.default,
         )
         for name, given in inspect.signature(maker).parameters.items()
@@ -154,22 +154,26 @@ class Tables:
 
     def settings(self, cls: Any, table: Mapping[str, Any]) -> Any:
         with under():
-            return self._with_paths(cls.model_validate(table, context={"in_file": True}))
+            return self._with_paths(validated(cls, table, {"in_file": True}))
 
     def _with_paths(self, value: Any) -> Any:
         if isinstance(value, BaseModel):
             for name in type(value).model_fields:
                 with under(name):
                     vars(value)[name] = self._with_paths(getattr(value, name))
-        elif type(value) in (list, tuple) and any(isinstance(part, Path | BaseModel) for part in value[:1]):
+        elif type(value) in (list, tuple) and not _PLAIN.issuperset(map(type, value)):
             return type(value)(map(self._with_paths, value))
+        elif type(value) is dict:
+            return {key: self._with_paths(part) for key, part in value.items()}
         return self.locate(value) if isinstance(value, Path) else value
 
     def call(self, maker: Any, table: Mapping[str, Any], **built: Any) -> Any:
         """`maker(**table)`, checked against its annotations. Link models inside the table are built first."""
-        for role in MODELS.keys() & table.keys() & inspect.signature(maker).parameters.keys():
-            with under(role):
-                built[role] = self.model(role, table[role])
+        for role in sorted(MODELS.keys() & table.keys() & inspect.signature(maker).parameters.keys()):
+            # A user's model may have a plain number that is called `loss` or `jitter`.
+            if not _PLAIN.issuperset(alternatives(_hints(maker).get(role, Any))):
+                with under(role):
+                    built[role] = self.model(role, table[role])
         checked = self.settings(_schema(maker, frozenset(built)), {**table, **built})
         return maker(**{name: getattr(checked, name) for name in checked.model_fields_set})
 
@@ -178,8 +182,8 @@ class Tables:
             return given
         if isinstance(given, list) and _DEFAULT_KINDS.get(role) == "iid":
             return self.each(given, lambda part: self.model(role, part))
-        if not isinstance(given, Mapping) and role in _BARE:
-            kind, key = _BARE[role]
+        if not isinstance(given, Mapping) and role in SHORTHANDS:
+            kind, key = SHORTHANDS[role]
             try:
                 return self.call(MODELS[role][kind], {key: given})
             except SettingError as error:
@@ -218,7 +222,7 @@ class Tables:
     def network(self, given: Any, default_topology: Callable[[], Topology | None]) -> Network:
         table = as_table(given)
         known = [*(inspect.signature(Network).parameters.keys() - {"links"}), "link"]
-        for key in table.keys() - known:
+        for key in sorted(table.keys() - known):
             raise SettingError((key,), f"unknown key. {suggest(key, sorted(known))}")
         with under("topology"):
             topology = self.topology(table["topology"]) if "topology" in table else default_topology()
