@@ -257,8 +257,10 @@ class Propagation(FromTopology):
     def by_arc(self, topology: Topology) -> Floats:
         km = topology.link_data.get("length", np.full(topology.arcs, np.nan))
         if topology.coordinates is not None:
-            arcs = great_circles(topology.coordinates, np.column_stack([topology.sources, topology.targets]))
-            km = np.where(np.isnan(km), arcs, km)
+            circles = great_circles(
+                topology.coordinates, np.column_stack([topology.sources, topology.targets])
+            )
+            km = np.where(np.isnan(km), circles, km)
         return np.where(np.isnan(km), self.missing, km / self.speed)
 
     def lacks(self) -> str:

@@ -76,12 +76,12 @@ def grid(
         raise InputError(f"{rows} rows of {columns} columns are {rows * columns} nodes, not {nodes}")
     check_size(rows * columns, 2 * rows * columns - (0 if torus else rows + columns))
     lattice = np.arange(rows * columns).reshape(rows, columns)
-    edges = []
+    links = []
     for lines in (lattice, lattice.T):
-        edges.append(_join(lines[:-1], lines[1:]))
+        links.append(_join(lines[:-1], lines[1:]))
         if torus and len(lines) > 2:
-            edges.append(_join(lines[0], lines[-1]))
-    return Topology(rows * columns, np.concatenate(edges))
+            links.append(_join(lines[0], lines[-1]))
+    return Topology(rows * columns, np.concatenate(links))
 
 
 def erdos_renyi(*, nodes: int, p: float, seed: int = 0) -> Topology:
@@ -99,7 +99,7 @@ def erdos_renyi(*, nodes: int, p: float, seed: int = 0) -> Topology:
 
 
 def watts_strogatz(*, nodes: int, p: float, reach: int = 2, seed: int = 0) -> Topology:
-    """A ring of the given `reach`, with each edge rewired with probability `p`."""
+    """A ring of the given `reach`, with each link rewired with probability `p`."""
     _check_whole(1, nodes=nodes, reach=reach)
     _check_whole(0, seed=seed)
     check_probability("p", p)
@@ -135,7 +135,7 @@ def random_regular(*, nodes: int, degree: int, seed: int = 0) -> Topology:
     check_size(nodes, nodes * degree // 2)
     import networkx as nx
 
-    # Random pairing hardly ever succeeds on a dense graph, so draw the edges that it lacks.
+    # Random pairing hardly ever succeeds on a dense graph, so draw the links that it lacks.
     sparse_degree = min(degree, nodes - 1 - degree)
     graph = nx.random_regular_graph(sparse_degree, nodes, seed=int(seed))
     return Topology(nodes, list((graph if sparse_degree == degree else nx.complement(graph)).edges))
@@ -149,8 +149,8 @@ def geometric(*, nodes: int, radius: float, seed: int = 0) -> Topology:
         raise InputError(f"radius must not be negative, but is {radius!r}")
     check_size(nodes, 0)
     within = min(radius, 1.0)
-    chance_of_edge = math.pi * within**2 - 8 / 3 * within**3 + within**4 / 2
-    check_size(nodes, round(chance_of_edge * _pairs(nodes)))
+    chance_of_link = math.pi * within**2 - 8 / 3 * within**3 + within**4 / 2
+    check_size(nodes, round(chance_of_link * _pairs(nodes)))
     from scipy.spatial import KDTree
 
     points = np.random.default_rng(seed).random((nodes, 2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 # Each limit is a count, never a clock, so that a network has the same answer on every machine.
 _DENSE_NODES = 1_200
 _MAX_NODES = 250_000
-_MAX_LINKS = 4_000_000
+_MAX_ARCS = 4_000_000
 _FACTOR_WORK = 4e9
 _MESH_FACTOR_WORK = 8e10
 _SMALL_CORE = 2_000
@@ -28,7 +29,7 @@ _RESIDUAL = 1e-6
 def lambda2(topology: Topology, weights: ArrayLike = 1.0) -> float | None:
     """The second-smallest eigenvalue of the Laplacian, or None if it would take more than a few seconds.
 
-    `weights` is a number, or one per link and the same both ways. A disconnected network, like a
+    `weights` is a number, or one per arc and the same both ways. A disconnected network, like a
     single node, gives exactly 0.
     """
     weights = np.broadcast_to(np.asarray(weights, dtype=float), topology.arcs)
@@ -38,7 +39,7 @@ def lambda2(topology: Topology, weights: ArrayLike = 1.0) -> float | None:
         raise InputError("the weights of a Laplacian must be the same in both directions of a link")
     if topology.nodes == 1 or topology.components(weights).any():
         return 0.0
-    if topology.nodes > _MAX_NODES or topology.arcs > _MAX_LINKS:
+    if topology.nodes > _MAX_NODES or topology.arcs > _MAX_ARCS:
         return None
     vector = _fiedler_vector(topology.adjacency(weights / weights.max()))
     if vector is None:
@@ -146,32 +147,48 @@ def _by_iterating(laplacian: csr_array, start: Floats) -> Floats | None:
 
 
 def bridges(topology: Topology) -> Ints:
-    """The forward links whose loss would split their component, in increasing order."""
-    targets, reverse, offsets = topology.targets.tolist(), topology.reverse, topology.offsets.tolist()
-    next_link = offsets[:-1]
-    depth, highest = [-1] * topology.nodes, [0] * topology.nodes
-    found = []
-    for root in range(topology.nodes):
-        if depth[root] >= 0:
-            continue
-        depth[root], trail = 0, [root]
-        while trail:
-            node = trail[-1]
-            for link in range(next_link[node], offsets[node + 1]):
-                other = targets[link]
-                if depth[other] < 0:
-                    depth[other] = highest[other] = len(trail)
-                    next_link[node] = link + 1
-                    trail.append(other)
-                    break
-                if depth[other] < min(highest[node], depth[node] - 1):
-                    highest[node] = depth[other]
-            else:
-                trail.pop()
-                if trail:
-                    parent = trail[-1]
-                    highest[parent] = min(highest[parent], highest[node])
-                    if highest[node] == depth[node]:
-                        found.append(next_link[parent] - 1)
-    links = np.array(found, dtype=np.int64)
-    return np.sort(np.minimum(links, reverse[links]))
+    """The forward arc of each link whose loss would split its component, in increasing order.
+
+    networkx takes some 15 µs a link, so it is given only what is left once the plain cases are settled.
+    """
+    arcs, ends = _without_plain_cycles(topology)
+    components = np.unique(topology.component_labels[topology.sources[arcs]])
+    if len(arcs) == len(np.unique(ends)) - len(components):
+        return arcs  # A forest is all bridges.
+    import networkx as nx
+
+    # The links of a chain are all bridges or none is, so those at its two ends can answer for it.
+    is_inner = (np.bincount(ends.ravel())[ends] == 2).all(axis=1)
+    ends = np.sort(_merged(ends, _counts(ends[is_inner], topology.nodes)))
+    listings = Counter(map(tuple, ends[~is_inner].tolist()))
+    found = [pair for pair in map(sorted, nx.bridges(nx.Graph(list(listings)))) if listings[tuple(pair)] == 1]
+    pairs, code = np.array(found, dtype=np.int64).reshape(-1, 2), np.array([topology.nodes, 1])
+    return arcs[np.where(is_inner, np.isin(ends[:, 0], pairs), np.isin(ends @ code, pairs @ code))]
+
+
+def _without_plain_cycles(topology: Topology) -> tuple[Ints, Ints]:
+    """A link outside a spanning forest lies on a cycle, so its ends can merge with no bridge lost."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    arcs, ends = topology.forward, topology.edges
+    while len(arcs):
+        counts = _counts(ends, topology.nodes)
+        ends = _merged(ends, counts - (minimum_spanning_tree(counts) > 0))
+        is_kept = ends[:, 0] != ends[:, 1]
+        arcs, ends = arcs[is_kept], ends[is_kept]
+        if is_kept.mean() > 0.9:
+            break
+    return arcs, ends
+
+
+def _counts(ends: Ints, nodes: int) -> csr_array:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(ends)), tuple(np.sort(ends).T.astype(np.int32))), shape=(nodes, nodes))
+
+
+def _merged(ends: Ints, joins: csr_array) -> Ints:
+    """The same links, once the nodes that `joins` connects have become one."""
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(joins > 0, directed=False)[1].astype(np.int64)[ends]

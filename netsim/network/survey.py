@@ -11,7 +11,7 @@ from netsim.network.topology import Topology
 def survey(topology: Topology) -> dict[str, Any]:
     """JSON-ready facts. `links` counts each pair once, and a bridge is a pair of node numbers."""
     sizes = np.bincount(topology.component_labels)
-    connectivity, cut_links, degrees = lambda2(topology), bridges(topology), topology.degrees
+    connectivity, cut_arcs, degrees = lambda2(topology), bridges(topology), topology.degrees
     notes = list(topology.notes)
     if connectivity is None:
         notes.append("λ₂ was not computed: on this network it would take more than a few seconds.")
@@ -27,7 +27,7 @@ def survey(topology: Topology) -> dict[str, Any]:
             "mean": float(degrees.mean()),
             "max": int(degrees.max()),
         },
-        "bridges": np.column_stack([topology.sources[cut_links], topology.targets[cut_links]]).tolist(),
+        "bridges": np.column_stack([topology.sources[cut_arcs], topology.targets[cut_arcs]]).tolist(),
         "node_names": list(topology.names),
         "notes": notes,
     }

@@ -76,6 +76,23 @@ def test_bridges_match_networkx(seed):
     assert bridges(topology).tolist() == sorted(topology.arc(*sorted(edge)) for edge in nx.bridges(graph))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_bridges_of_long_rings_that_hang_together(seed):
+    random, graph, joins = np.random.default_rng(seed), nx.cycle_graph(30), []
+    for size in random.integers(3, 60, 8):
+        joins.append((int(random.integers(len(graph))), len(graph)))
+        graph = nx.disjoint_union(graph, nx.cycle_graph(size))
+    graph.add_edges_from(joins)
+    topology = from_networkx(nx.disjoint_union(graph, nx.empty_graph(2)))
+    assert bridges(topology).tolist() == sorted(topology.arc(*join) for join in joins)
+
+
+@pytest.mark.parametrize("nodes", [1, 2, 500])
+def test_every_link_of_a_tree_is_a_bridge(nodes):
+    topology = make.tree(nodes=nodes)
+    assert bridges(topology).tolist() == topology.forward.tolist()
+
+
 def test_survey_is_json():
     facts = survey(Topology(5, [(0, 1), (1, 2), (0, 2), (2, 3)], names="abcde", notes=["A note."]))
     assert json.loads(json.dumps(facts)) == {
