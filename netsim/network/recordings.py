@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from netsim.core.arrays import filled, ints
 from netsim.core.errors import InputError
 from netsim.core.random import bits
-from netsim.core.time import nanoseconds
+from netsim.core.time import format_seconds, nanoseconds
 from netsim.core.units import Seconds
+from netsim.core.words import counted
 from netsim.network.model import Chance, Scope, check_form
 from netsim.network.topology import NodeRef
 
@@ -41,12 +42,17 @@ class FailureTrace(Chance):
 
         topology, length = scope.topology, nanoseconds(scope.slot)
         outages = [(topology.arc(a, b), begin, end) for a, b, begin, end in self.outages]
-        spells = []
+        spells, served = [], []
+        is_served = np.zeros(topology.arcs, dtype=bool)
+        is_served[scope.arcs] = is_served[topology.reverse[scope.arcs]] = True
         for arc, begin, end in read_outages(self.file, topology) if self.file else outages:
             if not 0 <= begin <= end:
                 raise InputError(f"an outage cannot run from {begin:g} s until {end:g} s")
             first, last = (-(-nanoseconds(time) // length) for time in (begin, end))
             spells += [(arc, first, last), (topology.reverse[arc], first, last)]
+            served += [(first, last)] * bool(is_served[arc])
+        self.slot_length = length
+        self.downs, self.ups = map(ints, np.array(served, dtype=np.int64).reshape(-1, 2).T)
         arcs, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
         self.begins, self.ends = ints(begins), ints(ends)
         self.firsts = ints(np.searchsorted(arcs, scope.arcs))
@@ -57,17 +63,39 @@ class FailureTrace(Chance):
             self.firsts[arc] += 1
         return self.firsts[arc] < self.lasts[arc] and self.begins[self.firsts[arc]] <= step
 
+    def _endless(self) -> int:
+        return nanoseconds(np.inf) // self.slot_length
+
+    def turns(self) -> Sequence[int]:
+        spells = [spell for spell in zip(self.downs, self.ups, strict=True) if spell[0] < spell[1]]
+        return sorted({slot for spell in spells for slot in spell if slot < self._endless()})
+
+    def notes_after(self, seconds: float) -> Sequence[str]:
+        trace = Path(self.file).name if self.file else "the failure trace"
+        downs, ups = np.asarray(self.downs), np.asarray(self.ups)
+        if not len(downs):
+            return [f"No link was taken down by {trace}: it has no outage of the links that it is given for."]
+        is_late = downs * self.slot_length >= nanoseconds(seconds)
+        reasons = {
+            f"the run ended at {format_seconds(seconds)}": is_late,
+            "a link is down only for slots that start within an outage": ~is_late & (downs == ups),
+        }
+        return [
+            f"{unfired.sum():,} of the {counted(len(downs), 'outage')} in {trace} never fired: {reason}."
+            for reason, unfired in reasons.items()
+            if unfired.any()
+        ]
+
     def probability(self, scope: Scope) -> ArrayLike:
         """A trace ends, so in the long run only the links that never come back are down."""
-        endless = nanoseconds(np.inf) // nanoseconds(scope.slot)
         spans = zip(self.firsts, self.lasts, strict=True)
-        return [float(max(self.ends[first:last], default=0) >= endless) for first, last in spans]
+        return [float(max(self.ends[first:last], default=0) >= self._endless()) for first, last in spans]
 
 
 class LossTrace(Chance):
     """A recorded pattern of losses, one flag a message, replayed in a loop.
 
-    Each link enters the loop at a random place, or at the first flag with `offset = "none"`.
+    Each arc enters the loop at a random place, or at the first flag with `offset = "none"`.
     """
 
     roles = ("loss", "duplicate")
@@ -98,7 +126,7 @@ class LossTrace(Chance):
 
 
 class Replay:
-    """Where each link is in a recording that it plays in a loop."""
+    """Where each arc is in a recording that it plays in a loop."""
 
     def __init__(self, length: int, offset: str) -> None:
         if offset not in ("random", "none"):
