@@ -46,6 +46,8 @@ DURATION = Unit(
     {"ns": "1e-9", "us": "1e-6", "µs": "1e-6", "μs": "1e-6", "ms": "1e-3", "s": "1"}
     | {"min": "60", "h": "3600", "d": "86400"},
 )
+# The units in which files give measured times.
+PER_SECOND = {unit: float(1 / Decimal(DURATION.sizes[unit])) for unit in ("s", "ms", "us", "ns")}
 RATE = Unit(
     "a data rate",
     "10Mbit/s",

@@ -62,6 +62,9 @@ def test_one_way_matrix_with_an_unmeasured_pair(file):
         (",a,b,c\na,0,1,2\nb,1,0,3\n", "ms", True, "'c'"),
         ("0,1,2\n1,0,3\n", "ms", True, "square"),
         ("a b c\na 0 1 2\nb 0 3\nc 0\n", "ms", True, "line 3"),
+        ("5\n6,7\n8,9,10\n", "ms", True, "with its diagonal or without"),
+        ("a\nb,5\nc,6,7\n", "ms", True, "with its diagonal or without"),
+        ("0,5,6\n0,7\n0\n", "ms", True, "upper triangle"),
         ("0,0\n0,0\n", "ms", True, "not measured"),
     ],
 )
@@ -105,6 +108,27 @@ WINDOWS_SUMMARY = """Ping statistics for 192.0.2.1:
         (WINDOWS + WINDOWS_SUMMARY, [14, 0.5], 4),
         (WINDOWS, [14, 0.5], 4),
         ("Antwort von 192.0.2.1: Zeit=9ms\nPakete: Gesendet = 2, Empfangen = 1, Verloren = 1\n", [9], 2),
+        ("seq=0 rtt=820µs sd=1ms\nseq=2 rtt=1.2s rd=20ms\n", [0.82, 1200], 3),
+        ("icmp_seq=1 ttl=9 Zeit=2 ms\n4 Pakete übertragen, 1 empfangen, 75% Paketverlust\n", [2], 4),
+        ("icmp_seq=1 ttl=9 时间=2 毫秒\n已发送 4 个包， 已接收 1 个包\n", [2], 4),
+        ("desde 192.0.2.1: tiempo<1m TTL=9\nenviados = 2, recibidos = 1, perdidos = 1\n", [0.5], 2),
+        (
+            "192.0.2.1 からの応答: バイト数 =32 時間 =7ms TTL=60\n192.0.2.9 からの応答: 到達できません。\n"
+            "送信 = 2、受信 = 2、損失 = 0 (0% の損失)、\n",
+            [7],
+            2,
+        ),
+        (BSD + BSD.splitlines()[-1] + "\n2 packets transmitted, 1 packets received, +1 duplicates", [2.5], 2),
+        (BSD + "64 bytes from 192.0.2.1: icmp_seq=2 ttl=59 time=2", [2.5], 2),
+        ("PING ::1 (::1) from :: eth0: 56 data bytes\nicmp_seq=1 time=2 ms\n", [2], 1),
+        ("icmp_seq=1 time=2 ms\nicmp_seq=40001 time=3 ms\nicmp_seq=2 time=4 ms\n", [2, 3, 4], 65538),
+        (
+            WINDOWS + WINDOWS_SUMMARY + "Control-Break\nRequest timed out.\nReply from 192.0.2.1: time=3ms\n"
+            "Packets: Sent = 6, Received = 4, Lost = 2 (33% loss),\n",
+            [14, 0.5, 3],
+            6,
+        ),
+        (2 * (WINDOWS + WINDOWS_SUMMARY), [14, 0.5, 14, 0.5], 8),
         ("icmp_seq=65535 time=1,5 ms\nicmp_seq=1 time=2 ms\n", [1.5, 2], 3),
     ],
 )
@@ -132,6 +156,10 @@ def test_ping_says_what_it_had_to_assume(file):
         (LINUX_SUMMARY, "-q"),
         (BSD + BSD.replace("host", "other"), "line 4.*one host"),
         ("12.5\n13\n", "not the output of ping"),
+        ("192.0.2.1 : [0], 64 bytes, 6.4 ms\n192.0.2.1 : [1], timed out\n", "not the output of ping"),
+        ("icmp_seq=1 ttl=9 time=2 ticks\nicmp_seq=2 ttl=9 time=2 ms\n", "line 1.*no time"),
+        ("".join(f"icmp_seq={n} time=2 ms\n" for n in [*range(1, 2000), 1]), "line 2000.*several runs"),
+        ("Antwort von 192.0.2.1: Zeit=9ms\nAntwort von 192.0.2.2: Zeit=9ms\n", "one host"),
     ],
 )
 def test_bad_ping(file, text, cause):
@@ -150,6 +178,8 @@ def test_bad_ping(file, text, cause):
         ("delay\nms\n12.5\n3\n", None),
         ("# delay_s\n1.25e-02\n3e-03\n", None),
         ("seq;DELAY_MS\n1;12,5\n2;3\n", "ms"),
+        ("seq,delay_ms\n1,12.5\nseq,delay_ms\n1,3\n", None),
+        ("Measured delay (us)\n12500\n3000\n", None),
         ("seq latency\n1 12.5\n2 3\n", "ms"),
     ],
 )
@@ -163,6 +193,12 @@ def test_samples(file, text, unit):
         ("12.5\n", None, "unit of the delays is not stated"),
         ("latency_eu_us\n12.5\n", None, "not stated"),
         ("delay_ms\n12.5\n", "s", "line 1.*unit is 's'"),
+        ("RTT\nms\n12.5\n", None, "round trips"),
+        ("# measured rtt in ms\n12.5\n", "ms", "round trips"),
+        ("Measured delay (us)\n12.5\n", "ms", "unit is 'ms'"),
+        ("timestamp_ms\n12.5\n", None, "no delay"),
+        ('delay_ms\n1\n""\n2\n', None, "line 3.*missing"),
+        ("seq;delay_ms\n1;1,250\n2;1.250\n", None, "line 3.*thousands"),
         ("rtt_ms\n12.5\n", None, "round trips"),
         ("1,20\n2,25\n", "ms", "line 1.*several columns"),
         ("seq,delay_ms\n1,\n2,\n", None, "line 2"),

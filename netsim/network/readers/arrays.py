@@ -1,27 +1,37 @@
-"""NumPy's .npz archives."""
+"""Named arrays: NumPy's .npz archives and MATLAB's .mat files."""
 
 import zipfile
 from tokenize import TokenError
+from typing import IO, Any
 
 import numpy as np
 
 from netsim.core.errors import InputError
-from netsim.network.readers.files import FilePath, reading
+from netsim.network.readers.files import FilePath, open_file, reading, suffix
+from netsim.network.readers.matlab import as_numpy, load_variables
 
 
-def read_arrays(path: FilePath) -> dict[str, np.ndarray]:
-    """Every array in an .npz file, by name. Nothing is ever unpickled."""
-    with reading(path), open(path, "rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                arrays = {name: _member(archive, name) for name in archive.files}
-        except (zipfile.BadZipFile, RuntimeError):
-            raise InputError(
-                "this is not an .npz archive, or it is damaged; write it with numpy.savez(path, name=array)"
-            ) from None
+def read_arrays(path: FilePath) -> dict[str, Any]:
+    """Every array in an .npz or .mat file, by name. Nothing is ever unpickled."""
+    with reading(path), open_file(path, "rb") as file:
+        if suffix(path) == ".mat":
+            arrays = {name: as_numpy(name, value) for name, value in load_variables(file).items()}
+        else:
+            arrays = _archive(file)
         if not arrays:
-            raise InputError("the archive holds no arrays")
+            raise InputError("the file holds no arrays")
         return arrays
+
+
+def _archive(file: IO[bytes]) -> dict[str, np.ndarray]:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return {name: _member(archive, name) for name in archive.files}
+    except (zipfile.BadZipFile, RuntimeError):
+        raise InputError(
+            "this is not an .npz archive, or it is damaged; write it with numpy.savez(path, name=array), "
+            "or end the name of a MATLAB file in .mat"
+        ) from None
 
 
 def _member(archive: np.lib.npyio.NpzFile, name: str) -> np.ndarray:

@@ -8,14 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.core.errors import InputError
-from netsim.network.readers.merge import Direction, counted, merge_edges
-from netsim.network.readers.quantities import QUANTITIES, Quantity, check_distinct, near_miss
-from netsim.network.readers.table import column_key, is_missing
+from netsim.core.words import counted
+from netsim.network.readers.merge import Direction, merge_links
+from netsim.network.readers.quantities import (
+    QUANTITIES,
+    Quantity,
+    known_name,
+    near_miss,
+    one_of_each,
+    with_meaning,
+)
+from netsim.network.readers.table import Numbers, column_key, is_missing, unit_of
 from netsim.network.topology import Floats, Ints, Topology, great_circles
 
 Attributes = Mapping[Any, Any]
 
-_GRAPH_QUANTITIES = {**QUANTITIES, "dist": Quantity("length", "km")}
 _BOOKKEEPING = {"id", "key", "source", "target", "graphics", "ecmp_fwd", "ecmp_bwd"}
 # SNDlib gives this network in drawing units that happen to be valid degrees.
 _DRAWN_IN_DEGREES = "india35"
@@ -52,7 +59,7 @@ def to_topology(graph: Graph, names: Sequence[str] | None = None, notes: Sequenc
         coordinates = _coordinates_from_pos(graph, ends, values, notes)
     if coordinates is not None and (unplaced := int(np.isnan(coordinates[:, 0]).sum())):
         notes.append(f"No coordinates are given for {unplaced:,} of {counted(len(names), 'node')}.")
-    return merge_edges(
+    return merge_links(
         names, ends, values, direction=graph.direction, where=where, coordinates=coordinates, notes=notes
     )
 
@@ -69,17 +76,27 @@ def _number_ends(graph: Graph) -> Ints:
     return np.array(ends, dtype=np.int64).reshape(-1, 2)
 
 
-def _numbers(items: Sequence[Attributes], key: Hashable, where: Callable[[int], str]) -> Floats:
+def _numbers(
+    items: Sequence[Attributes], key: Hashable, where: Callable[[int], str], quantity: Quantity
+) -> Floats:
     numbers = np.full(len(items), np.nan)
     for index, attributes in enumerate(items):
         value = attributes.get(key)
         if value is None or (isinstance(value, str) and is_missing(value.strip())):
             continue
         try:
-            numbers[index] = float(value)
+            numbers[index] = _number(value, quantity)
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"{where(index)}: {key} is {value!r}, which is not a plain number") from None
     return numbers
+
+
+def _number(value: Any, quantity: Quantity) -> float:
+    if isinstance(value, bool | np.bool_):
+        raise TypeError
+    if isinstance(value, str) and unit_of(cell := value.strip()):
+        return quantity.read(cell, lambda unit: Numbers([cell], "").read(cell, 0, "", unit))
+    return float(value) / quantity.divisor
 
 
 def _keys(items: Sequence[Attributes]) -> list[Hashable]:
@@ -89,20 +106,25 @@ def _keys(items: Sequence[Attributes]) -> list[Hashable]:
 def _edge_values(
     edges: Sequence[Attributes], where: Callable[[int], str], notes: list[str]
 ) -> dict[str, Floats]:
-    known, unused = {}, []
-    for key in _keys(edges):
-        if quantity := _GRAPH_QUANTITIES.get(column_key(str(key))):
-            known[key] = quantity
-        elif meant := near_miss(str(key)):
-            notes.append(f"The edge attribute {key!r} was NOT used. To use it, give it as {meant}.")
-        elif key not in _BOOKKEEPING:
+    keys, offered = [key for key in _keys(edges) if key not in _BOOKKEEPING], []
+    for key in keys:
+        name = "dist_km" if column_key(str(key)) == "dist" else known_name(str(key))
+        cells = (str(edge[key]).strip() for edge in edges if key in edge)
+        if name and QUANTITIES[name].accepts(cells):
+            offered.append((key, str(key), QUANTITIES[name]))
+    chosen, unused = one_of_each(offered), []
+    for key in keys:
+        if key in chosen or (key == "dist" and "length_km" in chosen):
+            continue
+        if meant := near_miss(str(key)):
+            notes.append(
+                f"The edge attribute {key!r} was NOT used. To use it, give it as {with_meaning(meant)}."
+            )
+        else:
             unused.append(str(key))
     if unused:
         notes.append(f"Edge attributes that were not used: {', '.join(unused)}.")
-    if "length_km" in known:
-        known.pop("dist", None)
-    check_distinct((str(key), quantity) for key, quantity in known.items())
-    return {quantity.name: _numbers(edges, key, where) / quantity.divisor for key, quantity in known.items()}
+    return {quantity.name: _numbers(edges, key, where, quantity) for key, quantity in chosen.items()}
 
 
 def _on_earth(coordinates: Floats) -> np.ndarray:
@@ -114,7 +136,7 @@ def _stated_coordinates(nodes: Sequence[Attributes], names: Sequence[str], notes
     for key in _keys(nodes):
         for axis, spellings in enumerate([("latitude", "lat"), ("longitude", "lon", "lng", "long")]):
             if str(key).lower() in spellings:
-                numbers = _numbers(nodes, key, lambda node: f"node {names[node]!r}")
+                numbers = _numbers(nodes, key, lambda node: f"node {names[node]!r}", Quantity("degrees"))
                 coordinates[:, axis] = np.where(np.isnan(numbers), coordinates[:, axis], numbers)
     east = coordinates[:, 1]
     east[(east > 180) & (east <= 360)] -= 360
@@ -133,10 +155,10 @@ def _coordinates_from_pos(
 ) -> Floats | None:
     """topohub's `pos` is (longitude, latitude), a layout's is not: only the links' lengths tell which."""
     places = np.array([_pair(attributes.get("pos")) for _, attributes in graph.nodes])[:, ::-1]
-    lengths, arcs = values.get("length", np.full(len(ends), np.nan)), great_circles(places, ends)
-    comparable = ~np.isnan(lengths + arcs)
+    lengths, circles = values.get("length", np.full(len(ends), np.nan)), great_circles(places, ends)
+    comparable = ~np.isnan(lengths + circles)
     # topohub rounds positions to 0.01°, which is about a kilometre.
-    agree = np.isclose(lengths, arcs, rtol=0.01, atol=2.0)[comparable]
+    agree = np.isclose(lengths, circles, rtol=0.01, atol=2.0)[comparable]
     if not agree.size or agree.mean() < 0.9:
         notes.append("The nodes' 'pos' was not taken as geographic; latitude and longitude would be.")
         return None

@@ -1,192 +1,192 @@
-"""How a table of links is laid out: its delimiter, its header if any, and where its data starts."""
+"""The separator and the first link of a table in which no row says `source` and `target`.
+
+The rules are in docs/files.md.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from netsim.core.errors import InputError
-from netsim.network.readers.quantities import QUANTITIES, near_miss
+from netsim.network.readers.headers import (
+    Ends,
+    commented_header,
+    end_columns,
+    header_line,
+    heading_or_link,
+    name_the_columns,
+    numbered_ends,
+    plain_columns,
+)
+from netsim.network.readers.quantities import known_name, near_miss
 from netsim.network.readers.table import (
     DELIMITERS,
     HEAD,
     SPACES,
     Row,
-    column_key,
-    is_comment,
+    Table,
+    is_missing,
     is_number,
+    is_value,
     sample_rows,
     split_rows,
     splits_most,
+    usual_width,
 )
 
-_FILLER = r"(?:node|vertex|router|host|site|city|endpoint|numeric|name|nid|id|n)"
-_END_WORDS = [
-    ("source|src|from|origin", "target|dst|dest|destination|to|tgt|sink"),
-    ("start", "end"),
-    ("sender", "receiver"),
-    ("tail", "head"),
-]
-_END_NAMES = [[re.compile(f"{_FILLER}*(?:{words}){_FILLER}*") for words in pair] for pair in _END_WORDS]
-_NUMBERED_END = re.compile(f"{_FILLER}+[12ab]|[uv]")
+_SAMPLE = 2000
 
 
-class Layout(NamedTuple):
-    delimiter: str
-    header: Row | None
-    rows: list[Row]
-    notes: list[str]
-
-
-def end_columns(names: Sequence[str]) -> tuple[int, int] | None:
-    """Which columns a header calls the source and the target, in any of the usual words."""
-    keys = [column_key(name).replace("_", "") for name in names]
-    if keys.count("source") == keys.count("target") == 1:
-        return keys.index("source"), keys.index("target")
-    for patterns in _END_NAMES:
-        sources, targets = ([i for i, key in enumerate(keys) if end.fullmatch(key)] for end in patterns)
-        if len(sources) == len(targets) == 1:
-            return sources[0], targets[0]
-    return None
-
-
-def numbered_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    """Columns such as `node1,node2` or `u,v`, which could as well be the names of two nodes."""
-    keys = [column_key(name).replace("_", "") for name in names]
-    ends = [i for i, key in enumerate(keys) if _NUMBERED_END.fullmatch(key)]
-    ends.sort(key=lambda i: keys[i][-1])
-    return (ends[0], ends[1]) if len(ends) == 2 else None
-
-
-def find_named_header(lines: Sequence[str]) -> Layout | None:
-    """The table under a row that names a source and a target."""
-    for delimiter in DELIMITERS:
-        sample = sample_rows(lines, delimiter)
-        for position, header in enumerate(sample):
-            ends = end_columns(header.cells)
-            below = sample[position + 1 :]
-            # A title such as "Links from Oslo to Bern" has the words, but not the table's width.
-            fits = delimiter != SPACES or not below or len(header.cells) == _usual_width(below)
-            if ends and fits:
-                repeat = [cell.lower() for cell in header.cells]
-                rows = [
-                    row
-                    for row in split_rows([""] * header.line + list(lines[header.line :]), delimiter)
-                    if row.cells[0].lower() != repeat[0] or [cell.lower() for cell in row.cells] != repeat
-                ]
-                _check_nothing_above(sample[:position], header, rows, ends)
-                return Layout(delimiter, header, rows, [])
-    return None
-
-
-def _check_nothing_above(above: list[Row], header: Row, rows: list[Row], ends: tuple[int, int]) -> None:
-    nodes = {row.cell(end) for row in rows for end in ends} if above else set()
-    for row in above:
-        names = {row.cell(end) for end in ends}
-        if all(names) and names & nodes:
-            raise InputError(
-                f"line {row.line} looks like a link, but the header is below it on line {header.line}; "
-                "put the header first"
-            )
-
-
-def find_layout(lines: Sequence[str], is_csv: bool) -> Layout:
-    """The layout of a table that no row of `source` and `target` announces."""
-    delimiter = _find_delimiter(lines, is_csv)
+def find_table(lines: Sequence[str], is_csv: bool, ends: Ends, named: int | None) -> Table:
+    """`named` is the number of columns, if the user has named them."""
+    if named and _needs_commas_and_spaces(lines, named):
+        lines = [line.replace(",", " ") for line in lines]
+    delimiter = _find_delimiter(lines, is_csv, ends, named)
     rows = list(split_rows(lines, delimiter))
-    width = _usual_width(rows[:1000])
-    header, notes = _commented_header(lines[: rows[0].line - 1], delimiter, width), []
-    for _ in range(HEAD):
-        if len(rows) < 2 or _is_link(rows[0], rows[1:], width):
+    width = usual_width(rows[:_SAMPLE])
+    header, rows = _under_comment(lines, rows, delimiter, width)
+    notes: list[str] = []
+    if header and not named:
+        ends = end_columns(header.cells) or numbered_ends(header.cells) or ends
+    for _ in range(min(HEAD, len(rows) - 1)):
+        first, below = rows[0], Table(delimiter, header, rows[1:], notes)
+        _check_not_counts(first, below, ends, width)
+        if _is_link(first, below, ends, width):
             break
-        first = rows.pop(0)
-        if len(first.cells) == width or (len(first.cells) > width and numbered_ends(first.cells)):
+        rows = below.rows
+        pair = end_columns(first.cells)  # If this were a header with those words, it would have been found.
+        if (len(first.cells) == width and not pair) or (delimiter != SPACES and numbered_ends(first.cells)):
             header = first
-        else:
-            notes.append(f"Line {first.line} was taken as a title: {' '.join(first.cells)[:60]!r}.")
-    return Layout(delimiter, header, rows, notes)
-
-
-def _usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(len(row.cells) for row in reversed(rows))
-    return widths.most_common(1)[0][0]
-
-
-def _find_delimiter(lines: Sequence[str], is_csv: bool) -> str:
-    """Names may hold commas or spaces. Under the true delimiter the same names recur in both columns."""
-    samples = {delimiter: sample_rows(lines, delimiter, 2000) for delimiter in DELIMITERS}
-    if not samples[SPACES]:
-        raise InputError("the file lists no links")
-    recurring = {
-        delimiter: len({row.cell(0) for row in rows} & {row.cell(1) for row in rows})
-        for delimiter, rows in samples.items()
-        if splits_most(rows)
-    }
-    if not recurring:
-        raise InputError(f"line {samples[SPACES][0].line}: each link needs two nodes, a source and a target")
-    best = max(recurring, key=recurring.__getitem__)
-    if best == "," and recurring[best] == recurring.get(SPACES) == 0 and not is_csv:
-        spaced = samples[SPACES]
-        if all(",+" in cell or "," not in cell for row in spaced for cell in row.cells):
-            return SPACES  # Rocketfuel writes "Perth,+Australia".
-        if len({len(row.cells) for row in spaced}) == 1 and not any(", " in line for line in lines):
+            continue
+        if not named and pair and abs(pair[0] - pair[1]) == 1:
             raise InputError(
-                f"line {spaced[0].line}: either commas or spaces could separate the columns; "
-                "add a header, `source,target` or `source target`"
+                f"line {first.line}: the header has {len(first.cells)} names for {width} columns; "
+                + name_the_columns(plain_columns(width))
             )
+        notes.append(f"Line {first.line} was taken as a title: {' '.join(first.cells)[:60]!r}.")
+    return Table(delimiter, header, rows, notes)
+
+
+def _under_comment(
+    lines: Sequence[str], rows: list[Row], delimiter: str, width: int
+) -> tuple[Row | None, list[Row]]:
+    """A header in a comment, and the rows without the titles above it."""
+    is_numbered = is_number(rows[-1].cells[0])
+    for position, row in enumerate(rows[:HEAD]):
+        if header := commented_header(lines[: row.line - 1], delimiter, width):
+            return header, rows[position:]
+        if len(row.cells) == width and is_number(row.cells[0]) == is_numbered:
+            break  # This may be a link, and a comment below it is no header.
+    return None, rows
+
+
+def _needs_commas_and_spaces(lines: Sequence[str], named: int) -> bool:
+    """Whether only the two together give as many columns as were named, as in `a,b 5`."""
+    widths = [usual_width(sample_rows(lines, delimiter)) for delimiter in DELIMITERS]
+    rows = sample_rows([line.replace(",", " ") for line in lines[:_SAMPLE]], SPACES)
+    return named not in widths and usual_width(rows) == named and all(map(is_number, rows[-1].cells[2:]))
+
+
+def _find_delimiter(lines: Sequence[str], is_csv: bool, ends: Ends, named: int | None) -> str:
+    """Names may hold commas or spaces. Under the true separator the same names recur at both ends."""
+    samples = {delimiter: sample_rows(lines, delimiter, _SAMPLE) for delimiter in DELIMITERS}
+    spaced = samples[SPACES]
+    if not spaced:
+        raise InputError("the file lists no links")
+    if (line := lines[spaced[-1].line - 1]).count(",") == line.count(",+") > 0:
+        del samples[","]  # Rocketfuel writes "Perth,+Australia".
+
+    def merit(delimiter: str) -> tuple[bool, int, bool]:
+        rows = samples[delimiter]
+        sources, targets = ({row.cell(end) for row in rows} for end in ends)
+        return usual_width(rows) == named, len(sources & targets - {""}), len(rows[-1].cells) > 1
+
+    merits = {delimiter: merit(delimiter) for delimiter, rows in samples.items() if splits_most(rows)}
+    if not merits:
+        raise InputError(f"line {spaced[0].line}: each link needs two nodes, a source and a target")
+    best = max(merits, key=merits.__getitem__)
+    if merits.get(SPACES) == merits[best] and not is_csv:
+        _check_spaces_cannot_do(best, samples[best], spaced)
     return best
 
 
-def _commented_header(above: Sequence[str], delimiter: str, width: int) -> Row | None:
-    for number, line in reversed(list(enumerate(above, 1))):
-        if is_comment(line):
-            for row in sample_rows([line.lstrip("#%/ \t")], delimiter):
-                if len(row.cells) >= width and (ends := end_columns(row.cells) or numbered_ends(row.cells)):
-                    is_prose = delimiter == SPACES and (len(row.cells) > width or max(ends) > 1)
-                    if not is_prose:
-                        return Row(number, row.cells)
-    return None
+def _check_spaces_cannot_do(delimiter: str, rows: list[Row], spaced: list[Row]) -> None:
+    last, rival = rows[-1], spaced[-1]
+    start = next(row.line for row in rows if len(row.cells) > 1)
+    is_even = all(len(row.cells) == len(rival.cells) for row in spaced if row.line >= start)
+    is_padding = any(cell != cell.strip(delimiter) for cell in rival.cells)
+    has_numbers = all(map(is_number, rival.cells[2:])) and (delimiter == "," or len(rival.cells) > 2)
+    if last.cells[:2] != rival.cells[:2] and is_even and has_numbers and not is_padding:
+        raise InputError(
+            f"line {last.line}: either {delimiter!r} or spaces could separate the columns. Add a header, "
+            f"{header_line(delimiter, len(last.cells))} or {header_line(SPACES, len(rival.cells))}; "
+            f"if both do, {name_the_columns(plain_columns(len(' '.join(last.cells).split())))}"
+        )
 
 
-def _name_pattern(name: str) -> str:
+def _check_not_counts(first: Row, below: Table, ends: Ends, width: int) -> None:
+    """Many programs open a file with its numbers of nodes and links, and some then list the nodes."""
+    words = " ".join(first.cells).split()
+    if below.header or len(words) not in (2, 3) or not all(map(str.isdecimal, words)):
+        return
+    *sizes, links = map(int, words)
+    nodes = sizes[0]
+    if len(set(sizes)) > 1 or len(below.rows) not in (links, nodes + links):
+        return
+    listed = below.rows[len(below.rows) - links :]
+    names = {row.cell(end) for row in listed for end in ends}
+    if not 1 < len(names) <= nodes or any(name.isdecimal() and int(name) > nodes for name in names):
+        return
+    rest = f" and the {nodes} rows of nodes below it" * (len(listed) < len(below.rows))
+    raise InputError(
+        f"line {first.line} could count {nodes} nodes and {links} links, and not be a link. If so, remove "
+        f"it{rest}; if not, add the header {header_line(below.delimiter, width, ends)} to name the columns"
+    )
+
+
+def _spelling(name: str) -> str:
     return "a" if len(name) == 1 and name.isalpha() else re.sub(r"\d+", "0", name)
 
 
-def _is_link(first: Row, rest: Sequence[Row], width: int) -> bool:
-    """Whether the first row is data, rather than a title or a header in words of the user's own."""
-    ends = first.cells[:2]
-    if any(column_key(cell) in QUANTITIES for cell in first.cells):
-        return False
-    nodes = {cell for row in rest for cell in row.cells[:2]}
-    if all(map(is_number, ends)) and len(ends) == 2:
+def _is_link(first: Row, below: Table, ends: Ends, width: int) -> bool:
+    """Whether the first row is a link, rather than a title or a header in the user's own words."""
+    names = {first.cell(end) for end in ends}
+    if all(map(is_number, names)):
         return True
-    numeric = [
-        column for column in range(2, width) if all(is_number(row.cell(column)) for row in rest[:HEAD])
-    ]
-    if not nodes.isdisjoint(ends):
-        if all(map(is_number, nodes)) and len(ends) == 2:  # Perhaps a title such as "Network 1".
-            raise _unclear(first)
-        return not any(near_miss(first.cell(column)) for column in numeric)
-    if len(first.cells) != width and (len(ends) < 2 or len(first.cells) > width):
+    nodes = {row.cell(end) for row in below.rows for end in ends} - {""}
+    # Further titles may follow, so the kind of a column is judged from its later rows.
+    body = below.rows[len(below.rows[:HEAD]) // 2 :][:HEAD]
+    is_numbered = all(is_number(row.cell(end)) for row in body for end in ends)
+    others = [column for column in range(width) if column not in ends]
+    values = [first.cell(column) for column in others if all(is_value(row.cell(column)) for row in body)]
+    has_numbers = any(is_value(cell) and not is_missing(cell) for cell in values)
+
+    if len(first.cells) >= width and any(known_name(cell) or near_miss(cell) for cell in values):
         return False
-    if numeric and len(first.cells) == width:
-        return any(is_number(first.cells[column]) for column in numeric)
-    if all(map(is_number, nodes)):
-        return False
-    patterns = set(map(_name_pattern, nodes))
-    if all(_name_pattern(end) in patterns for end in ends) and "".join(ends).lower() not in (
-        "uv",
-        "ij",
-        "xy",
-    ):
+    if any(name in nodes and not (is_numbered and is_number(name)) for name in names):
         return True
-    if numbered_ends(first.cells):
+    if len(first.cells) == 1 or len(first.cells) > width:
+        _check_is_title(first, nodes, below.delimiter, ends_in_value=bool(values) and not is_numbered)
         return False
-    raise _unclear(first)
+    if is_numbered:
+        if not has_numbers and not any(map(is_number, names)):
+            return False
+    elif len(first.cells) == width and not all(map(is_missing, values)):
+        return has_numbers
+    elif set(map(_spelling, names)) <= set(map(_spelling, nodes)):
+        return "".join(sorted(names)).lower() not in ("uv", "ij", "xy")
+    elif numbered_ends(first.cells) or (below.delimiter == SPACES and len(first.cells) < width):
+        return False
+    if below.header and end_columns(below.header.cells):
+        return True
+    raise heading_or_link(first, below.delimiter, width, ends)
 
 
-def _unclear(first: Row) -> InputError:
-    return InputError(
-        f"line {first.line}: {' '.join(first.cells)[:60]!r} could be a heading or a link. "
-        "Put a header that calls the columns source and target just above the first link"
-    )
+def _check_is_title(row: Row, nodes: set[str], delimiter: str, ends_in_value: bool) -> None:
+    """A row of another width than the rest may yet be a link that was written wrongly."""
+    words = " ".join(row.cells).split()
+    has_a_node = ends_in_value and is_number(words[-1]) and not nodes.isdisjoint(words)
+    if has_a_node or (len(words) > 1 and nodes.issuperset(words[:2])):
+        raise InputError(
+            f"line {row.line} looks like a link, but {delimiter!r} does not divide it as it does the rest. "
+            "Put a name that holds the separator in quotes, or # before a title"
+        )

@@ -8,66 +8,73 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from netsim.core.errors import InputError, suggest
+from netsim.core.errors import InputError
+from netsim.core.words import counted
 from netsim.network.readers.attributes import Graph, to_topology
-from netsim.network.readers.edge_layout import (
-    Layout,
+from netsim.network.readers.edge_layout import find_table
+from netsim.network.readers.headers import (
+    SKIP,
+    Ends,
+    check_columns,
     end_columns,
-    find_layout,
-    find_named_header,
+    name_the_columns,
     numbered_ends,
+    plain_columns,
+    take_columns_line,
+    under_named_header,
 )
-from netsim.network.readers.matrix import looks_like_matrix
-from netsim.network.readers.merge import counted, merge_edges
+from netsim.network.readers.lookalikes import check_first_two_are_ends, check_nodes
+from netsim.network.readers.matrix import parse_adjacency
+from netsim.network.readers.merge import merge_links
 from netsim.network.readers.quantities import (
-    PROBABILITIES,
     QUANTITIES,
     Quantity,
-    check_distinct,
+    known_name,
     near_miss,
+    one_of_each,
+    with_meaning,
 )
 from netsim.network.readers.table import (
+    SPACES,
     Numbers,
     Row,
+    Table,
     check_widths,
     column_key,
     is_comment,
     is_missing,
-    is_number,
     split_lines,
+    usual_width,
 )
 from netsim.network.topology import Floats, Topology
 
-_SKIP = "-"
-_EXAMPLE = 'columns = ["source", "target", "delay_ms"]'
 _NETWORKX_LINE = re.compile(r"(\(.*?\)|[^\s,;]+)[\s,;]+(\(.*?\)|[^\s,;]+)[\s,;]+(\{.*\})")
 
 
 def parse_edge_list(text: str, columns: Sequence[str] | None, is_csv: bool) -> Topology:
     lines = split_lines(text)
+    in_file = take_columns_line(lines)
+    columns = in_file if columns is None else columns
     if columns is None and (graph := _networkx_edge_list(lines)):
         return to_topology(graph)
-    layout = find_named_header(lines)
-    if layout is None and columns is None and looks_like_matrix(lines):
-        raise InputError(
-            "this is a matrix, not a list of links. If it holds latencies, state their unit and whether they "
-            'are round trips: topology = { matrix = "FILE", unit = "ms", round_trip = true }. '
-            "If it does list links, add the header source,target"
-        )
-    layout = layout or find_layout(lines, is_csv)
-    if not layout.rows:
+    ends = (0, 1) if columns is None else check_columns(columns)
+    table = under_named_header(lines)
+    if table is None and columns is None and (topology := parse_adjacency(lines)):
+        return topology
+    table = table or find_table(lines, is_csv, ends, None if columns is None else len(columns))
+    if not table.rows:
         raise InputError("the file lists no links")
-    rows, notes = layout.rows, layout.notes
-    names = _given_names(columns, layout) if columns is not None else _header_names(layout)
-    check_widths(rows, len(names), layout.delimiter)
-    ends = _find_ends(names, layout)
-    values = _values(_find_quantities(names, ends, layout), names, layout)
+    rows, notes = table.rows, table.notes
+    names = _column_names(table, columns)
+    ends = _find_ends(names, table)
+    values = _values(_find_quantities(names, ends, table), names, table)
     numbers: dict[str, int] = {}
-    pairs = [numbers.setdefault(_node(row, end), len(numbers)) for row in rows for end in ends]
+    pairs = [numbers.setdefault(row.cell(end), len(numbers)) for row in rows for end in ends]
+    check_nodes(list(numbers), rows, ends)
     if skipped := sum(map(is_comment, lines[rows[0].line : rows[-1].line])):
         notes.append(f"Skipped {counted(skipped, 'comment line')} among the links.")
-    notes += _doubts(list(numbers), layout)
-    return merge_edges(
+    notes += _alike(list(numbers))
+    return merge_links(
         list(numbers),
         pairs,
         values,
@@ -98,113 +105,99 @@ def _networkx_edge_list(lines: Sequence[str]) -> Graph | None:
     return Graph([(node, {}) for node in nodes], edges, "unstated") if edges else None
 
 
-def _width(layout: Layout) -> int:
-    return max(len(row.cells) for row in [*layout.rows, layout.header or layout.rows[0]])
-
-
-def _given_names(columns: Sequence[str], layout: Layout) -> list[str]:
-    known = ["source", "target", *QUANTITIES]
-    for name in columns:
-        if name != _SKIP and name not in known:
-            raise InputError(f'columns: {name!r} is unknown ("-" leaves one out). {suggest(name, known)}')
-    if list(columns).count("source") != 1 or list(columns).count("target") != 1:
-        raise InputError(f"columns must name one source and one target, as in {_EXAMPLE}")
-    if len(columns) != _width(layout):
-        raise InputError(
-            f'columns has {len(columns)} names for {_width(layout)} columns; name each ("-" leaves one out)'
-        )
-    return list(columns)
-
-
-def _header_names(layout: Layout) -> list[str]:
-    if layout.header:
-        return layout.header.cells
-    for row in layout.rows:
-        extra = row.cells[2:]
-        if extra and not is_number(extra[0]) and not is_missing(extra[0]):
+def _column_names(table: Table, columns: Sequence[str] | None) -> list[str]:
+    rows, header = table.rows, table.header
+    width = usual_width(rows) if table.delimiter == SPACES else max(len(row.cells) for row in rows)
+    if columns is not None:
+        width = max(width, len(header.cells) if header else 0)
+        if len(columns) != width:
             raise InputError(
-                f"line {row.line}: {extra[0]!r} follows the two nodes, and no header says what it is. Put a "
-                'name that holds spaces in quotes, or name the columns: columns = ["source", "target", "-"]'
+                f'columns has {len(columns)} names for {width} columns; name each ("-" leaves one out)'
             )
-    width = len(layout.rows[0].cells) if layout.delimiter == " " else _width(layout)
-    return ["source", "target", *[""] * (width - 2)]
+        names = list(columns)
+    elif header:
+        names = header.cells
+    else:
+        check_first_two_are_ends(rows)
+        names = ["source", "target", *[""] * (width - 2)]
+    check_widths(rows, len(names), table.delimiter)
+    return names
 
 
-def _find_ends(names: Sequence[str], layout: Layout) -> tuple[int, int]:
+def _proposal(names: Sequence[str], ends: Ends) -> str:
+    """The mend for a header, with the likeliest name for each of its columns."""
+    columns = plain_columns(len(names), ends)
+    for column, name in enumerate(names):
+        meant = (
+            near_miss(name) if (known := known_name(name)) is None or QUANTITIES[known].needs_unit else known
+        )
+        if column not in ends and meant and meant not in columns:
+            columns[column] = meant
+    return name_the_columns(columns)
+
+
+def _find_ends(names: Sequence[str], table: Table) -> Ends:
     if ends := end_columns(names) or numbered_ends(names):
         return ends
-    line = layout.header.line if layout.header else 1
-    is_value = [column_key(name) in (*QUANTITIES, "weight") or bool(near_miss(name)) for name in names]
+    line = table.header.line if table.header else 1
+    is_value = [bool(column_key(name) == "weight" or known_name(name) or near_miss(name)) for name in names]
     if is_value != [False, False, *[True] * (len(names) - 2)] or not all(names):
         raise InputError(
             f"line {line}: the header ({', '.join(names[:8])}) does not show which columns are a link's two "
-            f"ends; call them source and target, or name every column, as in {_EXAMPLE}"
+            f"ends; call them source and target, or {_proposal(names, (0, 1))}"
         )
-    layout.notes.append(f"Line {line} was taken as a header, with {names[0]!r} and {names[1]!r} as the ends.")
+    check_first_two_are_ends([Row(row.line, row.cells[:2]) for row in table.rows])
+    table.notes.append(f"Line {line} was taken as a header, with {names[0]!r} and {names[1]!r} as the ends.")
     return 0, 1
 
 
-def _find_quantities(names: Sequence[str], ends: tuple[int, int], layout: Layout) -> dict[int, Quantity]:
-    quantities = {}
-    for column, name in enumerate(names):
-        if column in ends or name == _SKIP:
-            continue
-        if quantity := QUANTITIES.get(column_key(name)):
-            quantities[column] = quantity
-        elif layout.header and (meant := near_miss(name)):
+def _find_quantities(names: Sequence[str], ends: Ends, table: Table) -> dict[int, Quantity]:
+    offered = []
+    others = {column: name for column, name in enumerate(names) if column not in ends and name != SKIP}
+    for column, name in others.items():
+        known = known_name(name)
+        if known and QUANTITIES[known].accepts(row.cell(column) for row in table.rows):
+            offered.append((column, name, QUANTITIES[known]))
+        elif known or near_miss(name):
+            place = f"line {table.header.line}: " if table.header else ""
+            fault = "has no unit, in its name or on each value" if known else "is unknown"
+            meant = with_meaning(near_miss(name) or "rtt_ms")
             raise InputError(
-                f"line {layout.header.line}: the column {name!r} is unknown. Did you mean {meant}? Rename "
-                f'it, or name every column, as in {_EXAMPLE}, where "-" leaves one out'
+                f"{place}the column {name!r} {fault}. Did you mean {meant}? "
+                f'Rename it, or {_proposal(names, ends)}, where "-" leaves one out'
             )
-        elif name:
-            layout.notes.append(f"The column {name!r} was not used.")
-        elif any(row.cell(column) for row in layout.rows):
-            layout.notes.append(
+    quantities = one_of_each(offered)
+    for column, name in others.items():
+        if name and column not in quantities:
+            table.notes.append(f"The column {name!r} was not used.")
+        elif not name and any(row.cell(column) for row in table.rows):
+            example = _proposal([*names[:column], "delay_ms", *names[column + 1 :]], ends)
+            table.notes.append(
                 f"Column {column + 1} was not used, as the file does not say what it holds. "
-                f"To use it, name the columns, as in {_EXAMPLE}."
+                f"To use it, {example}."
             )
-    check_distinct((names[column], quantity) for column, quantity in quantities.items())
     return quantities
 
 
-def _values(quantities: dict[int, Quantity], names: Sequence[str], layout: Layout) -> dict[str, Floats]:
-    numbers = Numbers((row.cell(column) for column in quantities for row in layout.rows), layout.delimiter)
+def _values(quantities: dict[int, Quantity], names: Sequence[str], table: Table) -> dict[str, Floats]:
+    numbers = Numbers((row.cell(column) for column in quantities for row in table.rows), table.delimiter)
 
     def value(row: Row, column: int) -> float:
-        cell, quantity = row.cell(column), quantities[column]
-        if is_missing(cell):
+        if is_missing(cell := row.cell(column)):
             return math.nan
-        if cell.endswith("%") and quantity.name in PROBABILITIES:
-            return numbers.read(cell, row.line, names[column], "percent") / 100
-        return numbers.read(cell, row.line, names[column], quantity.unit) / quantity.divisor
+        return quantities[column].read(cell, lambda unit: numbers.read(cell, row.line, names[column], unit))
 
     return {
-        quantity.name: np.array([value(row, column) for row in layout.rows])
+        quantity.name: np.array([value(row, column) for row in table.rows])
         for column, quantity in quantities.items()
     }
 
 
-def _node(row: Row, column: int) -> str:
-    name = row.cell(column)
-    if not name:
-        raise InputError(f"line {row.line}: a link needs a source and a target, but one is empty")
-    if not name.isprintable() and re.search(r"[\x00-\x1f]", name):
-        raise InputError(f"line {row.line}: the name {name!r} holds a control character")
-    return name
-
-
-def _doubts(nodes: Sequence[str], layout: Layout) -> list[str]:
-    """What was read as written, but is more often a slip."""
-    doubts = []
+def _alike(nodes: Sequence[str]) -> list[str]:
+    """Names that were read as written, but more often differ by a slip."""
     spellings: dict[str, str] = {}
     for name in nodes:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-        plain = plain.removesuffix(".0").rstrip(".").lstrip("0")
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".").lstrip("0")
         if spellings.setdefault(plain, name) != name:
-            doubts.append(f"{spellings[plain]!r} and {name!r} were read as two different nodes.")
-            break
-    first, links = layout.rows[0], len(layout.rows) - 1
-    could_be_counts = not layout.header and first.cells[1:] == [str(links)]
-    if could_be_counts and first.cells[0] in (str(len(nodes) - spare) for spare in range(3)):
-        doubts.append(f"Line {first.line} was read as a link; remove it if it counts the nodes and links.")
-    return doubts
+            return [f"{spellings[plain]!r} and {name!r} were read as two different nodes."]
+    return []

@@ -127,15 +127,40 @@ def parse_node_link(data: Any) -> Graph:
             raise InputError(f'"{key}" must be a list of objects')
     if not any("id" in node for node in nodes):  # D3 refers to such nodes by position.
         nodes = [{**node, "id": position} for position, node in enumerate(nodes)]
+    ids, ends = [_id(node, "id", "a node") for node in nodes], [_ends(edge) for edge in edges]
+    if lists == ["links"] and _are_positions(ends, ids, bool(data.get("directed"))):
+        ends = [(ids[source], ids[target]) for source, target in ends]
     return Graph(
-        [(_id(node, "id", "a node"), node) for node in nodes],
-        [(*_ends(edge), edge) for edge in edges],
+        list(zip(ids, nodes, strict=True)),
+        [(*pair, edge) for pair, edge in zip(ends, edges, strict=True)],
         "unstated" if "directed" not in data else "directed" if data["directed"] else "undirected",
         data["graph"].get("name") if isinstance(data.get("graph"), dict) else None,
     )
 
 
-def _ends(edge: Attributes) -> tuple[Hashable, Hashable]:
+def _are_positions(ends: list[tuple[Any, Any]], ids: list[Hashable], directed: bool) -> bool:
+    """networkx 1 and D3 refer to a node by its place in the list, and later versions by its id."""
+    used = {end for pair in ends for end in pair}
+    if not all(type(end) is int and 0 <= end < len(ids) for end in used) or all(ids[i] == i for i in used):
+        return False
+    if not any(str(node).isdecimal() for node in ids):
+        return True
+
+    def in_order(pairs: list[tuple[int, int]]) -> bool:
+        """networkx lists the links of its first node, then those of its second, and so on."""
+        sources = [source for source, _ in pairs]
+        return sources == sorted(sources) and (directed or all(source <= target for source, target in pairs))
+
+    place = {node: position for position, node in enumerate(ids)}
+    if not in_order(ends) or (used <= place.keys() and in_order([(place[a], place[b]) for a, b in ends])):
+        return False
+    raise InputError(
+        '"source" and "target" could be the nodes\' ids or, as networkx 1 wrote them, their places in the '
+        'list. For ids, rename "links" to "edges"; for places, rename the nodes\' "id" to "name"'
+    )
+
+
+def _ends(edge: Attributes) -> tuple[Any, Any]:
     return _id(edge, "source", "an edge"), _id(edge, "target", "an edge")
 
 

@@ -1,4 +1,4 @@
-"""Latency matrices: a row for each source and a column for each target."""
+"""Matrices of latencies, or of zeros and ones: a row for each source and a column for each target."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,25 +6,29 @@ from typing import NamedTuple
 import numpy as np
 
 from netsim.core.errors import InputError
-from netsim.network.readers.files import FilePath, read_text, reading
-from netsim.network.readers.merge import counted
+from netsim.core.units import PER_SECOND
+from netsim.core.words import counted
+from netsim.network.readers.adjacency import MATRIX_SUFFIXES, from_adjacency, load_square
+from netsim.network.readers.files import FilePath, read_text, reading, suffix
+from netsim.network.readers.headers import name_the_columns, plain_columns
 from netsim.network.readers.table import (
     DELIMITERS,
     HEAD,
-    PER_SECOND,
     SPACES,
     Numbers,
     Row,
     check_widths,
     is_missing,
     is_number,
+    is_value,
+    is_whole,
     sample_rows,
     split_lines,
     split_rows,
     splits_most,
     time_unit,
 )
-from netsim.network.topology import Floats, Topology
+from netsim.network.topology import Floats, Topology, check_size
 
 
 class _Square(NamedTuple):
@@ -46,49 +50,94 @@ def read_matrix(path: FilePath, unit: str, round_trip: bool) -> Topology:
                 'a latency matrix needs both a unit (such as "ms") and round_trip (true or false)'
             )
         unit = time_unit(unit)
-        lines = split_lines(read_text(path))
-        delimiter = _find_delimiter(lines)
-        square = _find_square(list(split_rows(lines, delimiter)))
-        check_widths(square.rows, len(square.names), delimiter if delimiter != SPACES else "")
-        if delimiter == SPACES:
-            _check_not_shifted(square)
-        numbers = Numbers((cell for row in square.rows for cell in row.cells), delimiter)
-        latencies = np.zeros((len(square.names), len(square.names)))
-        for source, row in enumerate(square.rows):
-            for target, cell in enumerate(row.cells):
-                if not is_missing(cell):
-                    what = f"the latency to {square.names[target]!r}"
-                    latencies[source, target] = numbers.read(cell, row.line, what, unit)
-        return _to_topology(square.names, latencies / PER_SECOND[unit] / (2 if round_trip else 1))
+        if suffix(path) in MATRIX_SUFFIXES:
+            names, latencies = _stored_latencies(path)
+        else:
+            lines = split_lines(read_text(path))
+            delimiter = _find_delimiter(lines)
+            square = _find_square(list(split_rows(lines, delimiter)))
+            names, latencies = square.names, _entries(square, delimiter, unit)
+        return _to_topology(names, latencies / PER_SECOND[unit] / (2 if round_trip else 1))
 
 
-def looks_like_matrix(lines: Sequence[str]) -> bool:
-    """Whether a table that was offered as a list of links is a square of numbers instead."""
+def _stored_latencies(path: FilePath) -> tuple[list[str], Floats]:
+    names, entries = load_square(path)
+    check_size(len(names), len(names) * (len(names) - 1) // 2)
+    values = np.where(np.isnan(entries.data), 0, entries.data)
+    latencies = np.zeros(entries.shape)
+    latencies[entries.coords] = values  # toarray would add up an entry that is given twice.
+    is_wrong = (values < 0) | np.isinf(values) | (latencies[entries.coords] != values)
+    for entry in np.flatnonzero(is_wrong)[:1]:
+        raise InputError(
+            f"row {names[entries.row[entry]]}, column {names[entries.col[entry]]}: "
+            "a latency must be finite, not negative, and given once"
+        )
+    return names, latencies
+
+
+def parse_adjacency(lines: Sequence[str]) -> Topology | None:
+    """The network in a square of zeros and ones, or None if the table is no square of numbers."""
     delimiter = _find_delimiter(lines)
-    if sum(1 for line in lines if line.strip()) > 20_000:
-        return False
+    # A square has as many columns as rows, so a long list of links need not be split to tell.
+    last_rows = sample_rows(lines[-HEAD:], delimiter)
+    widest = max((len(row.cells) for row in last_rows), default=0)
+    is_meant = 2 * sum(map(_is_zeros_and_ones, last_rows)) >= len(last_rows) > 2
+    if not is_meant and widest and len(sample_rows(lines, delimiter, widest + HEAD + 2)) > widest + HEAD + 1:
+        return None
     try:
         square = _find_square(list(split_rows(lines, delimiter)))
-    except InputError:
-        return False
+        if is_meant:
+            _entries(square, delimiter, "")
+    except InputError as error:
+        numbers = {cell for row in last_rows for cell in row.cells if is_number(cell)}
+        if is_meant and numbers <= {"0", "1"}:
+            mend = name_the_columns(plain_columns(widest))
+            raise InputError(f"{error}. If it lists links, {mend}") from None
+        return None
     size = len(square.names)
     cells = [[row.cell(column) for column in range(size)] for row in square.rows]
-    if not all(_is_value(cell) for row in cells for cell in row):
-        return False
-    if size > 3 or square.labelled:
-        return True
+    distinct = {cell for row in cells for cell in row}
+    if not all(map(is_value, distinct)):
+        return None
+    numbers = {cell for cell in distinct if not is_missing(cell)}
+    is_binary = all(is_number(cell) and float(cell.replace(",", ".")) in (0, 1) for cell in numbers)
+    if is_binary and (size > 2 or square.labelled):
+        from scipy.sparse import coo_array
+
+        return from_adjacency(square.names, coo_array(_entries(square, delimiter, "")))
     # Three weighted links also make a square, and so do two plain ones.
-    hollow = all(not cells[i][i].strip("0.,-") for i in range(size))
-    fractional = not all(cell.isdigit() for row in cells for cell in row[:2])
-    return fractional or (hollow and cells != [["0", "1"], ["1", "0"]])
+    is_hollow = all(not cells[i][i].strip("0.,-") for i in range(size))
+    is_fractional = not all(is_whole(cell) for row in cells for cell in row[:2])
+    if size > 3 or square.labelled or is_fractional or (is_hollow and not is_binary):
+        raise InputError(
+            "this is a matrix, and not of zeros and ones. If it holds latencies, state their unit and "
+            'whether they are round trips: topology = { matrix = "FILE", unit = "ms", round_trip = true }. '
+            f"If it lists links, {name_the_columns(plain_columns(widest))}"
+        )
+    return None
+
+
+def _is_zeros_and_ones(row: Row) -> bool:
+    """Whether a row has three or more of them, and at most a name besides."""
+    others = [cell for cell in row.cells if cell not in ("0", "1")]
+    return len(row.cells) - len(others) > 2 and len(others) < 2 and not any(map(is_number, others))
+
+
+def _entries(square: _Square, delimiter: str, unit: str) -> Floats:
+    check_widths(square.rows, len(square.names), delimiter if delimiter != SPACES else "")
+    _check_not_shifted(square, delimiter)
+    numbers = Numbers((cell for row in square.rows for cell in row.cells), delimiter)
+    entries = np.zeros((len(square.names), len(square.names)))
+    for source, row in enumerate(square.rows):
+        for target, cell in enumerate(row.cells):
+            if not is_missing(cell):
+                what = f"the entry for {square.names[target]!r}"
+                entries[source, target] = numbers.read(cell, row.line, what, unit)
+    return entries
 
 
 def _find_delimiter(lines: Sequence[str]) -> str:
     return next((mark for mark in DELIMITERS if splits_most(sample_rows(lines, mark)[-2:])), SPACES)
-
-
-def _is_value(cell: str) -> bool:
-    return is_missing(cell) or is_number(cell.removesuffix("ms").strip())
 
 
 def _find_square(rows: list[Row]) -> _Square:
@@ -103,7 +152,7 @@ def _find_square(rows: list[Row]) -> _Square:
         raise InputError("there is no matrix here: no row holds numbers")
     body, above = rows[start:], rows[start - 1] if start else Row(0, [])
     size, labels = len(body), [row.cells[0] for row in body]
-    has_labels = not all(map(_is_value, labels))
+    has_labels = not all(map(is_value, labels))
     if has_labels:
         body = [Row(row.line, row.cells[1:]) for row in body]
     width = max(len(row.cells) for row in body)
@@ -111,7 +160,7 @@ def _find_square(rows: list[Row]) -> _Square:
         raise _label_mismatch(above, above.cells[-width:], labels, body)
     if size < 2 or width != size:
         raise InputError(
-            f"line {body[0].line}: a latency matrix is square, but this has {counted(size, 'row')} of "
+            f"line {body[0].line}: a matrix is square, but this has {counted(size, 'row')} of "
             f"{counted(width, 'value')}"
         )
     numbers = [str(node) for node in range(size)]
@@ -126,8 +175,8 @@ def _find_square(rows: list[Row]) -> _Square:
 
 def _holds_values(row: Row) -> bool:
     values = row.cells[1:] or row.cells
-    return any(map(is_number, (cell.removesuffix("ms").strip() for cell in values))) and (
-        2 * sum(map(_is_value, values)) > len(values) or is_number(row.cells[0])
+    return any(is_value(cell) and not is_missing(cell) for cell in values) and (
+        2 * sum(map(is_value, values)) > len(values) or is_number(row.cells[0])
     )
 
 
@@ -139,7 +188,7 @@ def _names_the_rows(header: Row, body: list[Row]) -> bool:
     labels = {row.cells[0].casefold() for row in body}
     if len(labels) != size or labels != {name.casefold() for name in names}:
         return False
-    if not all(map(_is_value, names)):
+    if not all(map(is_value, names)):
         return all(names)
     # A symmetric matrix's first row also repeats its first column, so numbers need more to be names.
     if len(header.cells) == size:
@@ -162,11 +211,22 @@ def _label_mismatch(header: Row, names: list[str], labels: list[str], body: list
     return InputError(f"line {header.line}: each column needs one row of its name, but {rowless!r} has not")
 
 
-def _check_not_shifted(square: _Square) -> None:
-    """Spaces cannot mark a blank, so short rows are safe only as a lower triangle."""
-    widths = [len(row.cells) for row in square.rows]
-    if widths not in ([first + i for i in range(len(widths))] for first in (0, 1)):
-        check_widths(square.rows, len(square.names), SPACES)
+def _check_not_shifted(square: _Square, delimiter: str) -> None:
+    """Short rows are safe only where it is plain which of their cells are left out."""
+    rows, size = square.rows, len(square.rows)
+    widths = [len(row.cells) for row in rows]
+    if widths == list(range(1, size + 1)) and not square.labelled:
+        if all(row.cells[-1].strip("0.,-") and not is_missing(row.cells[-1]) for row in rows):
+            raise InputError(
+                f"line {rows[0].line}: this triangle could be with its diagonal or without; "
+                "write it with a diagonal of zeros"
+            )
+    elif size > 2 and widths == list(range(size, 0, -1)):
+        raise InputError(
+            f"line {rows[1].line}: the rows of an upper triangle must start with blanks or zeros"
+        )
+    elif delimiter == SPACES and widths not in ([first + i for i in range(size)] for first in (0, 1)):
+        check_widths(rows, size, SPACES)
 
 
 def _to_topology(names: list[str], delays: Floats) -> Topology:

@@ -1,4 +1,4 @@
-"""From edges as a source lists them (repeated, looped, one way or both) to a simple graph."""
+"""From edges as a file lists them (repeated, looped, one way or both) to links."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netsim.core.errors import InputError
+from netsim.core.words import counted
 from netsim.network.readers.quantities import PROBABILITIES
 from netsim.network.topology import Floats, Ints, Topology
 
@@ -16,11 +17,7 @@ Direction = Literal["undirected", "directed", "unstated"]
 _PREFERENCE = ("delay", "length", "loss", "failure")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def merge_edges(
+def merge_links(
     names: Sequence[str],
     ends: ArrayLike,
     values: Mapping[str, Floats],
@@ -33,18 +30,26 @@ def merge_edges(
     """`values` has a number or NaN per listed edge; `where` names a listed edge in an error."""
     _check_ranges(values, where)
     listed = np.asarray(ends, dtype=np.int64).reshape(-1, 2)
-    kept = np.flatnonzero(listed[:, 0] != listed[:, 1])
-    pairs, nodes = listed[kept], len(names)
-    codes, edge = np.unique(pairs.min(axis=1) * nodes + pairs.max(axis=1), return_inverse=True)
-    edges = np.column_stack(np.divmod(codes, max(nodes, 1)))
-    slots = 2 * edge + (pairs[:, 0] > pairs[:, 1])
-    listings = np.bincount(slots, minlength=2 * len(edges)).reshape(-1, 2)
-    notes = [*notes, *_shape_notes(len(listed) - len(kept), listings, direction)]
+    is_loop, nodes = listed[:, 0] == listed[:, 1], len(names)
+    is_silent = np.zeros(len(listed), dtype=bool)
+    if "delivery" in values:
+        pair = listed.min(axis=1) * nodes + listed.max(axis=1)
+        is_silent = ~is_loop & ~np.isin(pair, pair[values["delivery"] != 0])
+        if silent := len(np.unique(pair[is_silent])):
+            notes = [*notes, f"No link joins the {counted(silent, 'pair')} with a delivery ratio of 0."]
+        values = {**values, "loss": 1 - values["delivery"]}
+    kept = np.flatnonzero(~is_loop & ~is_silent)
+    pairs = listed[kept]
+    codes, link = np.unique(pairs.min(axis=1) * nodes + pairs.max(axis=1), return_inverse=True)
+    links = np.column_stack(np.divmod(codes, max(nodes, 1)))
+    arcs = 2 * link + (pairs[:, 0] > pairs[:, 1])
+    listings = np.bincount(arcs, minlength=2 * len(links)).reshape(-1, 2)
+    notes = [*notes, *_shape_notes(int(is_loop.sum()), listings, direction)]
 
     given = {name: column[kept] for name, column in values.items() if not np.isnan(column[kept]).all()}
     absent = np.full(len(kept), np.nan)
     best_first = np.lexsort([kept, *(given[name] for name in reversed(_PREFERENCE) if name in given)])
-    edge_data = {}
+    link_data = {}
     for name in _PREFERENCE:
         along = given.get(name, absent)
         back = given.get("loss_back", absent) if name == "loss" else absent
@@ -52,30 +57,30 @@ def merge_edges(
             continue
         if direction == "undirected":
             back = np.where(np.isnan(back), along, back)
-        merged, disagreed = _choose(slots[best_first], along[best_first], back[best_first], len(edges))
+        merged, disagreed = _choose(arcs[best_first], along[best_first], back[best_first], len(links))
         if name == "failure":
-            _check_symmetric(merged, edges, names)
+            _check_symmetric(merged, links, names)
         if disagreed:
             notes.append(
                 f"Parallel edges disagree on the {name} of {counted(disagreed, 'link')}; the best edge "
                 "is kept (lowest delay, then length, loss and failure)."
             )
         if lacking := int(np.isnan(merged).any(axis=1).sum()):
-            notes.append(f"No {name} is given for {lacking:,} of {counted(len(edges), 'link')}.")
-        edge_data[name] = merged
-    return Topology(nodes, edges, names=names, edge_data=edge_data, coordinates=coordinates, notes=notes)
+            notes.append(f"No {name} is given for {lacking:,} of {counted(len(links), 'link')}.")
+        link_data[name] = merged
+    return Topology(nodes, links, names=names, edge_data=link_data, coordinates=coordinates, notes=notes)
 
 
-def _choose(slots: Ints, along: Floats, back: Floats, edges: int) -> tuple[Floats, int]:
-    """Each direction's first stated value, else that of the way back; and how many edges had rivals."""
-    places, stated = np.column_stack([slots, slots ^ 1]).ravel(), np.column_stack([along, back]).ravel()
+def _choose(arcs: Ints, along: Floats, back: Floats, links: int) -> tuple[Floats, int]:
+    """Each direction's first stated value, else that of the way back; and how many links had rivals."""
+    places, stated = np.column_stack([arcs, arcs ^ 1]).ravel(), np.column_stack([along, back]).ravel()
     places, stated = places[~np.isnan(stated)], stated[~np.isnan(stated)]
-    merged = np.full(2 * edges, np.nan)
+    merged = np.full(2 * links, np.nan)
     filled, first = np.unique(places, return_index=True)
     merged[filled] = stated[first]
     disagreed = len(np.unique(places[merged[places] != stated] // 2))
-    unstated = np.isnan(merged[slots ^ 1]) & ~np.isnan(along)
-    merged[slots[unstated] ^ 1] = merged[slots[unstated]]
+    unstated = np.isnan(merged[arcs ^ 1]) & ~np.isnan(along)
+    merged[arcs[unstated] ^ 1] = merged[arcs[unstated]]
     return merged.reshape(-1, 2), disagreed
 
 
@@ -90,10 +95,10 @@ def _check_ranges(values: Mapping[str, Floats], where: Callable[[int], str]) -> 
             raise InputError(f"{where(first)}: the {name} must be finite and not negative")
 
 
-def _check_symmetric(failure: Floats, edges: Ints, names: Sequence[str]) -> None:
+def _check_symmetric(failure: Floats, links: Ints, names: Sequence[str]) -> None:
     differs = np.flatnonzero(abs(failure[:, 0] - failure[:, 1]) > 0)
     if len(differs):
-        (one, other), (there, back) = edges[differs[0]], failure[differs[0]]
+        (one, other), (there, back) = links[differs[0]], failure[differs[0]]
         raise InputError(
             f"failure is {there:g} from {names[one]!r} to {names[other]!r} but {back:g} back. A failure "
             "takes a link down in both directions: give one value, or use loss"

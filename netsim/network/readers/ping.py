@@ -7,18 +7,28 @@ from typing import NamedTuple
 import numpy as np
 
 from netsim.core.errors import InputError
+from netsim.core.units import PER_SECOND
 from netsim.network.readers.files import FilePath, read_text, reading
+from netsim.network.readers.table import column_key
 from netsim.network.topology import Floats
 
 _START = re.compile(r"\b(?:PING6?\(.*--> |PING6? |Pinging )([^\s(]+)")
-_COUNTS_FROM_ZERO = re.compile(r"PING6\(|: \d+ data bytes")
+_COUNTS_FROM_ZERO = re.compile(r"PING6\(|\)(?: from \S+)?: \d+ data bytes")
 _SEQUENCE = re.compile(r"\b(?:icmp_[sr]eq|seq)[= ](\d+)")
-_TIME = re.compile(r"\w([=<])(\d+(?:[.,]\d+)?) ?(ms|мс|usec)")
+_FIELD = re.compile(r"([^\W\d]+) ?(=|< ?)(\d+(?:[.,]\d+)?)(?= ?([^\W\d]+)(?![\w=<]))")
+_IS_REPLY = re.compile(r"\b(?:ttl|hlim|time|rtt)[=<]", re.I)
+# Windows cuts "<1ms" short in some languages.
+_MILLISECONDS = ("m", "мс", "мсек", "毫秒", "ミリ秒")
 _SUMMARY = re.compile(r"(\d+) packets transmitted, (\d+) (?:packets )?received")
-_WINDOWS_SUMMARY = re.compile(r"\w = (\d+), \w+ = (\d+), \w+ = \d+\s*(?:\(|$)")
-_WINDOWS_REFUSAL = re.compile(r"[\d.:a-f]*[.:][\da-f]+ ?: \D+$")
-_WINDOWS_SILENCE = re.compile(r"timed out|General failure|transmit failed|unreachable", re.I)
+_TRANSLATED_SUMMARY = re.compile(r"\D*(\d+) ?[^\d=/]+[,，、][^\d=/]*(\d+)\b")
+_WINDOWS_SUMMARY = re.compile(r"\w = (\d+)[,，、] ?\w+ = (\d+)[,，、] ?\w+ = \d+\s*(?:\(|$)")
+_WINDOWS_REFUSAL = re.compile(r"(?:\d\.\d+|:[\da-f]+)\b[^\d:]*: [^\d:]+$")
+_WINDOWS_SILENCE = re.compile(
+    r"Request timed out|General failure|transmit failed|Destination \w+ unreachable"
+)
+_ADDRESS = re.compile(r"\b\d+\.\d+\.\d+\.\d+\b")
 _WRAP = 1 << 16
+_MOST_OVERTAKEN = 1000
 
 
 class PingLog(NamedTuple):
@@ -30,53 +40,99 @@ class PingLog(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class _Time(NamedTuple):
+    label: str
+    seconds: float
+    is_bound: bool
+
+
+def _time_in(line: str) -> _Time | None:
+    """The first field whose value has a unit of time."""
+    for label, sign, digits, word in _FIELD.findall(line):
+        unit = "ms" if word in _MILLISECONDS else column_key(word)
+        if unit in PER_SECOND:
+            return _Time(label, float(digits.replace(",", ".")) / PER_SECOND[unit], sign != "=")
+    return None
+
+
 @dataclass
 class _Run:
-    """One invocation of ping."""
+    """One invocation of ping. `first` is its first sequence number, if its opening line was seen."""
 
     first: int | None = None
     latest: int | None = None
+    lowest: int = _WRAP
+    highest: int = 0
     replies: dict[int, float] = field(default_factory=dict)
-    mentioned: set[int] = field(default_factory=set)
+    repeated_on: int = 0
     refusals: int = 0
     silences: int = 0
     below_resolution: int = 0
     translated: bool = False
     summary: tuple[int, int] | None = None
 
-    def unwrap(self, sequence: int) -> int:
-        """Sequence numbers have 16 bits: take the one nearest to the last."""
+    def unwrap(self, sequence: int, number: int) -> int:
+        """Sequence numbers have 16 bits. They go forward, unless the reply can be one that is late."""
         if self.latest is not None:
-            sequence += _WRAP * round((self.latest - sequence) / _WRAP)
+            ahead = self.latest + (sequence - self.latest) % _WRAP
+            behind = ahead - _WRAP
+            is_awaited = behind >= self.lowest and behind not in self.replies
+            is_late = ahead - self.latest > _WRAP // 2 and is_awaited
+            sequence = behind if is_late or self.latest - behind <= _MOST_OVERTAKEN else ahead
+            if sequence - self.latest > _WRAP // 2 and behind in self.replies:
+                self.repeated_on = self.repeated_on or number
         self.latest = sequence
-        self.mentioned.add(sequence)
+        self.lowest, self.highest = min(self.lowest, sequence), max(self.highest, sequence)
         return sequence
 
     def add(self, line: str, number: int) -> None:
-        numbered, time = _SEQUENCE.search(line), _TIME.search(line)
-        sequence = self.unwrap(int(numbered[1])) if numbered else len(self.replies)
-        if time and not re.search(r"DUP!|BAD CHECKSUM", line):
-            if sequence in self.replies:
-                raise InputError(
-                    f"line {number}: a second reply {sequence} is not marked DUP!; if the file joins "
-                    "several runs, keep the PING line that starts each"
-                )
-            value = float(time[2].replace(",", ".")) / (1e6 if time[3] == "usec" else 1e3)
-            self.replies[sequence] = value / 2 if time[1] == "<" else value
-            self.below_resolution += time[1] == "<"
-            self.translated |= not numbered and "time" not in line
-        elif not numbered and not time and not self.mentioned:
+        if re.search(r"DUP!|BAD CHECKSUM", line) and self.replies:
+            return
+        numbered, time = _SEQUENCE.search(line), _time_in(line)
+        sequence = self.unwrap(int(numbered[1]), number) if numbered else len(self.replies)
+        if "BAD CHECKSUM" in line:
+            return
+        if time and sequence in self.replies:
+            self.repeated_on = self.repeated_on or number
+        elif time:
+            self.replies[sequence] = time.seconds / 2 if time.is_bound else time.seconds
+            self.below_resolution += time.is_bound
+            self.translated |= time.label not in ("time", "rtt")
+        elif _IS_REPLY.search(line):
+            raise InputError(
+                f"line {number}: this reply gives no time with a unit, so it is no delay and no loss"
+            )
+        elif self.latest is None:
             if _WINDOWS_REFUSAL.search(line) and not line.startswith(("ping", "From")):
                 self.refusals += 1
             elif _WINDOWS_SILENCE.search(line):
                 self.silences += 1
 
+    def summary_in(self, line: str) -> tuple[int, int] | None:
+        if found := _SUMMARY.search(line) or _WINDOWS_SUMMARY.search(line):
+            return int(found[1]), int(found[2])
+        if (
+            self.latest is not None
+            and not _SEQUENCE.search(line)
+            and (found := _TRANSLATED_SUMMARY.match(line))
+        ):
+            sent, received = int(found[1]), int(found[2])
+            if received == len(self.replies) and sent > self.highest - self.lowest:
+                return sent, received
+        return None
+
     def counts(self) -> tuple[int, int]:
+        if self.repeated_on and not (self.summary and self.summary[1] == len(self.replies)):
+            raise InputError(
+                f"line {self.repeated_on}: a second reply to one request is not marked DUP!; if the file "
+                "joins several runs, keep the PING line that starts each"
+            )
         if self.summary:
-            return self.summary
-        if self.mentioned:
-            first = min(self.mentioned) if self.first is None else min(self.first, *self.mentioned)
-            return max(self.mentioned) - first + 1, len(self.replies)
+            # Windows counts a router's "Destination host unreachable" as received.
+            return self.summary[0], max(self.summary[1] - self.refusals * (self.latest is None), 0)
+        if self.latest is not None:
+            first = self.lowest if self.first is None else min(self.first, self.lowest)
+            return self.highest - first + 1, len(self.replies)
         if self.translated:
             raise InputError("the log has no summary and is not in English, so its losses cannot be counted")
         return len(self.replies) + self.refusals + self.silences, len(self.replies)
@@ -115,19 +171,41 @@ def read_ping(path: FilePath) -> PingLog:
 
 
 def _parse(text: str) -> list[_Run]:
-    runs, host = [_Run()], None
-    for number, spaced in enumerate(text.split("\n"), 1):
-        line = " ".join(spaced.split())
+    runs, host, address = [_Run()], None, None
+    lines = [" ".join(line.split()) for line in text.rstrip().split("\n")]
+    if _IS_REPLY.search(lines[-1]) and not _time_in(lines[-1]) and len(lines) > 1:
+        lines.pop()  # The log was cut off in the middle of a line.
+    for number, line in enumerate(lines, 1):
+        run = runs[-1]
         if start := _START.search(line):
-            if host not in (None, start[1]):
-                raise InputError(f"line {number}: the log pings both {host} and {start[1]}; keep one host")
-            host = start[1]
+            host = _one_host(host, start[1], number)
             runs.append(_Run(first=0 if _COUNTS_FROM_ZERO.search(line) else 1))
-        elif summary := _SUMMARY.search(line) or _WINDOWS_SUMMARY.search(line):
-            # Windows counts a router's "Destination host unreachable" as received.
-            refusals = runs[-1].refusals if summary.re is _WINDOWS_SUMMARY else 0
-            runs[-1].summary = int(summary[1]), max(int(summary[2]) - refusals, 0)
+        elif summary := run.summary_in(line):
+            if run.first is None and run.latest is None and len(runs) > 1:
+                summary = _since_break(summary, runs)
+            run.summary = summary
             runs.append(_Run())
         else:
-            runs[-1].add(line, number)
+            run.add(line, number)
+            if host is None and (sender := _ADDRESS.search(line)) and _time_in(line):
+                address = _one_host(address, sender[0], number)
     return runs
+
+
+def _one_host(known: str | None, host: str, line: int) -> str:
+    if known not in (None, host):
+        raise InputError(f"line {line}: the log pings both {known} and {host}; keep one host")
+    return host
+
+
+def _since_break(summary: tuple[int, int], runs: list[_Run]) -> tuple[int, int]:
+    """Ctrl+Break makes Windows print its counts so far and go on, so later counts include them."""
+    *earlier, run = runs
+    heard = len(run.replies) + run.refusals
+    sent, received = summary
+    for before in reversed(earlier):
+        is_own = received == heard and (run.translated or sent == heard + run.silences)
+        if is_own or not before.summary:
+            break
+        sent, received = sent - before.summary[0], received - before.summary[1]
+    return (sent, received) if received == heard <= sent else summary

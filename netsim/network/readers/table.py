@@ -4,15 +4,17 @@ import csv
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from netsim.core.errors import InputError
+from netsim.core.units import PER_SECOND
 
 SPACES = " "
 DELIMITERS = ("\t", ";", ",", "|", SPACES)
 HEAD = 40  # A header is looked for in this many rows.
-PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+UNIX_TIME = 1e9  # So many seconds are a date since 2001, and not a time in a run.
 MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 
 _UNIT_SPELLINGS = {
@@ -24,7 +26,8 @@ _UNIT_SPELLINGS = {
 }
 _UNITS = {spelling: unit for unit, spellings in _UNIT_SPELLINGS.items() for spelling in spellings}
 # Spreadsheet errors such as #N/A and #DIV/0! are bad values, not comments.
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```)")
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
+_COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR.pattern})(#|%|//|```)")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -37,12 +40,35 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
+class Table(NamedTuple):
+    delimiter: str
+    header: Row | None
+    rows: list[Row]
+    notes: list[str]
+
+
 def is_comment(line: str) -> bool:
     return _COMMENT.match(line) is not None
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_whole(cell: str) -> bool:
+    return cell.isdecimal() or (is_number(cell) and float(cell.replace(",", ".")).is_integer())
+
+
+def unit_of(cell: str) -> str | None:
+    """The unit of time, or percent, that follows the number in a cell."""
+    number = _NUMBER.match(cell)
+    unit = column_key(cell[number.end() :]) if number and number.end() < len(cell) else None
+    return unit if unit in _UNIT_SPELLINGS else None
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell could be in a column of measurements."""
+    return is_number(cell) or is_missing(cell) or unit_of(cell) is not None
 
 
 def is_missing(cell: str) -> bool:
@@ -64,7 +90,7 @@ def time_unit(unit: str) -> str:
 
 def split_lines(text: str) -> list[str]:
     # macOS stores accents as separate characters; a name must match however it was typed.
-    return unicodedata.normalize("NFC", text).split("\n")
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").split("\n")
 
 
 def split_rows(lines: Sequence[str], delimiter: str, *, strict: bool = True) -> Iterator[Row]:
@@ -100,6 +126,12 @@ def splits_most(rows: Sequence[Row]) -> bool:
     return 2 * sum(len(row.cells) > 1 for row in rows) >= max(len(rows), 1)
 
 
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells; of two as common, the later, since titles come first."""
+    widths = Counter(len(row.cells) for row in reversed(rows))
+    return max(widths, key=widths.__getitem__, default=0)
+
+
 def check_widths(rows: Iterable[Row], width: int, delimiter: str) -> None:
     """Refuse extra cells, and too few where only spaces show which column a value is in."""
     for row in rows:
@@ -112,11 +144,11 @@ class Numbers:
     """Reads a table's numbers with the one decimal mark that the table as a whole shows."""
 
     def __init__(self, cells: Iterable[str], delimiter: str) -> None:
-        found = (_NUMBER.match(cell) for cell in cells)
-        telling = "".join(match[0] for match in found if match and not _MAYBE_THOUSANDS.fullmatch(match[0]))
+        found = [match[0] for cell in cells if (match := _NUMBER.match(cell))]
+        telling = "".join(number for number in found if not _MAYBE_THOUSANDS.fullmatch(number))
         # Spreadsheets write semicolons exactly where the comma is the decimal mark.
         self._commas_are_decimal = "," in telling or (delimiter == ";" and "." not in telling)
-        self._points_are_decimal = "," not in telling
+        self._points_are_decimal = not (self._commas_are_decimal and any("," in number for number in found))
 
     def read(self, cell: str, line: int, what: str, unit: str = "") -> float:
         """The number in a cell, which may repeat its column's `unit`."""

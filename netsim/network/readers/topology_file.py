@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from netsim.core.errors import InputError
+from netsim.network.readers.adjacency import MATRIX_SUFFIXES, from_adjacency, load_square
 from netsim.network.readers.attributes import to_topology
 from netsim.network.readers.edge_list import parse_edge_list
 from netsim.network.readers.files import FilePath, open_file, read_text, reading, suffix
@@ -11,13 +12,26 @@ from netsim.network.readers.graph_formats import parse_gml, parse_graphml, parse
 from netsim.network.topology import Topology
 
 # Several of these would pass for an edge list, and give a wrong network.
-_OTHER_FORMATS = {".adjlist", ".brite", ".cch", ".dot", ".gexf", ".gv", ".mtx", ".ods", ".xls", ".xlsx"}
+_OTHER_FORMATS = {
+    ".adjlist",
+    ".brite",
+    ".cch",
+    ".dot",
+    ".gexf",
+    ".gv",
+    ".npy",
+    ".npz",
+    ".ods",
+    ".xls",
+    ".xlsx",
+}
 _OTHER_OPENINGS = re.compile(
-    r"\s*(%%MatrixMarket|\*Vertices|\?SNDlib|(strict )?(di)?graph\b.*\{)"
+    r"\s*(\*Vertices|\?SNDlib|(strict )?(di)?graph\b.*\{)"
     r"|\s*(PATTERN: |PING6?[ (]\S+ ?\(|Pinging )",
     re.I,
 )
 _OPENINGS = {
+    ".mtx": re.compile(r"\s*%%MatrixMarket"),
     ".graphml": re.compile(r"\s*<(\?xml|graphml)"),
     ".json": re.compile(r'\s*(\{\s*"|\[\s*[\[{])'),
     ".gml": re.compile(r"(?s).{0,2000}?\bgraph\s*\["),
@@ -26,7 +40,7 @@ _READABLE = "save it as GraphML, GML, node-link JSON, an edge list or a CSV of l
 
 
 def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topology:
-    """The network in a GraphML, GML or node-link JSON file, an edge list or a CSV of links.
+    """The network in GraphML, GML, node-link JSON, an edge list, a CSV of links or an adjacency matrix.
 
     `columns` names a table's columns in order, in place of its header; "-" leaves one out.
     """
@@ -34,9 +48,11 @@ def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topol
         kind = ".graphml" if suffix(path) == ".xml" else suffix(path)
         if kind in _OTHER_FORMATS:
             raise InputError(f"netsim does not read {kind} files; {_READABLE}")
-        text = "" if kind == ".graphml" else read_text(path)
-        if kind not in _OPENINGS:
+        text = "" if kind in (".graphml", *MATRIX_SUFFIXES) else read_text(path)
+        if text and kind not in _OPENINGS:
             kind = next((known for known, opening in _OPENINGS.items() if opening.match(text)), kind)
+        if kind in MATRIX_SUFFIXES:
+            return from_adjacency(*load_square(path), columns)
         if kind not in _OPENINGS:
             if opening := _OTHER_OPENINGS.match(text):
                 raise InputError(

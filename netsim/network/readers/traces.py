@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netsim.core.errors import InputError
+from netsim.core.units import PER_SECOND
 from netsim.network.readers.files import FilePath, read_text, reading
 from netsim.network.readers.table import (
     DELIMITERS,
-    PER_SECOND,
     SPACES,
     Numbers,
+    Row,
     check_widths,
     column_key,
     is_comment,
@@ -28,6 +29,8 @@ from netsim.network.topology import Floats
 _ROUND_TRIP = re.compile(r"(^|_)(rtts?|ping|round_?trips?)(_|$)")
 _DELAY = re.compile(r"(one_way_)?(delays?|latency|latencies|owd)((_in)?_(?P<unit>[mun]?s))?")
 _OTHER_TIME = re.compile(r"((time|value|sample)s?_)?(in_)?(?P<unit>[mun]?s)")
+_MARKED_UNIT = re.compile(r"(?:[(\[]|\bin )([a-zµμ]+)\b")
+_NOT_DELAY = re.compile(r"(^|_)(time_?stamps?|jitter|ipdv)(_|$)")
 _FLAG = re.compile(
     r"(is_|packet_)?(lost|loss|drop|dropped|(?P<arrival>received|delivered|arrived|success|ok|acked))"
 )
@@ -46,7 +49,8 @@ def _find_column(lines: list[str], wanted: re.Pattern[str]) -> _Column:
     """The column whose name matches `wanted`, or else the only one there is."""
     for delimiter in DELIMITERS:
         sample = sample_rows(lines, delimiter)
-        for header in reversed(sample):
+        start = next((i for i, row in enumerate(sample) if _is_data(row, sample[-1])), len(sample))
+        for header in reversed(sample[:start]):
             keys = [column_key(name) for name in header.cells]
             columns = [column for column, key in enumerate(keys) if wanted.fullmatch(key)]
             is_one_name = len(keys) == 1 or not PER_SECOND.keys().isdisjoint(keys)  # As "Delay, ms" is.
@@ -56,11 +60,21 @@ def _find_column(lines: list[str], wanted: re.Pattern[str]) -> _Column:
             if len(columns) > 1:
                 names = " and ".join(repr(header.cells[column]) for column in columns)
                 raise InputError(f"line {header.line}: {names} could each be the column meant; keep one")
-            rows = [row for row in split_rows(lines, delimiter) if row.line > header.line]
+            rows = [
+                row
+                for row in split_rows(lines, delimiter)
+                if row.line > header.line and row.cells != header.cells
+            ]
             check_widths(rows, len(keys), delimiter)
             cells = [(row.line, row.cell(columns[0])) for row in rows]
             return _Column(header.cells[columns[0]], header.line, cells, delimiter)
     return _only_column(lines, wanted)
+
+
+def _is_data(row: Row, last: Row) -> bool:
+    """Whether a row has values in just the columns where the last one has."""
+    kinds = [[is_number(cell) or cell.lower() in _TRUTH for cell in each.cells] for each in (row, last)]
+    return any(kinds[0]) and kinds[0] == kinds[1]
 
 
 def _starts_data(cell: str) -> bool:
@@ -70,6 +84,9 @@ def _starts_data(cell: str) -> bool:
 def _only_column(lines: list[str], wanted: re.Pattern[str]) -> _Column:
     numbered = [(number, line.strip().rstrip(",;").strip('" \t')) for number, line in enumerate(lines, 1)]
     cells = [(number, cell) for number, cell in numbered if cell and not is_comment(lines[number - 1])]
+    for number, text in enumerate(lines, 1):
+        if text.strip() == '""':  # pandas writes a missing value so, to tell it from a blank line.
+            raise InputError(f"line {number}: the value is missing")
     start = next((position for position, (_, cell) in enumerate(cells) if _starts_data(cell)), len(cells))
     for position, (line, cell) in reversed(list(enumerate(cells[:start]))):
         if wanted.fullmatch(column_key(cell)):
@@ -79,12 +96,15 @@ def _only_column(lines: list[str], wanted: re.Pattern[str]) -> _Column:
             return _Column(cell, line, below)
     if start:
         line, header = cells[start - 1]
+        if start > 1 and column_key(header) in PER_SECOND:
+            header = f"{cells[start - 2][1]} ({header})"
+            return _Column(header, line, cells[start:])
         is_value = _BAD_VALUE.fullmatch(header) and not re.search("[,;_\t]", header)
         return _Column("", 0, cells[start - 1 :]) if is_value else _Column(header, line, cells[start:])
     # numpy.savetxt writes its header as a comment.
     for line, comment in reversed(numbered[: cells[0][0] - 1] if cells else []):
         key = column_key(comment.lstrip("%"))
-        if any(wanted.fullmatch(word) for word in [key, *key.split("_")]) or _ROUND_TRIP.match(key):
+        if any(wanted.fullmatch(word) for word in [key, *key.split("_")]) or _ROUND_TRIP.search(key):
             return _Column(comment.lstrip("#%/ "), line, cells)
     return _Column("", 0, cells)
 
@@ -100,6 +120,10 @@ def read_samples(path: FilePath, unit: str | None = None) -> Floats:
                 f"line {column.header_line}: {column.header!r} means round trips, but a delay is one-way; "
                 "halve the values and call the column delay_ms, or give ping's own output"
             )
+        if _NOT_DELAY.search(key := column_key(column.header)) and not re.search("delay|latenc", key):
+            raise InputError(
+                f"line {column.header_line}: {column.header!r} is no delay; if it is, call it delay_ms"
+            )
         if not column.delimiter and not _DELAY.fullmatch(column_key(column.header)):
             _check_one_column(column)
         unit = _settle_unit(column, None if unit is None else time_unit(unit))
@@ -112,7 +136,9 @@ def _settle_unit(column: _Column, given: str | None) -> str:
     key = column_key(column.header)
     # "ms" counts anywhere, but latency_eu_us is not in microseconds.
     plain = _DELAY.fullmatch(key) or _OTHER_TIME.fullmatch(key)
-    stated = plain["unit"] if plain else "ms" if "ms" in key.split("_") else None
+    marked = [column_key(word) for word in _MARKED_UNIT.findall(column.header)]
+    units = [word for word in marked if word in PER_SECOND] + ["ms"] * ("ms" in key.split("_"))
+    stated = plain["unit"] if plain else next(iter(units), None)
     if given and stated and given != stated:
         raise InputError(f"line {column.header_line}: the header is {column.header!r}, but unit is {given!r}")
     if unit := given or stated:

@@ -1,0 +1,163 @@
+"""The words by which a table names the two ends of its links, and the row that holds them."""
+
+import json
+import re
+import tomllib
+from collections.abc import Sequence
+
+from netsim.core.errors import InputError, suggest
+from netsim.network.readers.quantities import QUANTITIES, known_name
+from netsim.network.readers.table import (
+    DELIMITERS,
+    HEAD,
+    SPACES,
+    Row,
+    Table,
+    column_key,
+    is_comment,
+    sample_rows,
+    split_rows,
+    usual_width,
+)
+
+SKIP = "-"
+Ends = tuple[int, int]
+
+_FILLER = r"(?:node|vertex|router|host|site|city|endpoint|numeric|name|nid|id|n)"
+_END_WORDS = [
+    ("source|src|from|origin", "target|dst|dest|destination|to|tgt|sink"),
+    ("start", "end"),
+    ("sender", "receiver"),
+    ("tx", "rx"),
+    ("tail", "head"),
+]
+_END_NAMES = [[re.compile(f"{_FILLER}*(?:{words}){_FILLER}*") for words in pair] for pair in _END_WORDS]
+_NUMBERED_ENDS = [re.compile(f"{_FILLER}+[12ab]|[uv]"), re.compile("[ij]")]
+_COLUMNS_LINE = re.compile(r"[#%/\s]*(columns\s*=\s*\[.*\])\s*")
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    return [column_key(name).replace("_", "") for name in names]
+
+
+def end_columns(names: Sequence[str]) -> Ends | None:
+    """Which columns a header calls the source and the target, in any of the usual words."""
+    keys = _keys(names)
+    if keys.count("source") == keys.count("target") == 1:
+        return keys.index("source"), keys.index("target")
+    for patterns in _END_NAMES:
+        sources, targets = ([i for i, key in enumerate(keys) if end.fullmatch(key)] for end in patterns)
+        if len(sources) == len(targets) == 1:
+            return sources[0], targets[0]
+    return None
+
+
+def numbered_ends(names: Sequence[str]) -> Ends | None:
+    """Columns such as `node1,node2` or `u,v`, which could as well be the names of two nodes."""
+    keys = _keys(names)
+    for pattern in _NUMBERED_ENDS:
+        ends = sorted((i for i, key in enumerate(keys) if pattern.fullmatch(key)), key=lambda i: keys[i][-1])
+        if len(ends) == 2:
+            return ends[0], ends[1]
+    return None
+
+
+def under_named_header(lines: Sequence[str]) -> Table | None:
+    """The table under a row that names a source and a target."""
+    for delimiter in DELIMITERS:
+        sample = sample_rows(lines, delimiter)
+        for position, header in enumerate(sample):
+            ends, below = end_columns(header.cells), sample[position + 1 :]
+            if not ends or (delimiter == SPACES and _is_prose(header, ends, usual_width(below or [header]))):
+                continue
+            repeat = [cell.lower() for cell in header.cells]
+            rows = [
+                row
+                for row in split_rows([""] * header.line + list(lines[header.line :]), delimiter)
+                if row.cells[0].lower() != repeat[0] or [cell.lower() for cell in row.cells] != repeat
+            ]
+            table = Table(delimiter, header, rows, [])
+            _check_is_header(header, sample[:position], table, ends)
+            return table
+    return None
+
+
+def _is_prose(row: Row, ends: Ends, width: int) -> bool:
+    """Words between spaces, as in "Links from Oslo to Bern", name no columns."""
+    is_phrase = row.cells[ends[0]].lower() == "from" and ends[1] != ends[0] + 1
+    return len(row.cells) != width or (is_phrase and not any(map(known_name, row.cells)) and ends[0] > 0)
+
+
+def _check_is_header(header: Row, above: list[Row], table: Table, ends: Ends) -> None:
+    nodes = {row.cell(end) for row in table.rows for end in ends}
+    for row in above:
+        names = {row.cell(end) for end in ends}
+        if all(names) and names & nodes:
+            raise InputError(
+                f"line {row.line} looks like a link, but the header is below it on line {header.line}; "
+                "put the header first"
+            )
+    words = [header.cells[end] for end in ends]
+    if _keys(words) != ["source", "target"] and not nodes.isdisjoint(words):
+        raise heading_or_link(header, table.delimiter, len(header.cells), ends)
+
+
+def commented_header(above: Sequence[str], delimiter: str, width: int) -> Row | None:
+    """The last comment that names the two ends and has a name for each column."""
+    for number, line in reversed(list(enumerate(above, 1))):
+        for row in sample_rows([line.lstrip("#%/ \t")] if is_comment(line) else [], delimiter):
+            ends = end_columns(row.cells) or numbered_ends(row.cells)
+            if ends and len(row.cells) >= width and not (delimiter == SPACES and _is_prose(row, ends, width)):
+                return Row(number, row.cells)
+    return None
+
+
+def take_columns_line(lines: list[str]) -> list[str] | None:
+    """The names on a line `columns = [...]` near the top, which is then blanked."""
+    for index, line in enumerate(lines[:HEAD]):
+        if found := _COLUMNS_LINE.fullmatch(line):
+            lines[index] = ""
+            try:
+                return tomllib.loads(found[1])["columns"]
+            except tomllib.TOMLDecodeError:
+                if not is_comment(line):
+                    raise InputError(f"line {index + 1}: put each name of a column in quotes") from None
+    return None
+
+
+def check_columns(columns: Sequence[str]) -> Ends:
+    known = ["source", "target", *QUANTITIES]
+    if isinstance(columns, str) or list(columns).count("source") != 1 or list(columns).count("target") != 1:
+        raise InputError('columns must name one source and one target, as in columns = ["source", "target"]')
+    for name in columns:
+        if name != SKIP and name not in known:
+            raise InputError(
+                f'columns: {name!r} is unknown ("-" leaves one out). {suggest(str(name), known)}'
+            )
+    return list(columns).index("source"), list(columns).index("target")
+
+
+def plain_columns(width: int, ends: Ends = (0, 1)) -> list[str]:
+    named = dict(zip(ends, ("source", "target"), strict=True))
+    return [named.get(column, SKIP) for column in range(max(width, max(ends) + 1))]
+
+
+def columns_line(names: Sequence[str]) -> str:
+    return f"columns = {json.dumps(list(names))}"
+
+
+def name_the_columns(names: Sequence[str]) -> str:
+    return (
+        f"name the columns at the top of the file or in the scenario's topology, as in {columns_line(names)}"
+    )
+
+
+def header_line(delimiter: str, width: int, ends: Ends = (0, 1)) -> str:
+    return f"`{delimiter.join(plain_columns(width, ends))}`" + " (with tabs)" * (delimiter == "\t")
+
+
+def heading_or_link(row: Row, delimiter: str, width: int, ends: Ends) -> InputError:
+    return InputError(
+        f"line {row.line}: {' '.join(row.cells)[:60]!r} could be a heading or a link. Put the header "
+        f"{header_line(delimiter, width, ends)} in its place if it is a heading, or above it if it is a link"
+    )
