@@ -60,12 +60,13 @@ class Recorder:
         # With nothing to measure and no interval asked for, nothing needs to wake the engine.
         self._next_record = 0 if kernel.count or every else NEVER
         self._slot_length = kernel.clock.slot_length
+        self.skips_slots = every is None or every > self._slot_length
         self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
         self._components: tuple[bytes, Ints] | None = None
         self._is_split = protocol.network.topology.component_labels.any()
         self._counters = view(kernel.post.ledger.sent), view(kernel.post.ledger.delivered)
         self._lookout = kernel.lookout
-        self._follows_from_start = False
+        self.is_following = False
         self._turns: list[int] = []
         self._glimpsed: set[str] = set()
         self._wanted: set[str | None] = set()
@@ -73,8 +74,12 @@ class Recorder:
         self._disturbed_slot, self._next_look = 0, NEVER
         self._last_shown: tuple[int, bytes] | None = None
         if kernel.crashes is not None:
-            self.expect_disturbance()
-            self._follows_from_start = True
+            self.follow_from_now()
+
+    def follow_from_now(self) -> None:
+        """From the next record on, and with no wait for a scripted fault."""
+        self.expect_disturbance()
+        self.is_following = bool(self.kernel.count)
 
     def expect_disturbance(self) -> None:
         """Call this before the engine is loaded for a run in which something will disturb it."""
@@ -86,8 +91,7 @@ class Recorder:
         for slot in slots if self.kernel.count else ():
             heapq.heappush(self._turns, slot * self._slot_length)
         if self._turns:
-            self.expect_disturbance()
-            self._follows_from_start = True
+            self.follow_from_now()
 
     def watch(self, metric: str | None) -> None:
         self._wanted.add(metric)
@@ -114,7 +118,7 @@ class Recorder:
         state = self.state()
         metrics = self.metrics(state)
         self.rows.append(self.row(state, metrics))
-        if self.spans or (self._follows_from_start and self.kernel.count):
+        if self.spans or self.is_following:
             self._start_span(metrics)
         if self.every is not None:
             self._next_record = (self.engine.now // self.every + 1) * self.every
@@ -149,7 +153,7 @@ class Recorder:
             self._disturb(latest)
 
     def _disturb(self, time: int) -> None:
-        if self.every is None or self.every > self._slot_length:
+        if self.skips_slots:
             self.spans.lose_sight(but_for=self._glimpsed | self._looked_at)
         if self._looked_at:
             self._disturbed_slot = max(self._disturbed_slot, time // self._slot_length)

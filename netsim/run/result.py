@@ -63,6 +63,7 @@ class Result:
         self.estimates, self.alive, self.truth = state.estimates, state.alive, recorder.yardstick.truth
         self.details = protocol.details(state)
         self._spans = recorder.spans.until(last, self.metrics if recorder.spans else ())
+        self._went_unseen = agenda.has_spells and not recorder.is_following and recorder.skips_slots
         self.faults = agenda.report(*self._spans)
         self.components = recorder.components()
         """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
@@ -135,6 +136,8 @@ class Result:
 
         They are NaN where the run was disturbed and the metric was not watched.
         """
+        if self._went_unseen:
+            return {name: np.full((len(self.records), 2), math.nan) for name in self.metrics}
         return by_record(self.records, *self._spans)
 
     @cached_property

@@ -51,9 +51,9 @@ class FaultVerbs:
     def watch(self, metric: str | None = None) -> None:
         """After each disturbance, follow a metric between the records too. By default, the first metric.
 
-        `error` and `disagreement` always are. See `Result.extremes`.
+        This also has `error` and `disagreement` followed through lasting outages. See `Result.extremes`.
         """
-        self._agenda.recorder.watch(metric)
+        self._agenda.watch(metric)
 
     def _begin(self, fault: Fault) -> None:
         self._agenda.begin_now(fault)
