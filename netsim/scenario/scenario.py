@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,12 +16,17 @@ from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
 from netsim.network.faults import Change, Fault
+from netsim.network.model import check_count
+from netsim.run.inside import Inside
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.result import Result
 from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 from netsim.scenario.from_toml import Tables, as_table
+from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
+from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
+from netsim.scenario.user_code import is_users, using
 
 FORMAT = 1
 
@@ -58,6 +64,9 @@ class Scenario:
     """`data` is the content of a scenario file, and its paths are relative to `base`.
 
     `files` maps a path, as it is written, to where that file now is.
+
+    Each run starts as the first would. If one has changed the protocol, the network or the user's modules,
+    they are made again for the next.
     """
 
     def __init__(
@@ -73,37 +82,65 @@ class Scenario:
             name,
             dict(files or {}),
         )
-        tables = Tables(self.base, self.files)
         with self.errors():
             if self.data.get("format", FORMAT) != FORMAT:
                 raise SettingError(
                     ("format",), f"this netsim reads format {FORMAT}; upgrade it to read this file"
                 )
-            self._top = top = tables.settings(_TopLevel, self.data)
-            with under("protocol"):
-                protocol = _read_protocol(tables, top.protocol)
-            with under("network"):
-                self.network = tables.network(top.network, protocol.default_topology)
-            self.slot = check_seconds(
-                "slot", protocol.default_slot() if top.slot is None else top.slot, positive=True
-            )
-            with under("network"):
-                self.network.stacks(self.slot)
-                self.network.started_crashes(self.slot)
-            with under("protocol"):
-                self.protocol: Protocol = protocol.bind(self.network, self.slot)
-            with under("fault"):
-                self.faults: list[Fault] = tables.each(
-                    top.fault, lambda table: self._read_fault(tables, table)
-                )
+            self._top = top = Tables(self.base, self.files).settings(_TopLevel, self.data)
+            self.inputs = self._build(0)
+            """Each file that the scenario depends on, by the path as it is written."""
             with under("study"):
                 self.study = as_table(top.study)
             if top.slots is not None or top.duration is not None:
                 run_length(self.protocol, top.slots, top.duration, top.record_every)
         self.description: str = top.description
         self.seed: int = top.seed
-        self.inputs = tables.inputs
-        """Each file that the scenario depends on, by the path as it is written."""
+        self._stamps = {path: file_stamp(path) for path in self.inputs.values()}
+
+    def _build(self, replication: int) -> dict[str, Path]:
+        """Make the protocol, the network and the faults, and return the files that they came from."""
+        tables, top = Tables(self.base, self.files), self._top
+        given = [top.protocol, top.network, top.fault]
+        self.python_files = list(dict.fromkeys(_python_files(given)))
+        """Those that the scenario names, as they are written."""
+        paths = tuple(
+            (self.files.get(file) or self.base / Path(file).expanduser()).resolve()
+            for file in self.python_files
+        )
+        chance = Inside(top.seed, replication, real_time=True, stream="@load")
+        with using(paths) as self.code, chance if paths else nullcontext():
+            # Copies, because a run may change a list that it was given as a setting.
+            self._read(tables, *copy.deepcopy(given))
+        # What was drawn as the files were loaded is this replication's.
+        self.code.is_taken |= has_drawn(chance)
+        self.packages = {
+            cls.__module__.partition(".")[0]
+            for cls in type(self.protocol).__mro__
+            if issubclass(cls, Protocol) and not is_users(cls.__module__)
+        }
+        """The installed packages that the protocol comes from."""
+        # The shipped protocols are tested to change nothing that runs share.
+        is_watched = paths or self.packages - SHIPPED.keys()
+        parts = self.protocol, self.network, self.faults, self.code.modules
+        self._snapshot = Snapshot(parts, is_users) if is_watched else None
+        known = set(tables.inputs.values())
+        return tables.inputs | {str(file): file for file in self.code.sources if file not in known}
+
+    def _read(self, tables: Tables, protocol: Any, network: Any, faults: Any) -> None:
+        with under("protocol"):
+            protocol = _read_protocol(tables, protocol)
+        with under("network"):
+            self.network = tables.network(network, protocol.default_topology)
+        slot = self._top.slot
+        self.slot = check_seconds("slot", protocol.default_slot() if slot is None else slot, positive=True)
+        with under("network"):
+            self.network.stacks(self.slot)
+            self.network.started_crashes(self.slot)
+        with under("protocol"):
+            self.protocol: Protocol = protocol.bind(self.network, self.slot)
+        with under("fault"):
+            self.faults: list[Fault] = tables.each(faults, lambda table: self._read_fault(tables, table))
 
     def _read_fault(self, tables: Tables, table: Any) -> Fault:
         topology = self.network.topology
@@ -131,9 +168,31 @@ class Scenario:
                 run_length(self.protocol, self._top.slots, self._top.duration, self._top.record_every) / 1e9
             )
 
+    def _renew(self, replication: int) -> None:
+        if self._snapshot is not None and (self.code.is_taken or not self._snapshot.holds()):
+            self._check_files()
+            try:
+                self._build(check_count("replication", replication))
+            except BaseException:
+                self.code.is_taken = True
+                raise
+        self.code.put_in_force()
+
+    def _check_files(self) -> None:
+        for path, stamp in self._stamps.items():
+            if file_stamp(path) != stamp:
+                raise InputError(f"{path.name} has changed since the scenario was loaded. Load it again")
+
     def simulation(self, replication: int = 0, faults: Sequence[Fault] = ()) -> Simulation:
+        simulation = self._simulation(replication, faults)
+        # It may be run at any time, so nothing that it could change is shared with the next.
+        self.code.is_taken = True
+        return simulation
+
+    def _simulation(self, replication: int, faults: Sequence[Fault]) -> Simulation:
         top = self._top
         with self.errors():
+            self._renew(replication)
             return Simulation(
                 self.network,
                 None if top.protocol is None else self.protocol,
@@ -153,15 +212,30 @@ class Scenario:
         replication: int = 0,
         faults: Sequence[Fault] = (),
         progress: Callable[[float], None] | None = None,
+        watch: Sequence[str | None] = (),
     ) -> Result:
-        """One run of the scenario's whole length."""
+        """One run of the scenario's whole length. Each metric in `watch` is given to `Simulation.watch`."""
         with self.errors():
             if self._top.protocol is None:
                 raise SettingError(("protocol",), 'this is required, as in [protocol] with name = "average"')
             self.duration()
-        return self.simulation(replication, faults).run(
-            self._top.slots, duration=self._top.duration, progress=progress
-        )
+        simulation = self._simulation(replication, faults)
+        for metric in watch:
+            simulation.watch(metric)
+        return simulation.run(self._top.slots, duration=self._top.duration, progress=progress)
+
+
+def _python_files(value: Any) -> Iterator[str]:
+    """The file of each "file.py:Name" that stands for a protocol or a model."""
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            if key in ("name", "kind") and isinstance(part, str) and ".py:" in part:
+                yield str(Path(part.rpartition(":")[0]))
+            else:
+                yield from _python_files(part)
+    elif isinstance(value, list):
+        for part in value:
+            yield from _python_files(part)
 
 
 def _read_protocol(tables: Tables, given: Any) -> Protocol:
