@@ -30,9 +30,10 @@ def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
         # One left from another question would pass for this study's.
         return path.unlink(missing_ok=True)
     with replacing(path) as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, first))
-        writer.writerows(map(_cell, row.values()) for row in itertools.chain([first], rows))
+        writer = csv.DictWriter(file, list(first))
+        header = {name: name for name in first}
+        for row in itertools.chain([header, first], rows):
+            writer.writerow({name: _cell(value) for name, value in row.items()})
 
 
 def write_tables(study: Study) -> None:

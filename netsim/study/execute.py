@@ -61,9 +61,9 @@ class Dispatcher:
     def _pool_errors(self) -> Iterator[None]:
         try:
             yield
-        except (NetsimError, self._pool.death):
-            raise
         except Exception as error:
+            if isinstance(error, (NetsimError, self._pool.death)):
+                raise
             raise SimulationError(
                 f"the workers could not go on: {error!r}. Finished runs are kept; run this again to resume"
             ) from error

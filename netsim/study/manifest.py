@@ -9,6 +9,7 @@ from typing import Any
 
 from netsim.core.errors import InputError
 from netsim.run.result import jsonable
+from netsim.scenario.module_search import SHIPPED
 from netsim.study import provenance
 from netsim.study.csv_files import TABLES
 from netsim.study.plan import Plan
@@ -16,7 +17,8 @@ from netsim.study.store import DATABASE, FORMAT, MANIFEST, Store, read_manifest,
 from netsim.study.values import toml
 
 MAX_STORED_LINKS = 40_000
-_OUTPUTS = (*TABLES, DATABASE, "report.html", "figures")
+_DERIVED = (*TABLES, "report.html")
+_OUTPUTS = (*_DERIVED, DATABASE, "figures")
 _ELSEWHERE = "Old and new runs must not mix: use another folder, or undo the change"
 
 log = logging.getLogger("netsim")
@@ -52,29 +54,29 @@ class Manifest:
         self._inputs: dict[str, str] = {}
         self._code: dict[str, str] = {}
         self._versions = provenance.versions()
+        self._tables_are_of: Any = None
 
     def carry_on(self, old: dict[str, Any], store: Store) -> None:
         """Take over an earlier study, if its scenario is this one."""
         self._inputs, self._code, self._versions = old["inputs"], old["code"], old["versions"]
         before, now = map(provenance.simulated_part, (old["scenario"], self._plan.data))
-        change = next(_changes(before, now), None)
-        if not store.holds_results() and (change or self._changed_file() or self._changed_code()):
-            # Every run failed, and the user has mended something. There is nothing to protect.
-            store.clear_failures()
+        self._tables_are_of = old["scenario"]
+        if not store.holds_results():
+            # Every run failed, so nothing needs protecting. What was mended may lie outside the study.
+            write_manifest(self._folder, old | {"finished": False})
+            store.clear()
             self._inputs, self._code, self._versions = {}, {}, provenance.versions()
-        elif change:
+        elif change := next(_changes(before, now), None):
             raise InputError(f"{self._folder} holds a study of another scenario: {change}. {_ELSEWHERE}")
 
     def _changed_file(self) -> str | None:
         return _first_change(self._inputs, self._plan.inputs)
 
     def _changed_code(self) -> str | None:
-        if package := _first_change(self._code, self._plan.code):
-            return (
-                f"the source of the package {package} has changed (it was netsim {self._versions['netsim']})"
-            )
-        now = provenance.versions()
-        if package := _first_change(self._versions, {name: now[name] for name in provenance.DECISIVE}):
+        if code := _first_change(self._code, self._plan.code):
+            release = f" (it was netsim {self._versions['netsim']})" if code in SHIPPED else ""
+            return f"{provenance.describe(code)} has changed{release}"
+        if package := _first_change(self._versions, now := provenance.decisive_versions()):
             return f"{package} was version {self._versions[package]} and is now {now[package]}"
         return None
 
@@ -108,6 +110,10 @@ class Manifest:
             "points": [vars(point) for point in plan.points],
             "network": network,
         }
+        if not finished or self._tables_are_of != plan.data:
+            # They would pass for those of what is asked now.
+            for name in _DERIVED:
+                (self._folder / name).unlink(missing_ok=True)
         write_manifest(self._folder, content)
 
 

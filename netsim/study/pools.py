@@ -8,7 +8,9 @@ import os
 import signal
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Executor
+import uuid
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -17,12 +19,14 @@ from netsim.core.errors import InputError, SimulationError
 MAX_WORKERS = 1024
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+Death = type[Exception] | tuple[type[Exception], ...]
+
 log = logging.getLogger("netsim")
 
 
 class Pool(Protocol):
     executor: Executor
-    death: type[Exception]
+    death: Death
     """What a future raises when its worker has died."""
 
     def workers(self) -> int: ...
@@ -57,7 +61,7 @@ def _serve_while_open(lifeline: Any) -> None:
 class LocalPool:
     """loky's workers never import `__main__`, so a notebook or an unguarded script can start them."""
 
-    death: type[Exception] = BrokenExecutor
+    death: Death = BrokenExecutor
 
     def __init__(self, workers: int | None, runs: int) -> None:
         import loky
@@ -88,6 +92,30 @@ class LocalPool:
             end.close()
 
 
+def _unless_tried(token: str, call: Callable[..., Any], *arguments: Any) -> Any:
+    """On a Dask worker. The mark is kept by the scheduler, and stays set only if the worker dies."""
+    import distributed
+
+    under_way = distributed.Event(token)
+    try:
+        if under_way.is_set():
+            raise BrokenExecutor("its worker died")
+        under_way.set()
+        return call(*arguments)
+    finally:
+        under_way.clear()
+
+
+class _OneTry(Executor):
+    """Dask gives a call that has killed its worker to three more, unless its scheduler is set not to."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def submit(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        return self._executor.submit(_unless_tried, f"netsim-{uuid.uuid4()}", call, *arguments, **options)
+
+
 class DaskPool:
     def __init__(self, address: str) -> None:
         try:
@@ -98,9 +126,8 @@ class DaskPool:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"there is no Dask scheduler at {address}: {error}") from None
-        self.death: type[Exception] = distributed.KilledWorker
-        # Dask would otherwise take equal calls for one, and a repeated batch for the one that died.
-        self.executor = self._client.get_executor(pure=False)
+        self.death: Death = BrokenExecutor, distributed.KilledWorker
+        self.executor: Executor = _OneTry(self._client.get_executor(pure=False))
         self._count, self._counted_at = len(self._client.nthreads()), time.monotonic()
         if not self._count:
             log.warning("The scheduler at %s has no workers yet; waiting for one.", address)

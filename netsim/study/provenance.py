@@ -10,14 +10,14 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from netsim.run.protocol import Protocol
 from netsim.scenario import Scenario
+from netsim.scenario.module_search import SHIPPED
 
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")
-# A new version of one of these can change a run: NumPy draws generated problems, and the others give graphs.
-DECISIVE = ("numpy", "networkx", "topohub")
-# These parts of netsim only handle finished runs.
-_DOWNSTREAM = {"study", "report", "commands", "cli.py"}
+# A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
+_DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
+# These parts of netsim only handle finished runs, but for the file that says what is kept of one.
+_DOWNSTREAM, _MEASURING = {"study", "report", "cli"}, {("study", "worker.py")}
 
 
 def digest(content: bytes) -> str:
@@ -39,27 +39,46 @@ def point_key(data: dict[str, Any]) -> str:
     return digest(json.dumps(canonical, sort_keys=True).encode())[:24]
 
 
+@cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
 
 
+def decisive_versions() -> dict[str, str]:
+    return {name: versions()[name] for name in _DECISIVE}
+
+
 def installed_code(scenario: Scenario) -> dict[str, str]:
-    """A hash of the source of netsim, and of each installed package that the protocol comes from."""
-    classes = [cls for cls in type(scenario.protocol).__mro__ if issubclass(cls, Protocol)]
-    users = {Path(written).parts[-1].removesuffix(".py") for written in scenario.inputs}
-    users |= {path.parent.name for path in scenario.inputs.values() if path.name == "__init__.py"}
-    packages = {cls.__module__.split(".")[0] for cls in classes}
-    return {
-        name: _source_digest(name)
-        for name in sorted(packages)
-        if name in ("netsim", "protocols") or not (name in users or name.startswith("netsim_user_"))
-    }
+    """A hash of netsim, of each installed package that the protocol comes from, and of the user's modules.
+
+    Each of the user's files has a hash of its own too. This one also tells when one is added or dropped.
+    """
+    code = {name: _source_digest(name) for name in sorted(scenario.packages)}
+    if scenario.python_files:
+        sources = sorted(digest(source) for source in scenario.code.imported)
+        code[f"what {' and '.join(scenario.python_files)} imports"] = digest("".join(sources).encode())
+    return code
+
+
+def describe(code: str) -> str:
+    """A key of `installed_code` in words."""
+    return f"the source of the package {code}" if code.isidentifier() else code
 
 
 @cache
 def _source_digest(package: str) -> str:
-    file = Path(str(import_module(package).__file__))
-    files = sorted(file.parent.rglob("*.py")) if file.name == "__init__.py" else [file]
+    """As it was at first, which is what this process is likely to have imported."""
+    return source_digest_now(package)
+
+
+def source_digest_now(package: str) -> str:
+    if package in SHIPPED:
+        roots = [SHIPPED[package]]
+    else:
+        module = import_module(package)
+        roots = [Path(root) for root in getattr(module, "__path__", None) or [str(module.__file__)]]
+    files = [file for root in roots for file in (sorted(root.rglob("*.py")) if root.is_dir() else [root])]
     if package == "netsim":
-        files = [path for path in files if path.relative_to(file.parent).parts[0] not in _DOWNSTREAM]
-    return digest(b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in files))
+        parts = {file: file.relative_to(roots[0]).parts for file in files}
+        files = [file for file in files if parts[file][0] not in _DOWNSTREAM or parts[file] in _MEASURING]
+    return digest(b"".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files))

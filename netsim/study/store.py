@@ -1,15 +1,16 @@
 """The study folder. `study.json` says what was asked, and `runs.sqlite` holds every run that ever ended.
 
-All else in the folder is derived from these two. Runs are only ever added, each batch in one transaction.
+All else in the folder is derived from these two. Runs are added a batch at a time, each in one transaction.
 """
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,34 +18,47 @@ import numpy as np
 
 from netsim.core.errors import InputError
 from netsim.network.topology import Floats
+from netsim.study import damage
+from netsim.study.provenance import digest
 from netsim.study.worker import Run
 
 FORMAT = 1
 MANIFEST, DATABASE = "study.json", "runs.sqlite"
-_SCHEMA = """CREATE TABLE IF NOT EXISTS runs (
+_SCHEMA = (
+    """CREATE TABLE runs (
     point TEXT, replication INTEGER, status TEXT, reason TEXT, metrics TEXT, counts TEXT, about TEXT,
-    columns TEXT, curve BLOB, PRIMARY KEY (point, replication))"""
+    columns TEXT, curve BLOB, unseen TEXT, checksum INTEGER, PRIMARY KEY (point, replication))""",
+    "CREATE TABLE made_from (name TEXT PRIMARY KEY, digest TEXT)",
+)
+_MANIFEST_PARTS = {"finished": bool, "scenario": dict, "inputs": dict, "code": dict, "versions": dict}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _damaged(path: Path, how: Any) -> InputError:
+    return InputError(f"{path} is damaged ({how}). Restore it, or use a new folder")
 
 
 @contextmanager
 def _storage_errors(folder: Path) -> Iterator[None]:
+    if_full = ". If the disk is full, make room and run this again: every run that was saved is kept"
     try:
         yield
     except (FileExistsError, NotADirectoryError):
         raise InputError(f"{folder} cannot be a folder, for a file is in the way. Choose another") from None
     except PermissionError:
         raise InputError(f"you may not write to {folder}. Choose another folder") from None
-    except (OSError, sqlite3.OperationalError) as error:
-        if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
-            raise InputError(f"{folder} is in use by a study that is running; wait for it to end") from None
-        raise InputError(
-            f"cannot use {folder}: {getattr(error, 'strerror', None) or error}. If the disk is full, "
-            "make room and run this again: every run that was saved is kept"
-        ) from None
+    except OSError as error:
+        hint = if_full if error.errno in _NO_ROOM else ""
+        raise InputError(f"cannot use {folder}: {error.strerror or error}{hint}") from None
     except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"{folder / DATABASE} is damaged ({error}). Restore it, or use a new folder"
-        ) from None
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            raise InputError(f"{folder} is in use by a study that is running; wait for it to end") from None
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            raise InputError(f"cannot use {folder}: {error}{if_full}") from None
+        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            raise InputError(f"cannot use {folder / DATABASE}: {error}. Check its permissions") from None
+        raise _damaged(folder / DATABASE, error) from None
 
 
 @contextmanager
@@ -82,6 +96,10 @@ def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
             draft.unlink(missing_ok=True)
 
 
+def _checksum(manifest: dict[str, Any]) -> str:
+    return digest(json.dumps(manifest).encode())
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
@@ -89,46 +107,68 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format"]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or is not netsim's. Restore it, or use a new folder") from None
     if version != FORMAT:
         raise InputError(f"{folder} has format {version}, and this netsim reads {FORMAT}. Upgrade netsim")
+    # The first release wrote no checksum.
+    if "checksum" in manifest and manifest.pop("checksum") != _checksum(manifest):
+        raise _damaged(path, "it is not as it was saved")
+    if not _has_parts(manifest, _MANIFEST_PARTS | {"points": list}) or not all(
+        _has_parts(point, {"key": str, "replications": int}) for point in manifest["points"]
+    ):
+        raise _damaged(path, "a part of it is missing")
     return manifest
 
 
+def _has_parts(table: Any, parts: dict[str, Any]) -> bool:
+    return isinstance(table, dict) and all(isinstance(table.get(key), kind) for key, kind in parts.items())
+
+
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    content = manifest | {"checksum": _checksum(manifest)}
     with replacing(folder / MANIFEST) as file:
-        lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.items())
+        lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         file.write("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 class Store:
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._db, self._folder = connection, folder
+        self._has_origin = False
 
     @classmethod
     @contextmanager
     def open(cls, folder: Path, writing: bool = False) -> Iterator[Store]:
-        path = folder / DATABASE
-        if not writing and not path.is_file():
+        """The runs of a folder that has a manifest, once they have been checked."""
+        path, manifest = folder / DATABASE, read_manifest(folder)
+        # A study that was killed as it began has no runs yet.
+        may_be_new = writing and not manifest["finished"]
+        if not may_be_new and not path.is_file():
             raise InputError(f"{path} is missing, and with it the study's runs")
         with _storage_errors(folder):
             db = sqlite3.connect(path, timeout=1)
         with closing(db):
-            with _storage_errors(folder):
-                if writing:
-                    # With a write-ahead log, a commit survives a kill without waiting for the disk. In
-                    # exclusive mode the log needs no shared memory, which network file systems lack.
-                    for pragma in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = NORMAL"):
-                        db.execute(f"PRAGMA {pragma}")
-                    db.execute(_SCHEMA)
-            try:
-                yield cls(db, folder)
-            finally:
-                if writing:
-                    # A folder at rest is one plain file. If the disk is full, the log stays and is as good.
-                    with suppress(sqlite3.Error):
-                        db.execute("PRAGMA journal_mode = DELETE")
+            with _storage_errors(folder), db:
+                try:
+                    if writing:
+                        # The lock is then kept to the end, so that no reader can hold up a commit.
+                        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+                        db.execute("BEGIN EXCLUSIVE")
+                    if may_be_new and not db.execute("SELECT 1 FROM sqlite_master").fetchall():
+                        for statement in _SCHEMA:
+                            db.execute(statement)
+                    elif how := damage.find(db, path, manifest):
+                        raise _damaged(path, how)
+                except UnicodeDecodeError as error:
+                    raise _damaged(path, error) from None
+            if writing:
+                with _storage_errors(folder):
+                    # A write-ahead log, which the first release may have left, keeps runs in a third file.
+                    db.execute("PRAGMA journal_mode = DELETE")
+            yield cls(db, folder)
 
     def _select(self, query: str, *values: Any) -> Iterator[Any]:
         with _storage_errors(self._folder):
@@ -137,22 +177,38 @@ class Store:
     def holds_results(self) -> bool:
         return bool(list(self._select("1 FROM runs WHERE status IN ('ok', 'diverged') LIMIT 1")))
 
-    def clear_failures(self) -> None:
+    def clear(self) -> None:
         with _storage_errors(self._folder), self._db:
-            self._db.execute("DELETE FROM runs WHERE status IN ('failed', 'lost')")
+            self._db.execute("BEGIN")
+            for statement in ("DROP TABLE runs", "DROP TABLE IF EXISTS made_from", *_SCHEMA):
+                self._db.execute(statement)
 
-    def finished(self, point: str) -> set[int]:
-        return {
-            k for (k,) in self._select("replication FROM runs WHERE point = ? AND status != 'lost'", point)
-        }
+    def finished(self, point: str, watch: Sequence[str | None] = ()) -> set[int]:
+        """The replications that need not be run, by a study that follows these metrics between records."""
+        unseen = "unseen" if watch and damage.has_checksums(self._db) else "NULL"
+        rows = self._select(f"replication, {unseen} FROM runs WHERE point = ? AND status != 'lost'", point)
+        return {k for k, names in rows if names is None or set(watch).isdisjoint(json.loads(names))}
 
     def add(self, point: str, runs: list[Run]) -> None:
         rows = []
         for run in runs:
             as_json = map(json.dumps, (run.metrics, run.counts, run.about, run.columns))
-            rows.append((point, run.replication, run.status, run.reason, *as_json, run.curve))
+            row = (
+                point,
+                run.replication,
+                run.status,
+                run.reason,
+                *as_json,
+                run.curve,
+                json.dumps(run.unseen),
+            )
+            rows.append((*row, damage.checksum(row)))
         with _storage_errors(self._folder), self._db:
-            self._db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if not self._has_origin:
+                origin = damage.made_from(read_manifest(self._folder))
+                self._db.executemany("INSERT OR IGNORE INTO made_from VALUES (?, ?)", origin.items())
+            self._db.executemany(f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 11)})", rows)
+        self._has_origin = True
 
     def _first(self, columns: str, point: str, replications: int) -> Iterator[Any]:
         where = "WHERE point = ? AND replication < ? ORDER BY replication"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import sys
 import tempfile
 import threading
 import time
@@ -15,22 +17,30 @@ from typing import Any
 import numpy as np
 
 from netsim.core.errors import InputError, NetsimError
+from netsim.run.recorder import HISTORY_COLUMNS, recovery_metric
 from netsim.run.result import Result
 from netsim.run.simulation import WORTH_COMPILING
-from netsim.scenario import Scenario
-from netsim.scenario.user_code import last_frame_in
+from netsim.scenario import Scenario, user_code
+from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.snapshot import Snapshot, file_stamp
 from netsim.study import provenance
 
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.
 BATCH_SECONDS = 0.1
 # Below this many events, handing a run to the compiled engine takes longer than SimPy needs for it.
 _WORTH_MIRRORING = 3_000
-_RESERVED = ("replication", "status", "reason", "case", "removed", "slots", "seed", "duration")
+# The columns that a study makes itself, besides the counts.
+_RESERVED = {
+    *("replication", "status", "reason", "case", "removed", "slots", "seed", "duration"),
+    *("recovery_time", "recovery_resolution", "target_resolution"),
+    *("slots_to_target", "seconds_to_target", "messages_to_target"),
+}
 _KEPT_SCENARIOS = 3
 
 # A Dask worker may have several threads, and users' modules and the compiler are state of the process.
 _one_at_a_time = threading.Lock()
 _scenarios: dict[str, Scenario] = {}
+_installed: dict[str, Snapshot] = {}
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,9 @@ class Task:
     code: dict[str, str]
     events: float
     """A rough size of one run."""
+    watch: tuple[str | None, ...] = ()
+    """The metrics to follow between records. None is the first."""
+    versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
 
 
 @dataclass
@@ -60,6 +73,8 @@ class Run:
     columns: list[str] = field(default_factory=list)
     curve: bytes = b""
     """The history: rows of `columns`, as little-endian doubles."""
+    unseen: list[str | None] = field(default_factory=list)
+    """The metrics that would have had to be watched for their extremes to be known."""
 
 
 def run_batch(
@@ -67,19 +82,97 @@ def run_batch(
 ) -> list[Run] | None:
     """The first few of `replications`; None if this worker must be sent the `contents` of the files."""
     with _one_at_a_time:
+        originals = {path: file_stamp(path) for path, _ in task.files.values()}
         if (files := _locate(task, contents)) is None:
             return None
-        place, runs = repr((task.key, task.files, files)), []
+        stamps = {path: originals.get(path) or file_stamp(path) for path in files.values()}
+        try:
+            runs = _some_runs(task, files, replications, compile_early, repr(stamps))
+        except InputError:
+            if not _changed(stamps):
+                raise
+        if not (changed := _changed(stamps)):
+            return runs
+        if changed not in originals:
+            raise InputError(f"a run has changed {changed.name}, which is an input of every other run")
+        # Some of these runs may have read the edit. They are made again, from copies.
+        return None
+
+
+def _changed(stamps: dict[Path, Any]) -> Path | None:
+    return next((path for path, stamp in stamps.items() if file_stamp(path) != stamp), None)
+
+
+def _some_runs(
+    task: Task, files: dict[str, Path], replications: list[int], compile_early: bool, stamps: str
+) -> list[Run]:
+    place, runs, deadline = repr((task.key, task.files, task.code, stamps)), [], math.inf
+    _check_versions(task)
+    for replication in replications:
         if place not in _scenarios:
             if len(_scenarios) >= _KEPT_SCENARIOS:
                 del _scenarios[next(iter(_scenarios))]
             _scenarios[place] = _load(task, files, compile_early)
-        deadline = time.perf_counter() + BATCH_SECONDS
-        for replication in replications:
-            runs.append(_run(_scenarios[place], replication))
-            if time.perf_counter() > deadline:
-                break
-        return runs
+        deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
+        runs.append(_run(scenario := _scenarios[place], replication, task.watch))
+        _drop_changed_packages()
+        for file in scenario.code.sources.keys() - scenario.inputs.values():
+            raise InputError(
+                f"a run imported {file}, which the study could not know of as it began, and so has not "
+                "hashed. Name it in an import statement, or import it at the top of your file"
+            )
+        if time.perf_counter() > deadline:
+            break
+    modules = hash(tuple(map(id, list(sys.modules.values()))))
+    _check_code(task, {package: _digest_as_imported(package, modules) for package in scenario.packages})
+    return runs
+
+
+@lru_cache(maxsize=16)
+def _digest_as_imported(package: str, modules: int) -> str:
+    """Read again whenever a module has been imported, since that may have come from an edited file."""
+    return provenance.source_digest_now(package)
+
+
+def _check_versions(task: Task) -> None:
+    for name, version in provenance.decisive_versions().items():
+        if task.versions[name] != version:
+            raise InputError(
+                f"a worker has {name} {version}, and the study has {task.versions[name]}. "
+                "Install the same one everywhere, and run this again"
+            )
+
+
+def _check_code(task: Task, found: dict[str, str]) -> None:
+    for code, digest in found.items():
+        if task.code.get(code) != digest:
+            mend = (
+                "Install the same one everywhere, restart Python and the workers, and run this again"
+                if code.isidentifier()
+                else "Workers are sure to get only the modules beside your file; move the others there"
+            )
+            raise InputError(
+                f"on a worker, {provenance.describe(code)} is not as the study began with. {mend}"
+            )
+
+
+def _modules_of(package: str) -> dict[str, Any]:
+    return {name: module for name, module in list(sys.modules.items()) if name.split(".")[0] == package}
+
+
+def _watch(package: str) -> None:
+    if package not in _installed:
+        _installed[package] = Snapshot(_modules_of(package), lambda name: name.split(".")[0] == package)
+
+
+def _drop_changed_packages() -> None:
+    """An installed protocol whose globals or classes a run has changed is imported again for the next."""
+    for package in [package for package, snapshot in _installed.items() if not snapshot.holds()]:
+        for name in _modules_of(package):
+            del sys.modules[name]
+        del _installed[package]
+        _scenarios.clear()
+        user_code.forget()
 
 
 @cache
@@ -88,14 +181,13 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 
 @lru_cache(maxsize=1024)
-def _digest(path: Path, size: int, changed: int) -> str:
+def _digest(path: Path, stamp: Any) -> str:
     return provenance.digest(path.read_bytes())
 
 
 def _holds(path: Path, digest: str) -> bool:
     try:
-        status = path.stat()
-        return _digest(path, status.st_size, status.st_mtime_ns) == digest
+        return _digest(path, file_stamp(path)) == digest
     except OSError:
         return False
 
@@ -118,12 +210,9 @@ def _locate(task: Task, contents: dict[Path, bytes] | None) -> dict[str, Path] |
 
 def _load(task: Task, files: dict[str, Path], compile_early: bool) -> Scenario:
     scenario = Scenario(task.data, task.base, task.name, files)
-    for package, digest in provenance.installed_code(scenario).items():
-        if task.code.get(package) != digest:
-            raise InputError(
-                f"a worker has another version of the package {package} than the study began with. "
-                "Install the same one everywhere, and run this again"
-            )
+    _check_code(task, provenance.installed_code(scenario))
+    for package in scenario.packages - SHIPPED.keys():
+        _watch(package)
     is_medium = _WORTH_MIRRORING <= task.events < WORTH_COMPILING
     if compile_early and is_medium and task.data.get("engine", "auto") == "auto":
         # One such run is not worth compiling for, which is all that `auto` sees; a study of them is.
@@ -139,11 +228,16 @@ def _load(task: Task, files: dict[str, Path], compile_early: bool) -> Scenario:
     return scenario
 
 
-def _run(scenario: Scenario, replication: int) -> Run:
+def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...]) -> Run:
     try:
-        result = scenario.run(replication)
+        # The protocol knows a metric by its own name, which may not be that of its column.
+        own = [name.removeprefix("metric_") for name in watch if name]
+        result = scenario.run(replication, watch=[*watch, *own])
         run = _measured(result, replication)
-    except (Exception, SystemExit) as error:
+        _add_curve(run, result, watch)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         status = "lost" if isinstance(error, MemoryError | OSError) else "failed"
         return Run(replication, status, _reason(error, scenario))
     if replication == 0:
@@ -152,28 +246,57 @@ def _run(scenario: Scenario, replication: int) -> Run:
 
 
 def _reason(error: BaseException, scenario: Scenario) -> str:
-    frame = last_frame_in(set(scenario.inputs.values()), error)
+    frame = user_code.last_frame_in(set(scenario.inputs.values()), error)
     place = f" ({Path(frame.filename).name}, line {frame.lineno})" if frame else ""
     kind = "" if isinstance(error, NetsimError) else f"{type(error).__name__}: "
-    return " ".join(f"{kind}{error}".split())[:500] + place
+    reason = " ".join(f"{kind}{error}".split())[:500] + place
+    return reason.encode(errors="backslashreplace").decode()
 
 
-def _measured(result: Result, replication: int) -> Run:
+def _counts(result: Result) -> dict[str, float]:
     messages = result.messages
     counts: dict[str, float] = {"sent": messages.sent, "delivered": messages.delivered, "late": messages.late}
     counts |= {f"dropped_{cause}": count for cause, count in messages.dropped.items()}
-    counts["mean_delay"] = result.mean_delay
-    ended = [fault["recovery_time"] for fault in result.faults if fault["until"] is not None]
-    recovery = {"recovery_time": math.inf if None in ended else max(ended)} if ended else {}
+    return counts | {"mean_delay": result.mean_delay}
 
-    def column(name: str) -> str:
-        return f"metric_{name}" if name in _RESERVED or name in counts or name in recovery else name
 
+def _column(metric: str, counts: dict[str, float]) -> str:
+    """No two metrics share a column, and a metric has the same one in every run."""
+    bare = re.sub("^(metric_)+", "", metric)
+    return f"metric_{metric}" if bare in _RESERVED or bare in counts else metric
+
+
+def _recovery(result: Result) -> dict[str, float]:
+    ended = [fault for fault in result.faults if fault["until"] is not None]
+    if not ended or not recovery_metric(result.metrics):
+        return {}
+    times = [fault["recovery_time"] for fault in ended]
+    return {
+        "recovery_time": math.inf if None in times else max(times),
+        "recovery_resolution": max(fault["recovery_resolution"] or 0.0 for fault in ended),
+    }
+
+
+def _measured(result: Result, replication: int) -> Run:
+    counts = _counts(result)
+    metrics = {_column(name, counts): value for name, value in result.metrics.items()} | _recovery(result)
+    return Run(replication, result.status, "", metrics, counts)
+
+
+def _add_curve(run: Run, result: Result, watch: tuple[str | None, ...]) -> None:
+    """The records and, for a disturbed run, each metric's extremes between them."""
     names = list(dict.fromkeys(name for record in result.records for name in record))
-    curve = np.array([[record.get(name, math.nan) for name in names] for record in result.records], "<f8")
-    metrics = {column(name): value for name, value in result.metrics.items()} | recovery
-    columns = names[:4] + [column(name) for name in names[4:]]
-    return Run(replication, result.status, "", metrics, counts, None, columns, curve.tobytes())
+    run.columns = [name if name in HISTORY_COLUMNS else _column(name, run.counts) for name in names]
+    parts = [np.array([[record.get(name, math.nan) for name in names] for record in result.records], float)]
+    for name, extremes in result.extremes.items():
+        column = _column(name, run.counts)
+        known_as = [column, None] if column == next(iter(run.metrics)) else [column]
+        has_gaps = (np.isnan(extremes[:, 0]) > np.isnan(parts[0][:, names.index(name)])).any()
+        if has_gaps and set(watch).isdisjoint(known_as):
+            run.unseen += known_as
+        run.columns += [f"lowest:{column}", f"highest:{column}"]
+        parts.append(extremes)
+    run.curve = np.hstack(parts, dtype="<f8").tobytes()
 
 
 def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
@@ -186,9 +309,13 @@ def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
             about["theory"] = {name: float(x) for name, x in result.theory.items() if isinstance(x, Real)}
             slots = np.array([record["slot"] for record in result.records], dtype=np.int64)
             for name, values in result.protocol.predict(slots).items():
-                about["predicted"][name] = np.broadcast_to(np.asarray(values, float), slots.shape).tolist()
-                if result.status == "ok":
-                    about["theory"].setdefault(f"predicted_{name}", about["predicted"][name][-1])
+                column = _column(name, _counts(result))
+                curve = np.broadcast_to(np.asarray(values, float), slots.shape).tolist()
+                about["predicted"][column] = curve
+                # Beside what the runs end at stands what the curve ends at, and never a limit in its place.
+                about["theory"].pop(f"predicted_{name}", None)
+                if result.status == "ok" and not math.isnan(curve[-1]):
+                    about["theory"][f"predicted_{column}"] = curve[-1]
     except Exception as error:
         about["notes"].append(f"The protocol's theory or notes failed: {_reason(error, scenario)}")
     return about

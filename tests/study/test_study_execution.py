@@ -34,6 +34,15 @@ def script(tmp_path, scenario, before=""):
     return [sys.executable, str(path)]
 
 
+def cluster_options(tmp_path):
+    places = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": str(tmp_path / "dask"),
+    }
+    return places | {"threads_per_worker": 1, "processes": True}
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -53,12 +62,7 @@ def test_one_worker_two_workers_and_dask_without_the_files_agree(tmp_path):
 
     study = run(scenario, tmp_path / "1", workers=1)
     run(scenario, tmp_path / "2", workers=2)
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "local_directory": str(tmp_path / "dask"),
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster:
+    with LocalCluster(n_workers=2, **cluster_options(tmp_path)) as cluster:
         run(
             scenario, tmp_path / "dask-out", scheduler=cluster.scheduler_address, progress=take_the_files_away
         )
@@ -112,6 +116,17 @@ def test_a_run_that_always_kills_its_worker_is_blamed_alone(tmp_path):
     runs = run(probe(tmp_path, {"replications": 5}, kills_above=max(draws) - 1e-9), workers=1).runs
     assert runs.status.tolist() == ["failed" if draw == max(draws) else "ok" for draw in draws]
     assert "worker died" in "".join(runs.reason)
+
+
+@posix
+def test_on_dask_too_a_run_kills_three_workers_at_most(tmp_path):
+    from distributed import LocalCluster
+
+    log = tmp_path / "log"
+    scenario = probe(tmp_path, {"replications": 1}, kills_above=-99, log=str(log))
+    with LocalCluster(n_workers=1, **cluster_options(tmp_path)) as cluster:
+        runs = run(scenario, scheduler=cluster.scheduler_address).runs
+    assert "worker died" in runs.reason.item() and len(log.read_text().splitlines()) == 3
 
 
 @posix

@@ -1,7 +1,10 @@
 """The study folder: what resumes, what is refused, and what an earlier release stored."""
 
 import json
+import random
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +12,7 @@ import pytest
 from study_support import in_process, probe  # noqa: F401
 
 import netsim
-from netsim.study import provenance, read, run
+from netsim.study import provenance, read, run, worker
 from netsim.study.store import locked
 
 STORED = Path(__file__).parents[1] / "stored" / "study-format-1"
@@ -102,3 +105,163 @@ def test_a_folder_of_format_1_opens_reports_and_resumes_whole(tmp_path):
     assert not started
     for name, table in stored.items():
         pd.testing.assert_frame_equal(pd.read_csv(out / name)[table.columns], table)
+
+
+def sql(folder, statement):
+    with closing(sqlite3.connect(folder / "runs.sqlite")) as db, db:
+        db.execute(statement)
+
+
+def stored_copy(name, tmp_path):
+    shutil.copytree(STORED.with_name(name), tmp_path, dirs_exist_ok=True)
+    return tmp_path / "results"
+
+
+def test_a_folder_with_checksums_opens_and_resumes_whole(tmp_path):
+    """Never regenerate this folder either."""
+    out = stored_copy("study-format-1-checksums", tmp_path)
+    stored = pd.read_csv(out / "runs.csv")
+    assert run(tmp_path / "scenario.toml", out).runs.error.tolist() == pytest.approx(stored.error.tolist())
+
+
+@pytest.mark.parametrize("name", ["study-format-1", "study-format-1-checksums"])
+@pytest.mark.parametrize(
+    ("harm", "complaint"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-100]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4096]), "damaged"),
+        (lambda path: path.write_bytes(b""), r"damaged \(it is empty"),
+        (lambda path: path.unlink(), "is missing"),
+        ("DELETE FROM runs WHERE replication = 3", "lacks 2 of the runs"),
+        ("UPDATE runs SET metrics = json_set(metrics, '$.error', 0.5)", "not as it was saved"),
+        ("UPDATE runs SET curve = substr(curve, 9)", "not as it was saved"),
+    ],
+)
+def test_damaged_runs_are_refused_and_left_alone(tmp_path, name, harm, complaint):
+    out = stored_copy(name, tmp_path)
+    sql(out, harm) if isinstance(harm, str) else harm(out / "runs.sqlite")
+    before = contents(out)
+    for use in (read, lambda out: run(tmp_path / "scenario.toml", out)):
+        with pytest.raises(netsim.InputError, match=complaint):
+            use(out)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("file", ["runs.sqlite", "study.json"])
+def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path, file):
+    def seen():
+        study = read(out)
+        return repr([study.points, study.scenario, study.notes, *study.run_rows(), *study.curve_rows()])
+
+    out, chance, refused = stored_copy("study-format-1-checksums", tmp_path), random.Random(0), 0
+    whole, expected = (out / file).read_bytes(), seen()
+    for _ in range(100):
+        harmed = bytearray(whole)
+        harmed[chance.randrange(len(whole))] ^= 1 << chance.randrange(8)
+        (out / file).write_bytes(harmed)
+        try:
+            assert seen() == expected
+        except netsim.InputError:
+            refused += 1
+    assert refused > 20
+
+
+def test_the_runs_of_another_study_are_refused(tmp_path):
+    scenario = probe(tmp_path, {"replications": 1})
+    run(scenario, tmp_path / "a")
+    (tmp_path / "probe_helper.py").write_text("OFFSET = 1.0\n")
+    run(scenario, tmp_path / "b")
+    shutil.copy(tmp_path / "a" / "runs.sqlite", tmp_path / "b")
+    with pytest.raises(netsim.InputError, match="its runs are of another study"):
+        read(tmp_path / "b")
+
+
+def test_the_two_files_are_the_study_at_any_time_and_no_old_table_outlives_its_question(tmp_path):
+    out, copy = tmp_path / "out", tmp_path / "copy"
+
+    def copy_and_stop(done, needed):
+        if done:
+            shutil.copytree(out, copy, ignore=lambda _, names: {*names} - {"study.json", "runs.sqlite"})
+            raise KeyboardInterrupt
+
+    run(probe(tmp_path, {"replications": 2}), out)
+    with pytest.raises(KeyboardInterrupt):
+        run(probe(tmp_path, {"replications": 9}), out, progress=copy_and_stop)
+    assert len(read(copy).runs) == len(read(out).runs) > 2 and not list(out.glob("*.csv"))
+
+
+def test_a_helper_that_appears_later_does_not_mix_with_old_runs(tmp_path):
+    (tmp_path / "probe_helper.py").write_text(
+        "try:\n    from local import OFFSET\nexcept ImportError:\n    OFFSET = 0"
+    )
+    run(probe(tmp_path, {"replications": 1}), tmp_path / "out")
+    (tmp_path / "local.py").write_text("OFFSET = 5")
+    with pytest.raises(netsim.InputError, match=r"probe\.py imports has changed"):
+        run(probe(tmp_path, {"replications": 2}), tmp_path / "out")
+
+
+def test_an_edit_in_the_middle_of_a_run_does_not_reach_the_rows(tmp_path, monkeypatch):
+    data, measured = tmp_path / "data.txt", worker._measured
+    data.write_text("1")
+
+    def edit_once(result, k):
+        if k == 1 and data.read_text() == "1":
+            data.write_text("2")
+            (tmp_path / "probe_helper.py").write_text("OFFSET = 7.0\n")
+        return measured(result, k)
+
+    monkeypatch.setattr(worker, "_measured", edit_once)
+    assert run(probe(tmp_path, {"replications": 8}, sd=0, data=str(data))).runs.value.tolist() == [1] * 8
+    # The worker is the same for the next study.
+    assert run(probe(tmp_path, {"replications": 1}, sd=0, data=str(data))).runs.value.tolist() == [9]
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        ("self.data.write_text(self.data.read_text() + '0')", "a run has changed data.txt"),
+        ("__import__('la' + 'te')", "late.py, which the study could not know of"),
+    ],
+)
+def test_a_run_may_not_change_or_add_to_the_inputs(tmp_path, statement, complaint):
+    scenario = probe(tmp_path, {"replications": 2}, data=str(tmp_path / "data.txt"))
+    (tmp_path / "data.txt").write_text("1")
+    (tmp_path / "late.py").write_text("")
+    with (tmp_path / "probe.py").open("a") as file:
+        file.write(f"        \n    def world(self):\n        {statement}\n")
+    with pytest.raises(netsim.InputError, match=complaint):
+        run(scenario)
+
+
+def test_an_installed_protocol_starts_each_run_afresh(tmp_path, monkeypatch):
+    (site := tmp_path / "site-packages").mkdir()
+    (site / "counting.py").write_text(
+        "import netsim\nMADE = []\nclass Base(netsim.Protocol):\n"
+        "    def agent(self, node): return MADE.append(node) or netsim.Agent(node)\n"
+        "    def metrics(self, state): return {'made': len(MADE)}\n"
+    )
+    (tmp_path / "probe.py").write_text("import counting\nclass Probe(counting.Base): pass\n")
+    monkeypatch.syspath_prepend(site)
+    assert run(probe(tmp_path, {"replications": 3})).runs.made.tolist() == [2] * 3
+
+
+def test_a_worker_with_another_numpy_is_refused(tmp_path, monkeypatch):
+    def upgrade(done, needed):
+        monkeypatch.setitem(provenance.versions(), "numpy", "99")
+
+    with pytest.raises(netsim.InputError, match="a worker has numpy 99"):
+        run(probe(tmp_path, {}), progress=upgrade)
+
+
+def test_no_metric_takes_the_column_of_another_or_of_the_study(tmp_path):
+    names = ["status", "metric_status", "recovery_time", "slots_to_target"]
+    scenario = probe(tmp_path, {"replications": 1, "target": 9})
+    with (tmp_path / "probe.py").open("a") as file:
+        file.write(
+            f"    def metrics(self, state): return dict(zip({names}, [1, 2, 3, 4]))\n"
+            "    def predict(self, slots): return {'status': slots + 10}\n"
+            "    def theory(self): return {'predicted_status': -1}\n"
+        )
+    study = run(scenario)
+    assert [study.runs[f"metric_{name}"].item() for name in names] == [1, 2, 3, 4]
+    assert study.summary.predicted_metric_status.item() == 11 and "predicted_status" not in study.summary
