@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import sys
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import InputError, suggest
+
+_INSTALLED_IN = Path(__file__).parents[2]
 
 
 @cache
@@ -19,15 +23,31 @@ def _points(group: str) -> dict[str, EntryPoint]:
 def _load(point: EntryPoint) -> Any:
     package = point.module.split(".")[0]
     try:
-        loaded = point.load()
-        if point.attr or hasattr(loaded, "__path__"):
-            return loaded
+        return point.load()
     except (ImportError, AttributeError):
-        found = sys.modules.get(package)
-        if found is None or Path(found.__file__ or ".").with_name("py.typed").exists():
+        place = getattr(sys.modules.get(package), "__file__", None)
+        if place is None or not (_INSTALLED_IN / package).is_dir() or Path(place).parents[1] == _INSTALLED_IN:
             raise
-    place = getattr(sys.modules[package], "__file__", None)
     raise InputError(f"{place} shadows the installed package {package!r}, which netsim needs. Rename it")
+
+
+def _folder(point: EntryPoint) -> Path:
+    """What is installed beside netsim is not imported, as a project may have a folder of that name."""
+    beside = _INSTALLED_IN.joinpath(*point.module.split("."))
+    return beside if beside.is_dir() else Path(point.load().__file__).parent
+
+
+def _claim_namespaces() -> None:
+    """A namespace package yields to any module of its name on the path, unless it is imported already.
+
+    So it is imported now, before a scenario's folder, which may hold a `protocols.py`, joins the path.
+    """
+    for package in {point.module.split(".")[0] for point in _points("protocols").values()}:
+        if package not in sys.modules and (spec := find_spec(package)) is not None and spec.origin is None:
+            import_module(package)
+
+
+_claim_namespaces()
 
 
 def protocol_names() -> list[str]:
@@ -47,7 +67,7 @@ def shipped() -> dict[str, Path]:
     """The ready scenarios by name: TOML files, and Python scripts with an `async def main`."""
     found = {}
     for point in _points("scenarios").values():
-        for path in sorted(Path(_load(point).__file__).parent.glob("*.*")):
+        for path in sorted(_folder(point).glob("*.*")):
             if path.suffix == ".toml" or (path.suffix == ".py" and b"\nasync def main(" in path.read_bytes()):
                 found[path.stem.replace("_", "-")] = path
     return dict(sorted(found.items()))

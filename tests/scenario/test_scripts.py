@@ -114,3 +114,23 @@ def test_a_script_may_set_up_logging(script):
     path = script(text + "async def main(sim): logging.info('mine')")
     done = subprocess.run([sys.executable, "-m", "netsim", "run", path], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "<mine>\n")
+
+
+OWN_FOLDERS = """
+import protocols.login, scenarios.login, netsim.scenario.registry as registry
+assert "qd-geant" in registry.shipped() and "login" not in registry.shipped()
+assert registry.protocol_class("average").__name__ == "Average"
+"""
+
+
+def test_a_project_keeps_its_own_protocols_and_scenarios_folders(tmp_path):
+    for name in ("protocols", "scenarios"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "login.py").write_text("\nasync def main(sim): pass")
+    subprocess.run([sys.executable, "-c", OWN_FOLDERS], cwd=tmp_path, check=True)
+
+
+def test_a_protocols_file_beside_a_script_hides_nothing(script, tmp_path):
+    path = script("from protocols.averaging import Average" + MAIN)
+    (tmp_path / "protocols.py").write_text("")
+    subprocess.run([sys.executable, "-P", "-m", "netsim", "run", path], capture_output=True, check=True)

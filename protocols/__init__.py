@@ -1,1 +1,0 @@
-"""The protocols that ship with netsim."""

@@ -1,1 +1,0 @@
-"""Ready scenarios and studies: TOML files and Python scripts."""
