@@ -12,12 +12,14 @@ import random
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial
+from itertools import dropwhile, takewhile
 from operator import attrgetter
-from types import BuiltinFunctionType, MethodType
+from types import BuiltinFunctionType, FrameType, MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
@@ -35,7 +37,8 @@ EPOCH = 1_700_000_000
 # timeouts would never expire.
 _OF_THE_MACHINE = frozenset(
     {"asyncio", "concurrent", "logging", "multiprocessing", "queue", "selectors", "socket", "subprocess"}
-    | {"tempfile", "threading", "_pytest", "distributed", "filelock", "loky", "numba", "rich", "tqdm"}
+    | {"tempfile", "threading", "_pytest", "distributed", "filelock", "loky", "netsim", "numba"}
+    | {"rich", "tqdm"}
 )
 _CLOCK_IS_SIMULATED: ContextVar[bool] = ContextVar("netsim_clock", default=True)
 
@@ -135,20 +138,16 @@ def simulated_clock(on: bool = True) -> Iterator[None]:
         _CLOCK_IS_SIMULATED.reset(token)
 
 
-def _caller(depth: int) -> str:
-    """The package of the code that is this many calls above the function that asks."""
-    try:
-        return sys._getframe(depth + 1).f_globals.get("__name__", "").partition(".")[0]
-    except ValueError:
-        return ""
+def _package(frame: FrameType | None) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0] if frame else ""
 
 
 def _now() -> int | None:
     """The nanoseconds that a stand-in should tell its caller, or None for the wall clock."""
     run = _here.run
-    if run is None or run.real_time or not _CLOCK_IS_SIMULATED.get() or _caller(2) in _OF_THE_MACHINE:
+    if run is None or run.real_time or not _CLOCK_IS_SIMULATED.get():
         return None
-    return run.clock.now
+    return None if _package(sys._getframe(1).f_back) in _OF_THE_MACHINE else run.clock.now
 
 
 def _clock(tell: Callable[[int], float], real: Function) -> Function:
@@ -178,28 +177,38 @@ def _draw(method: str, real: Function) -> Function:
     return lambda *args, **options: (real if (run := _here.run) is None else own(run))(*args, **options)
 
 
+def _entropy() -> random.Random | None:
+    """What a stand-in should take seeds and UUIDs from, or None for the machine's entropy.
+
+    A module is imported by the first run that needs it only, so what it takes then must not be the run's.
+    """
+    if (run := _here.run) is None:
+        return None
+    # The stand-in's own frames, those of `uuid` or `random`, the code that asked, and up to the engine.
+    packages = (_package(frame) for frame, _ in traceback.walk_stack(sys._getframe()))
+    asking = list(takewhile("netsim".__ne__, dropwhile({"netsim", "uuid", "random"}.__contains__, packages)))
+    return None if "importlib" in asking or _OF_THE_MACHINE.intersection(asking[:1]) else run.entropy
+
+
 def _urandom(real: Function) -> Function:
     """Only UUIDs follow the seed. Keys and tokens must stay secret."""
 
     def urandom(size: int) -> bytes:
-        if (run := _here.run) is None or _caller(1) != "uuid" or _caller(2) in _OF_THE_MACHINE:
-            return real(size)
-        return run.entropy.randbytes(size)
+        own = _entropy() if _package(sys._getframe().f_back) == "uuid" else None
+        return own.randbytes(size) if own else real(size)
 
     return urandom
 
 
 def _python_seed(real: Function) -> Function:
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
-        if a is None and (run := _here.run) is not None and _caller(2) not in _OF_THE_MACHINE:
-            a = run.entropy.getrandbits(128)
-        real(self, a, version)
+        real(self, own.getrandbits(128) if a is None and (own := _entropy()) else a, version)
 
     return seed
 
 
 def _numpy_seed(real: Function) -> Function:
-    return lambda bits: real(bits) if (run := _here.run) is None else run.entropy.getrandbits(bits)
+    return lambda bits: own.getrandbits(bits) if (own := _entropy()) else real(bits)
 
 
 # The hidden generators behind `random` and `np.random`. SciPy and NetworkX draw from them directly.

@@ -3,9 +3,11 @@
 import asyncio
 import datetime
 import logging
+import os
 import pickle
 import queue
 import random
+import secrets
 import subprocess
 import sys
 import threading
@@ -253,6 +255,34 @@ def test_a_run_inside_a_run_has_its_own():
         return monotonic(), draw_all()
 
     assert run(lambda sim: main(sim, True)) == run(lambda sim: main(sim, False))
+
+
+def test_a_module_that_a_run_imports_takes_none_of_its_entropy(tmp_path, monkeypatch):
+    async def main(sim):
+        __import__("stamped_on_import")
+        return draw_all()
+
+    (tmp_path / "stamped_on_import.py").write_text(
+        "import random, uuid\nSTAMP = uuid.uuid4(), random.Random()"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert run(main) == run(main)
+
+
+def test_seeding_with_nothing_follows_the_run():
+    async def main(sim):
+        random.seed()
+        np.random.seed()
+        return uniform(), normal()
+
+    assert run(main) == run(main)
+
+
+def test_secrets_stay_secret():
+    async def main(sim):
+        return secrets.token_bytes(), os.urandom(16)
+
+    assert not {*run(main)} & {*run(main)}
 
 
 def test_real_waits_and_logs_keep_the_wall_clock(caplog):
