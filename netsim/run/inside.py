@@ -54,8 +54,10 @@ class Inside(ContextDecorator):
     Most runs draw nothing, so each generator is made when it is first used.
     """
 
+    clock: HasNow = Clock(1)
+    """It stands at 0 until the run has an engine."""
+
     def __init__(self, seed: int, replication: int, *, real_time: bool = False, stream: str = "") -> None:
-        self.clock: HasNow = Clock(1)
         self.real_time = real_time
         self._seed, self._replication, self._stream = seed, replication, stream
 
@@ -64,6 +66,7 @@ class Inside(ContextDecorator):
 
     @cached_property
     def python(self) -> random.Random:
+        # The name is part of the seed: another would change the draws of every published script.
         return random.Random(self._key("asyncio"))
 
     @cached_property
@@ -255,8 +258,8 @@ class _Switch:
             self._holders += 1
             if not self._is_on:
                 self._follow([members[name] for members, name, _ in _FUNCTIONS])
-                for apply, _ in self._redirects:
-                    apply()
+                for redirect in self._redirects:
+                    redirect.apply()
                 self._is_on = True
 
     def release(self) -> None:
@@ -264,8 +267,8 @@ class _Switch:
             self._holders -= 1
             if not self._holders:
                 self._is_on = False
-                for _, undo in self._redirects:
-                    undo()
+                for redirect in self._redirects:
+                    redirect.undo()
 
     def _follow(self, functions: list[Any]) -> None:
         """A function that a test has replaced by a mock is left to it, and is redirected once it is back."""

@@ -12,6 +12,7 @@ import ctypes
 import gc
 from collections.abc import Callable
 from functools import partial
+from operator import setitem
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -57,8 +58,8 @@ def _override(instance: object, **members: Any) -> Redirect:
     # The swap counts no references. These stand for them, and keep the memory that is written to.
     _keep_for_ever(instance)
     _keep_for_ever(subclass)
-    write = partial(setattr, _field(ctypes.c_size_t, instance, _CLASS_AT, id(cls)), "value")
-    return Redirect(partial(write, id(subclass)), partial(write, id(cls)))
+    word = memoryview(_field(ctypes.c_size_t, instance, _CLASS_AT, id(cls))).cast("B").cast("P")
+    return Redirect(partial(setitem, word, 0, id(subclass)), partial(setitem, word, 0, id(cls)))
 
 
 def redirect_function(function: Any, make: Callable[[Function], Function]) -> Redirect:
