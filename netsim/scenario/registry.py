@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import InputError, suggest
-
-_INSTALLED_IN = Path(__file__).parents[2]
+from netsim.scenario.module_search import SHIPPED
 
 
 @cache
@@ -26,28 +23,14 @@ def _load(point: EntryPoint) -> Any:
         return point.load()
     except (ImportError, AttributeError):
         place = getattr(sys.modules.get(package), "__file__", None)
-        if place is None or not (_INSTALLED_IN / package).is_dir() or Path(place).parents[1] == _INSTALLED_IN:
+        if place is None or package not in SHIPPED:
             raise
     raise InputError(f"{place} shadows the installed package {package!r}, which netsim needs. Rename it")
 
 
 def _folder(point: EntryPoint) -> Path:
-    """What is installed beside netsim is not imported, as a project may have a folder of that name."""
-    beside = _INSTALLED_IN.joinpath(*point.module.split("."))
-    return beside if beside.is_dir() else Path(point.load().__file__).parent
-
-
-def _claim_namespaces() -> None:
-    """A namespace package yields to any module of its name on the path, unless it is imported already.
-
-    So it is imported now, before a scenario's folder, which may hold a `protocols.py`, joins the path.
-    """
-    for package in {point.module.split(".")[0] for point in _points("protocols").values()}:
-        if package not in sys.modules and (spec := find_spec(package)) is not None and spec.origin is None:
-            import_module(package)
-
-
-_claim_namespaces()
+    """netsim's own is not imported, as a project may have a folder of that name."""
+    return SHIPPED.get(point.module) or Path(point.load().__file__).parent
 
 
 def protocol_names() -> list[str]:
