@@ -73,7 +73,7 @@ class UserCode:
         self.modules: dict[Any, ModuleType] = {}
         self.is_taken = False
         """Whether it belongs to one run, and so can serve no other."""
-        self.patches = Patches()
+        self.patches = Patches(is_users)
         self._is_running_file = False
         self._specs: dict[tuple[Path, str], ModuleSpec | None] = {}
         self._listings: dict[Path, set[str]] = {}
@@ -97,7 +97,7 @@ class UserCode:
         if (folder, path) in self._scanned and str(path) in self.modules:
             return self.modules[str(path)]
         self._snapshot, self._is_running_file = None, True
-        self.patches.look()
+        self.patches.look_at_shipped()
         try:
             module = self._module(spec_from_file_location(path.stem, path), folder)
             self._scan(path, "", folder)
@@ -228,8 +228,10 @@ class UserCode:
         """Imported outside any run, so that a run's chance does not depend on whether it had been before."""
         count = len(sys.modules)
         module = builtins.__import__(name, fromlist=fromlist)
-        if self._is_running_file and len(sys.modules) != count:
-            self.patches.look()
+        if self._is_running_file:
+            self.patches.look_at(module)
+            if len(sys.modules) != count:
+                self.patches.look_at_shipped()
         return module
 
     def _installed_member(self, package: str, name: str) -> ModuleType:

@@ -1,5 +1,6 @@
 """No run of a scenario depends on those before it."""
 
+import colorsys
 import subprocess
 import sys
 
@@ -167,6 +168,15 @@ print([each.run().truth.item() for each in (patched, patched, plain, patched, pl
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.strip() == "[11.0, 11.0, 1.0, 11.0, 1.0]", done.stderr
+
+
+def test_a_library_is_not_patched_twice(tmp_path):
+    patch = "import colorsys\nplain = colorsys.rgb_to_yiq\n"
+    patch += "colorsys.rgb_to_yiq = lambda *given: [plain(*given)[0] + 1]"
+    scenario = scenario_of(tmp_path, patch, value="0 * bump(aid.TABLE) + colorsys.rgb_to_yiq(0, 0, 0)[0]")
+    assert [scenario.run(k).metrics["total"] for k in range(3)] == [2] * 3
+    scenario.with_settings({"protocol": {"name": "average"}})
+    assert colorsys.rgb_to_yiq(0, 0, 0)[0] == 0
 
 
 @pytest.mark.parametrize(
