@@ -52,8 +52,8 @@ def _target(study: Evidence) -> list[str]:
     if unwatched := sum(each.unwatched for each in study.distinct):
         text += (
             f" This may be wrong, for {_of_runs(study, unwatched)} were disturbed and lack the "
-            f"{words(study.metric)} between records. If they were made without a target or by an earlier "
-            "release, run the study in a new folder."
+            f"{words(study.metric)} between records. If an earlier release made them, run the study "
+            "in a new folder."
         )
     elif late := _coarsest(study, "target_resolution"):
         text += f" These times are read from records, and are late by at most {number(late)} s."

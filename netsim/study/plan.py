@@ -126,7 +126,8 @@ class Plan:
         code = provenance.installed_code(scenario)
         self.code |= code
         files = {written: (path, self.inputs[written]) for written, path in scenario.inputs.items()}
-        return Task(key, data, source.base, source.name, files, code, events)
+        watch = () if self.settings.target is None else (self.settings.metric,)
+        return Task(key, data, source.base, source.name, files, code, events, watch)
 
     def span(self, key: str, ends: list[Any], others: Mapping[str, Any]) -> Span:
         """The range of a key. It is in whole numbers if its ends are, and the key takes no fraction."""

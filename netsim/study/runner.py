@@ -106,11 +106,12 @@ class _Session:
         batches = []
         for point in self._plan.points:
             if (start := self._tried.get(point.key, 0)) < point.replications:
-                self._tried[point.key], finished = point.replications, self._store.finished(point.key)
+                self._tried[point.key], task = point.replications, self._plan.tasks[point.key]
+                finished = self._store.finished(point.key, task.watch)
                 if not self._metrics_checked:
                     self._check_metrics(list(self._store.runs(point.key, 1)))
                 if wanted := [k for k in range(start, point.replications) if k not in finished]:
-                    batches.append(Batch(self._plan.tasks[point.key], wanted))
+                    batches.append(Batch(task, wanted))
         return batches
 
     def _execute(self, batches: list[Batch]) -> None:

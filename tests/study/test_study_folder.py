@@ -265,3 +265,19 @@ def test_no_metric_takes_the_column_of_another_or_of_the_study(tmp_path):
     study = run(scenario)
     assert [study.runs[f"metric_{name}"].item() for name in names] == [1, 2, 3, 4]
     assert study.summary.predicted_metric_status.item() == 11 and "predicted_status" not in study.summary
+
+
+@pytest.mark.parametrize(("name", "named"), [("value", None), ("value", "value"), ("seed", "metric_seed")])
+def test_a_target_that_is_added_later_sees_between_the_records(tmp_path, name, named):
+    def study(**settings):
+        scenario = probe(tmp_path, {"replications": 2, **settings}, 20, sd=0, spike_at=7, metric_name=name)
+        return scenario | {
+            "record_every": "500ms",
+            "fault": [{"kind": "cut", "links": [[0, 1]], "at": "600ms"}],
+        }
+
+    target, started = {"target": 1} | ({"metric": named} if named else {}), []
+    run(study(), tmp_path / "out")
+    assert run(study(**target), tmp_path / "out").runs.slots_to_target.tolist() == [10, 10]
+    run(study(**target), tmp_path / "out", progress=lambda done, needed: started.append(needed))
+    assert not started
