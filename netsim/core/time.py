@@ -4,6 +4,7 @@ import math
 from numbers import Real
 
 from netsim.core.errors import InputError
+from netsim.core.units import DURATION
 
 # Two such spans add up without overflowing 64 bits.
 MAX_SECONDS = 4.6e9
@@ -25,11 +26,10 @@ def check_seconds(name: str, value: float, *, positive: bool = False) -> float:
 
 
 def format_seconds(seconds: float) -> str:
-    for unit, size in (("d", 86400.0), ("h", 3600.0), ("min", 60.0)):
-        if seconds >= 3 * size:
-            return f"{seconds / size:.4g} {unit}"
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
-        if seconds >= size:
+    for unit in ("d", "h", "min", "s", "ms", "µs", "ns"):
+        size = float(DURATION.sizes[unit])
+        # 90 s reads better than 1.5 min.
+        if seconds >= (3 * size if size > 1 else size):
             return f"{seconds / size:.4g} {unit}"
     return f"{seconds:g} s"
 

@@ -51,6 +51,7 @@ def find_table(lines: Sequence[str], is_csv: bool, ends: Ends, named: int | None
         first, below = rows[0], Table(delimiter, header, rows[1:], notes)
         _check_not_counts(first, below, ends, width)
         if _is_link(first, below, ends, width):
+            _check_not_node_words(first, below, ends, width)
             break
         rows = below.rows
         pair = end_columns(first.cells)  # If this were a header with those words, it would have been found.
@@ -143,6 +144,17 @@ def _check_not_counts(first: Row, below: Table, ends: Ends, width: int) -> None:
     )
 
 
+def _check_not_node_words(first: Row, below: Table, ends: Ends, width: int) -> None:
+    """`node1,node2` is how a list of links opens if its nodes count from 1, but not if they count from 0."""
+    source, target = map(first.cell, ends)
+    if below.header or not numbered_ends([source, target]) or not source.endswith("1"):
+        return
+    links = {frozenset(map(row.cell, ends)) for row in below.rows}
+    has_values = any(is_number(cell) for cell in first.cells)
+    if not has_values and {source, target} not in links and any(source[:-1] + "0" in link for link in links):
+        raise heading_or_link(first, below.delimiter, width, ends)
+
+
 def _spelling(name: str) -> str:
     return "a" if len(name) == 1 and name.isalpha() else re.sub(r"\d+", "0", name)
 
@@ -167,16 +179,20 @@ def _is_link(first: Row, below: Table, ends: Ends, width: int) -> bool:
     if len(first.cells) == 1 or len(first.cells) > width:
         _check_is_title(first, nodes, below.delimiter, ends_in_value=bool(values) and not is_numbered)
         return False
+    is_spelt_alike = set(map(_spelling, names)) <= set(map(_spelling, nodes))
+    is_short = len(first.cells) < min(len(row.cells) for row in body)
     if is_numbered:
         if not has_numbers and not any(map(is_number, names)):
             return False
-    elif len(first.cells) == width and not all(map(is_missing, values)):
-        return has_numbers
-    elif set(map(_spelling, names)) <= set(map(_spelling, nodes)):
-        return "".join(sorted(names)).lower() not in ("uv", "ij", "xy")
-    elif numbered_ends(first.cells) or (below.delimiter == SPACES and len(first.cells) < width):
+    elif len(first.cells) == width and not has_numbers and not all(map(is_missing, values)):
         return False
-    if below.header and end_columns(below.header.cells):
+    elif has_numbers and (len(nodes) == 2 * len(below.rows) or is_spelt_alike):
+        return True  # But where other links meet, a pair that stands apart could be "Backbone May 2024".
+    elif is_spelt_alike:
+        return "".join(sorted(names)).lower() not in ("uv", "ij", "xy")
+    elif numbered_ends(first.cells) or (is_short and (below.delimiter == SPACES or not below.header)):
+        return False
+    if below.header and (end_columns(below.header.cells) or numbered_ends(below.header.cells)):
         return True
     raise heading_or_link(first, below.delimiter, width, ends)
 

@@ -16,6 +16,7 @@ from netsim.network.readers.headers import (
     SKIP,
     Ends,
     check_columns,
+    could_be_times,
     end_columns,
     name_the_columns,
     numbered_ends,
@@ -43,6 +44,7 @@ from netsim.network.readers.table import (
     column_key,
     is_comment,
     is_missing,
+    is_number,
     split_lines,
     usual_width,
 )
@@ -137,16 +139,19 @@ def _proposal(names: Sequence[str], ends: Ends) -> str:
 
 
 def _find_ends(names: Sequence[str], table: Table) -> Ends:
-    if ends := end_columns(names) or numbered_ends(names):
+    ends, rows = end_columns(names) or numbered_ends(names), table.rows
+    if ends and not could_be_times(names, ends, rows):
         return ends
     line = table.header.line if table.header else 1
     is_value = [bool(column_key(name) == "weight" or known_name(name) or near_miss(name)) for name in names]
-    if is_value != [False, False, *[True] * (len(names) - 2)] or not all(names):
+    recurring = {row.cell(0) for row in rows} & {row.cell(1) for row in rows}
+    only_two_can_be = all(is_value[2:]) or not all(map(is_number, recurring))
+    if ends or any(is_value[:2]) or not only_two_can_be or not all(names):
         raise InputError(
             f"line {line}: the header ({', '.join(names[:8])}) does not show which columns are a link's two "
             f"ends; call them source and target, or {_proposal(names, (0, 1))}"
         )
-    check_first_two_are_ends([Row(row.line, row.cells[:2]) for row in table.rows])
+    check_first_two_are_ends([Row(row.line, row.cells[: 2 if all(is_value[2:]) else 3]) for row in rows])
     table.notes.append(f"Line {line} was taken as a header, with {names[0]!r} and {names[1]!r} as the ends.")
     return 0, 1
 

@@ -32,6 +32,8 @@ _END_WORDS = [
     ("tail", "head"),
 ]
 _END_NAMES = [[re.compile(f"{_FILLER}*(?:{words}){_FILLER}*") for words in pair] for pair in _END_WORDS]
+# These also head columns of times and counts.
+_WEAK_SOURCES = ("start", "tx")
 _NUMBERED_ENDS = [re.compile(f"{_FILLER}+[12ab]|[uv]"), re.compile("[ij]")]
 _COLUMNS_LINE = re.compile(r"[#%/\s]*(columns\s*=\s*\[.*\])\s*")
 
@@ -48,8 +50,16 @@ def end_columns(names: Sequence[str]) -> Ends | None:
     for patterns in _END_NAMES:
         sources, targets = ([i for i, key in enumerate(keys) if end.fullmatch(key)] for end in patterns)
         if len(sources) == len(targets) == 1:
-            return sources[0], targets[0]
+            gives_way = keys[sources[0]] in _WEAK_SOURCES and numbered_ends(names)
+            return None if gives_way else (sources[0], targets[0])
     return None
+
+
+def could_be_times(names: Sequence[str], ends: Ends, rows: Sequence[Row]) -> bool:
+    """Whether the columns that sound like ends could be about a link between two earlier ones."""
+    word = _keys(names)[ends[0]]
+    is_weak = word in _WEAK_SOURCES or (word == "from" and numbered_ends(names) is not None)
+    return is_weak and min(ends) > 1 and all(row.cell(ends[0])[:1].isdecimal() for row in rows)
 
 
 def numbered_ends(names: Sequence[str]) -> Ends | None:
@@ -85,7 +95,8 @@ def under_named_header(lines: Sequence[str]) -> Table | None:
 def _is_prose(row: Row, ends: Ends, width: int) -> bool:
     """Words between spaces, as in "Links from Oslo to Bern", name no columns."""
     is_phrase = row.cells[ends[0]].lower() == "from" and ends[1] != ends[0] + 1
-    return len(row.cells) != width or (is_phrase and not any(map(known_name, row.cells)) and ends[0] > 0)
+    is_sentence = ends[0] > 0 or len({cell[:1].isupper() for cell in row.cells}) > 1
+    return len(row.cells) != width or (is_phrase and is_sentence and not any(map(known_name, row.cells)))
 
 
 def _check_is_header(header: Row, above: list[Row], table: Table, ends: Ends) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from netsim.core.errors import InputError
 from netsim.network.readers.headers import name_the_columns, plain_columns
@@ -43,9 +44,15 @@ def check_first_two_are_ends(rows: Sequence[Row]) -> None:
             "each row could be a node and all its neighbours. Write one link to a row; if it has that, "
             + name_the_columns(plain_columns(width))
         )
-    if all(map(is_whole, second | third)) and _first_is_apart(rows, first, second, third):
+    if all(map(is_whole, first | second | third)):
+        is_apart = _first_could_be_time(
+            *([float(row.cells[column].replace(",", ".")) for row in rows] for column in range(3))
+        )
+    else:
+        is_apart = all(map(is_number, second)) and not any(map(is_number, first))
+    if is_apart:
         raise InputError(
-            "the first column could be a time or a row number, with the nodes after it. If so, "
+            "the first column could be a label, a time or a row number, with the nodes after it. If so, "
             f'{name_the_columns(plain_columns(width, (1, 2)))}; if not, begin with "source", "target"'
         )
 
@@ -68,25 +75,30 @@ def _lists_neighbours(rows: Sequence[Row], nodes: set[str]) -> bool:
     )
 
 
-def _first_is_apart(rows: Sequence[Row], first: set[str], second: set[str], third: set[str]) -> bool:
-    """Whether the second and third columns could be the ends, at least as well as the first two."""
-    if not all(map(is_whole, first)):
-        return False
-    times, others = ([float(row.cells[column].replace(",", ".")) for row in rows] for column in (0, 1))
-    if min(times) >= UNIX_TIME > max(others):
+def _first_could_be_time(first: list[float], second: list[float], third: list[float]) -> bool:
+    """Whether the last two of three columns of whole numbers could as well be the ends."""
+    if min(first) >= UNIX_TIME > max(second):
         return True
-    is_chain, has_loop = times[1:] == others[:-1], any(row.cell(1) == row.cell(2) for row in rows)
-    if is_chain or has_loop or len(first) == 1 or times != sorted(times):
+    if len(set(first)) == 1:
         return False
-    # Only in a line, a ring or a tree do the sources count the rows, and those lead one way.
-    counts_rows = times[0] <= 1 and len(first) == len(rows) == times[-1] - times[0] + 1
-    steps = [other - time for time, other in zip(times, others, strict=True)][:-1]
-    if counts_rows and (max(others) > len(rows) + 1 or min(steps) <= 0 <= max(steps)):
-        return True
-    if first.isdisjoint(second):
-        return times[-1] > len(first | second)  # The two sides of a network are numbered without gaps.
-    shared = [len(one & other) / len(one | other) for one, other in ((first, second), (second, third))]
-    return shared[1] > shared[0]
+    nodes = {*first, *second}
+    has_no_gaps = max(nodes) <= len(nodes)
+    # The last link is left out because it closes a ring.
+    steps = [target - source for source, target in zip(first, second, strict=True)][:-1]
+    leads_one_way = min(steps) > 0 or max(steps) < 0
+    if first[0] <= 1 and all(later == earlier + 1 for earlier, later in pairwise(first)):
+        # The sources of a line, a ring or a tree count the rows too.
+        return not (has_no_gaps and leads_one_way) or (len(first) > 2 and second[1:] == third[:-1])
+    as_given, shifted = _overlap(first, second), _overlap(second, third)
+    if has_no_gaps and (leads_one_way or not as_given):
+        return False
+    if first == sorted(first):
+        return not as_given or shifted > as_given
+    return shifted >= 1 / 2 and as_given < 1 / 4
+
+
+def _overlap(one: list[float], other: list[float]) -> float:
+    return len(set(one) & set(other)) / len({*one, *other})
 
 
 def check_nodes(nodes: Sequence[str], rows: Sequence[Row], ends: tuple[int, int]) -> None:
@@ -100,6 +112,8 @@ def check_nodes(nodes: Sequence[str], rows: Sequence[Row], ends: tuple[int, int]
             fault = f"a link needs a source and a target, but one is {name!r}"
         elif not name.isprintable() and re.search(r"[\x00-\x1f]", name):
             fault = f"the name {name!r} holds a control character"
+        elif name[0] in "([" and not re.search(r"[)\]]", name):
+            fault = f"{name!r} opens a bracket and does not close it; remove the brackets around each link"
         elif twin != name and name.isdecimal() != twin.isdecimal():
             fault = f"{twin!r} and {name!r} could be one node or two; write each node in one way"
         elif name.lower() in ("total", "sum") and not any(name in row.cells for row in rows[:-1]):

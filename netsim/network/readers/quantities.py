@@ -82,7 +82,7 @@ def known_name(name: str) -> str | None:
 
 def near_miss(name: str) -> str | None:
     """The known name that an unknown one may have been meant as."""
-    words = re.findall(r"[a-z]+", column_key(name))
+    words = set(re.findall(r"[a-z]+", column_key(name))) - {"dst"}  # dst_port is no slip for dist.
     for known, lookalikes in _LOOKALIKES.items():
         spellings = [*lookalikes, known.replace("_", "")]
         if any(get_close_matches(word, spellings, n=1, cutoff=0.8) for word in words):
