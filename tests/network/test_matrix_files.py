@@ -114,3 +114,13 @@ def test_bad_matlab_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match=cause):
             read_arrays(path)
+
+
+def test_a_pattern_matrix_has_links_but_no_delays(tmp_path):
+    path = tmp_path / "net.mtx"
+    path.write_text("%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 2\n")
+    assert read_topology(path, ["source", "target", "-"]).edges.tolist() == [[0, 1], [1, 2]]
+    with pytest.raises(InputError, match="holds no values"):
+        read_topology(path, ["source", "target", "delay_ms"])
+    with pytest.raises(InputError, match="holds no values"):
+        read_matrix(path, "ms", True)

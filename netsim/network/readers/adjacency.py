@@ -25,11 +25,11 @@ MATRIX_SUFFIXES = (".mtx", ".mat")
 _REAL = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
-def load_square(path: FilePath) -> tuple[list[str], coo_array]:
+def load_square(path: FilePath, needs_values: bool) -> tuple[list[str], coo_array]:
     """The nodes' names, which count from 1 as both formats do, and the entries that are not zero."""
     from scipy.sparse import coo_array
 
-    loaded = _from_matlab(path) if suffix(path) == ".mat" else _from_matrix_market(path)
+    loaded = _from_matlab(path) if suffix(path) == ".mat" else _from_matrix_market(path, needs_values)
     if loaded.shape[0] != loaded.shape[1]:
         raise InputError(f"a network's matrix is square, but this is {loaded.shape[0]} × {loaded.shape[1]}")
     check_size(loaded.shape[0], 0)
@@ -38,7 +38,7 @@ def load_square(path: FilePath) -> tuple[list[str], coo_array]:
     return [str(node + 1) for node in range(matrix.shape[0])], matrix
 
 
-def _from_matrix_market(path: FilePath) -> Any:
+def _from_matrix_market(path: FilePath, needs_values: bool) -> Any:
     from scipy.io import mminfo, mmread
 
     text = read_text(path).strip() + "\n"
@@ -46,9 +46,12 @@ def _from_matrix_market(path: FilePath) -> Any:
         rows, columns, _, layout, field, _ = mminfo(io.BytesIO(text.encode()))
         check_size(min(rows, columns), 0)
         _check_entries(text, layout, field)
-        return mmread(io.BytesIO(text.encode()), spmatrix=False)
+        matrix = mmread(io.BytesIO(text.encode()), spmatrix=False)
     except (ValueError, OverflowError, MemoryError) as error:
         raise InputError(f"this cannot be read as Matrix Market: {error}") from None
+    if needs_values and field == "pattern":  # SciPy fills a pattern with ones.
+        raise InputError("a pattern matrix says only which links there are, and holds no values")
+    return matrix
 
 
 def _check_entries(text: str, layout: str, field: str) -> None:

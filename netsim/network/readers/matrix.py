@@ -61,7 +61,7 @@ def read_matrix(path: FilePath, unit: str, round_trip: bool) -> Topology:
 
 
 def _stored_latencies(path: FilePath) -> tuple[list[str], Floats]:
-    names, entries = load_square(path)
+    names, entries = load_square(path, needs_values=True)
     check_size(len(names), len(names) * (len(names) - 1) // 2)
     values = np.where(np.isnan(entries.data), 0, entries.data)
     latencies = np.zeros(entries.shape)

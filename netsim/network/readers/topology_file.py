@@ -9,6 +9,7 @@ from netsim.network.readers.attributes import to_topology
 from netsim.network.readers.edge_list import parse_edge_list
 from netsim.network.readers.files import FilePath, open_file, read_text, reading, suffix
 from netsim.network.readers.graph_formats import parse_gml, parse_graphml, parse_json
+from netsim.network.readers.quantities import QUANTITIES
 from netsim.network.topology import Topology
 
 # Several of these would pass for an edge list, and give a wrong network.
@@ -52,7 +53,8 @@ def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topol
         if text and kind not in _OPENINGS:
             kind = next((known for known, opening in _OPENINGS.items() if opening.match(text)), kind)
         if kind in MATRIX_SUFFIXES:
-            return from_adjacency(*load_square(path), columns)
+            needs_values = columns is not None and not QUANTITIES.keys().isdisjoint(columns)
+            return from_adjacency(*load_square(path, needs_values), columns)
         if kind not in _OPENINGS:
             if opening := _OTHER_OPENINGS.match(text):
                 raise InputError(
