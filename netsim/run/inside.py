@@ -24,8 +24,9 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from netsim.core.errors import SimulationError
 from netsim.core.random import stream_key
-from netsim.core.time import Clock
+from netsim.core.time import Clock, format_seconds
 from netsim.run.redirect import Function, Redirect, redirect_attribute, redirect_function, redirect_object
 
 P = ParamSpec("P")
@@ -41,6 +42,9 @@ _OF_THE_MACHINE = frozenset(
     | {"rich", "tqdm"}
 )
 _CLOCK_IS_SIMULATED: ContextVar[bool] = ContextVar("netsim_clock", default=True)
+LONGEST_WAIT = 10
+"""The real seconds for which one call of the user's code may keep reading the clock."""
+_READS_PER_LOOK = 32
 
 
 class HasNow(Protocol):
@@ -56,6 +60,10 @@ class Inside(ContextDecorator):
 
     clock: HasNow = Clock(1)
     """It stands at 0 until the run has an engine."""
+    _reads = 0
+    # The call and the instant at which the clock was last seen being read, and since when in real time.
+    _reader: tuple[FrameType, int] | None = None
+    _reading_since = 0.0
 
     def __init__(self, seed: int, replication: int, *, real_time: bool = False, stream: str = "") -> None:
         self.real_time = real_time
@@ -84,6 +92,27 @@ class Inside(ContextDecorator):
         twin.clock = self.clock
         return twin
 
+    def read_clock(self, reader: FrameType) -> int:
+        self._reads += 1
+        if not self._reads % _READS_PER_LOOK:
+            self._check_for_busy_wait(reader)
+        return self.clock.now
+
+    def _check_for_busy_wait(self, call: FrameType) -> None:
+        """Counting reads would not do: a wait may sleep, or work, between them."""
+        while call.f_back and _package(call.f_back) not in ("netsim", "simpy"):
+            call = call.f_back
+        if self._reader != (reader := (call, self.clock.now)):
+            self._reader, self._reading_since = reader, time.perf_counter()
+        elif time.perf_counter() - self._reading_since > LONGEST_WAIT:
+            raise SimulationError(
+                f"{call.f_code.co_qualname} ({call.f_code.co_filename}:{call.f_lineno}) has kept reading the "
+                f"clock for {LONGEST_WAIT} real seconds, but time stands at "
+                f"{format_seconds(self.clock.now / 1e9)} while code runs. To wait, use net.set_timer or "
+                "`await asyncio.sleep`. For the wall clock, use time.perf_counter or "
+                "`with netsim.aio.simulated_clock(False):`"
+            )
+
     def __enter__(self) -> None:
         if not _here.outer:
             _switch.hold()
@@ -92,6 +121,7 @@ class Inside(ContextDecorator):
 
     def __exit__(self, *error: object) -> None:
         _here.run = _here.outer.pop()
+        self._reader = None
         if not _here.outer:
             _switch.release()
 
@@ -150,7 +180,8 @@ def _now() -> int | None:
     run = _here.run
     if run is None or run.real_time or not _CLOCK_IS_SIMULATED.get():
         return None
-    return None if _package(sys._getframe(1).f_back) in _OF_THE_MACHINE else run.clock.now
+    reader = sys._getframe(2)
+    return None if _package(reader) in _OF_THE_MACHINE else run.read_clock(reader)
 
 
 def _clock(tell: Callable[[int], float], real: Function) -> Function:
@@ -270,6 +301,11 @@ class _Switch:
                 for redirect in self._redirects:
                     redirect.undo()
 
+    def after_fork(self) -> None:
+        """The child is in no run, like a spawned process, and the thread that held the lock may be gone."""
+        _here.run = None
+        self._lock = threading.RLock()
+
     def _follow(self, functions: list[Any]) -> None:
         """A function that a test has replaced by a mock is left to it, and is redirected once it is back."""
         if functions != self._functions:
@@ -282,3 +318,5 @@ class _Switch:
 
 
 _switch = _Switch()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_switch.after_fork)

@@ -13,7 +13,7 @@ import gc
 from collections.abc import Callable
 from functools import partial
 from operator import setitem
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from netsim.core.errors import SimulationError
@@ -64,7 +64,11 @@ def _override(instance: object, **members: Any) -> Redirect:
 
 def redirect_function(function: Any, make: Callable[[Function], Function]) -> Redirect:
     """Send the calls of a built-in function or a bound method to `make(original)`."""
-    return _override(function, __call__=staticmethod(make(function.__call__)))
+    members: dict[str, Any] = {"__call__": staticmethod(make(function.__call__))}
+    if isinstance(function, BuiltinFunctionType):
+        # `copy` knows these by their exact class. It would give a copy of `random.random` its own generator.
+        members["__copy__"] = members["__deepcopy__"] = lambda self, memo=None: self
+    return _override(function, **members)
 
 
 def redirect_object(instance: Any, deputy: Callable[[], Any]) -> Redirect:

@@ -1,8 +1,10 @@
 """Code in a run has the run's clock and chance. Code anywhere else keeps its own."""
 
 import asyncio
+import copy
 import datetime
 import logging
+import multiprocessing
 import os
 import pickle
 import queue
@@ -339,3 +341,68 @@ def test_a_users_numba_function_may_first_compile_inside_a_run():
         return numba.njit(lambda: random.random() + np.random.rand())()
 
     assert 0 <= run(main) < 2
+
+
+def test_a_copy_of_a_function_is_that_function():
+    async def main(sim):
+        return copy.copy(uniform), copy.deepcopy({"draw": uniform})["draw"]
+
+    assert all(each is uniform for each in run(main))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_forked_in_a_run_is_outside_it():
+    def forked():
+        context = multiprocessing.get_context("fork")
+        ours, theirs = context.Pipe()
+        child = context.Process(target=lambda: theirs.send((wall(), uniform())))
+        child.start()
+        child.join()
+        return ours.recv()
+
+    async def main(sim):
+        return forked(), forked(), (wall(), uniform())
+
+    before = wall()
+    first, second, parent = run(main)
+    assert first[0] >= before
+    assert parent[0] == EPOCH
+    assert len({first[1], second[1], parent[1]}) == 3
+
+
+@pytest.mark.parametrize("meanwhile", [lambda: None, lambda: time.sleep(1e-4)])
+def test_a_busy_wait_is_stopped(monkeypatch, meanwhile):
+    def wait():
+        deadline = monotonic() + 1
+        while not (lambda: monotonic() > deadline)():
+            meanwhile()
+
+    class Waiter(netsim.Agent):
+        def on_start(self, net):
+            wait()
+
+    async def main(sim):
+        await asyncio.sleep(2)
+        wait()
+
+    monkeypatch.setattr("netsim.run.inside.LONGEST_WAIT", 0.01)
+    with pytest.raises(netsim.SimulationError, match=r"Waiter.on_start .* kept reading the clock"):
+        netsim.Simulation(PAIR, Waiter).run(1)
+    with pytest.raises(netsim.SimulationError, match=r"main .* time stands at 2 s"):
+        run(main)
+
+
+def test_many_calls_that_read_the_clock_are_no_busy_wait(monkeypatch):
+    class Reader(netsim.Agent):
+        def on_start(self, net):
+            self.seen = monotonic()
+
+    async def main(sim):
+        while monotonic() < 500:
+            await asyncio.sleep(1)
+        return sim.now
+
+    monkeypatch.setattr("netsim.run.inside.LONGEST_WAIT", 0)
+    assert netsim.Simulation(nx.path_graph(500), Reader).run(1).agents[-1].seen == 0
+    assert run(main) == 500
