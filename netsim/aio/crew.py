@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple
 
 from netsim.aio.callbacks import CallbackLoop
@@ -137,9 +137,19 @@ class Crew:
         if not asyncio.iscoroutine(coroutine := agent.run(net)):
             raise InputError(f"{type(agent).__name__}.run must be an `async def`")
         task = self._loop.create_task(coroutine, name=f"agent {node}", context=context)
-        task.add_done_callback(self._check)
+        task.add_done_callback(partial(self._check, life))
 
-    def _check(self, task: asyncio.Task[None]) -> None:
+    def _check(self, life: Life, task: asyncio.Task[None]) -> None:
         """An error in an agent ends the run, as one in a handler does."""
-        if not task.cancelled() and (error := task.exception()) is not None:
+        try:
+            task.result()
+        except asyncio.CancelledError as cancellation:
+            if not (life.has_ended or task.cancelling()):
+                stray = SimulationError(
+                    f"agent {life.node} did not crash, but its `run` ended in a CancelledError from "
+                    "something that it awaited. Catch it there"
+                )
+                stray.__cause__ = cancellation
+                self._loop.fail(stray)
+        except BaseException as error:
             self._loop.fail(error)

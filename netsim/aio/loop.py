@@ -249,6 +249,11 @@ class SimulatedLoop(CallbackLoop):
         finally:
             self._progress = None
         self.roll.review()
+        if not self.engine.stopped:
+            raise SimulationError(
+                f"loop.stop() was called at {format_seconds(self.engine.now / 1e9)}, but all agents share "
+                "the loop until the run ends. To end one agent, return from its `run`"
+            )
 
     def next_time(self) -> int:
         if self._ready:

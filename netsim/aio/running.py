@@ -92,21 +92,22 @@ async def wait_until(
     raised after `timeout` seconds, which by default is time for 100,000 tries.
     """
     loop = _running_loop("wait_until")
-    if inspect.iscoroutinefunction(condition):
-        raise InputError("wait_until needs a plain function of the metrics, not an `async def`")
     step = nanoseconds(loop.sim.slot if every is None else check_seconds("every", every, positive=True))
     start = loop.engine.now
     if timeout is None:
         deadline = start + DEFAULT_CHECKS * step
     else:
         deadline = NEVER if timeout == math.inf else start + nanoseconds(check_seconds("timeout", timeout))
-    while not condition(metrics := loop.sim.metrics()):
+    while not (verdict := condition(metrics := loop.sim.metrics())):
         if (now := loop.engine.now) >= deadline:
             shown = ", ".join(f"{name} = {value:.4g}" for name, value in metrics.items()) or "no metrics"
             raise TimeoutError(
                 f"the condition did not hold within {format_seconds((now - start) / 1e9)}: {shown}"
             )
         await asyncio.sleep((min((now // step + 1) * step, deadline) - now) / 1e9)
+    if inspect.iscoroutine(verdict):
+        verdict.close()
+        raise InputError("wait_until needs a plain function of the metrics, not an `async def`")
     return metrics
 
 

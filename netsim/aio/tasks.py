@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import traceback
 from contextvars import ContextVar
 from typing import Any, Self
@@ -34,6 +35,15 @@ class Future(asyncio.Future[Any], Shared):
 class Task(asyncio.Task[Any], Shared):
     serial: int | None = None
     __hash__ = _serial_hash
+
+    def exception(self) -> BaseException | None:
+        """`gather` and `shield` take an error only to put it in a future, which nobody may await either."""
+        error = super().exception()
+        if error is not None and (caller := sys._getframe(1)).f_globals is vars(asyncio.tasks):
+            loop: Any = self.get_loop()
+            if (outer := caller.f_locals.get("outer")) is not None and not outer.done():
+                loop.roll.add(outer, None)
+        return error
 
 
 class Life:

@@ -1,6 +1,7 @@
 """What belongs to a coroutine agent works for that agent, from its start to its crash, or is refused."""
 
 import asyncio
+import contextlib
 import contextvars
 import gc
 import random
@@ -182,3 +183,52 @@ for allocations in range(1, 60):
 
 def test_a_simulation_may_be_collected_while_a_context_variable_is_set():
     subprocess.run([sys.executable, "-X", "dev", "-c", COLLECTED_DURING_A_SET], check=True)
+
+
+def test_an_agent_cannot_stop_the_loop_for_all():
+    class Stopper(CoroutineAgent):
+        async def run(self, net):
+            await asyncio.sleep(1)
+            asyncio.get_running_loop().stop()
+
+    with pytest.raises(netsim.SimulationError, match=r"loop.stop\(\) was called at 1 s"):
+        netsim.Simulation(LINE, Stopper).run(duration=10)
+
+
+def test_an_agent_does_not_die_quietly_of_anothers_cancellation():
+    class Careless(CoroutineAgent):
+        async def run(self, net):
+            helper = asyncio.create_task(asyncio.sleep(5))
+            helper.cancel()
+            await helper
+
+    with pytest.raises(netsim.SimulationError, match="agent 0 did not crash"):
+        netsim.Simulation(LINE, Careless).run(duration=10)
+
+
+@pytest.mark.parametrize("wrap", [asyncio.gather, asyncio.shield])
+def test_an_error_is_not_lost_in_a_future_that_nobody_awaits(wrap):
+    def simulate(error, awaited=False):
+        async def fail():
+            raise error
+
+        class Starter(CoroutineAgent):
+            async def run(self, net):
+                future = wrap(fail())
+                with contextlib.suppress(type(error)):
+                    await (future if awaited else asyncio.sleep(99))
+
+        return netsim.Simulation(LINE, Starter).run(duration=1)
+
+    with pytest.raises(AssertionError, match="broken"):
+        simulate(AssertionError("broken"))
+    assert simulate(KeyError()).notes[0].startswith("3 asyncio task(s)")
+    assert not simulate(AssertionError(), awaited=True).notes
+
+
+def test_a_condition_that_gives_a_coroutine_is_refused():
+    async def main(sim):
+        await netsim.aio.wait_until(lambda metrics: asyncio.sleep(0, False))
+
+    with pytest.raises(netsim.InputError, match="plain function"):
+        run(main)
