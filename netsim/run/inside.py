@@ -120,7 +120,9 @@ class Inside(ContextDecorator):
         _here.run = self
 
     def __exit__(self, *error: object) -> None:
-        _here.run = _here.outer.pop()
+        # Ctrl-C strikes after calls, so `pop` could leave the caller in the run.
+        _here.run = _here.outer[-1]
+        del _here.outer[-1]
         self._reader = None
         if not _here.outer:
             _switch.release()
