@@ -46,7 +46,7 @@ class AsyncContext(Context, Shared):
 
     def __init__(self, shared: Context, life: Life, loop: CallbackLoop) -> None:
         vars(self).update(vars(shared))
-        self.id, self._arc = life.node, -1
+        self._id, self._arc = life.node, -1
         self._life, self._loop = life, loop
         self._inbox: asyncio.Queue[tuple[Received, int, int]] = asyncio.Queue()
 

@@ -27,17 +27,12 @@ from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
 from netsim.core.errors import InputError, SimulationError
 from netsim.core.time import NEVER, format_seconds
 from netsim.engines.nesting import outer_loop_set_aside
-from netsim.engines.simpy import DELIVERY, OPEN, SimpyEngine
+from netsim.engines.simpy import DELIVERY, OPEN
 from netsim.run.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
 _SLEEP = asyncio.sleep.__code__
-
-
-def _engine_of(sim: Simulation) -> SimpyEngine:
-    _ = sim.env
-    return sim.engine
 
 
 class SimulatedLoop(CallbackLoop):
@@ -47,7 +42,7 @@ class SimulatedLoop(CallbackLoop):
     _thread_id: int | None
 
     def __init__(self, sim: Simulation) -> None:
-        self.sim, self.engine = sim, _engine_of(sim)
+        self.sim, self.engine = sim, sim.on_simpy()
         if self.engine.guest is not None:
             raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
         super().__init__(self.engine.kernel.clock)
@@ -62,7 +57,7 @@ class SimulatedLoop(CallbackLoop):
 
     @classmethod
     def of(cls, sim: Simulation) -> SimulatedLoop:
-        return cast(SimulatedLoop, _engine_of(sim).guest) or cls(sim)
+        return cast(SimulatedLoop, sim.on_simpy().guest) or cls(sim)
 
     def __del__(self) -> None:
         """There is nothing to release, so an open loop is no cause for a warning."""

@@ -1,6 +1,6 @@
-"""Compiled programs, kept in memory and on disk under a hash of all that they depend on.
+"""What compiling gave, kept in memory and on disk under a hash of all that it depends on.
 
-Each program has its own file, written whole and then renamed, so processes cannot mix their work. A file
+Each outcome has its own file, written whole and then renamed, so processes cannot mix their work. A file
 that is damaged, or a folder that cannot be written, costs a compile and nothing else.
 """
 
@@ -8,26 +8,31 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import logging
 import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 
-from netsim.compiler.kinds import Object
-from netsim.compiler.reach import Reach
-
-Program = Callable[[int, int, int, int], int]
+from netsim.compiler.outcome import Layout, Outcome, Program
+from netsim.core import payload
 
 log = logging.getLogger("netsim")
 _KEEP_FILES = 500
-_loaded: dict[str, Any] = {}
+_PACKAGE = Path(__file__).parent
+# Read now, lest an edit come between importing this code and using it.
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in [*sorted(_PACKAGE.rglob("*.py")), Path(payload.__file__)])
+).hexdigest()
+_known: dict[str, tuple[bytes, Any]] = {}
+"""Each outcome without its machine code, pickled, and that code."""
 
 
 def folder() -> Path:
@@ -35,32 +40,46 @@ def folder() -> Path:
 
 
 @cache
-def _surroundings() -> bytes:
-    import llvmlite
-    import numba
-    import numpy
-    from numba.core.registry import cpu_target
+def _surroundings() -> str:
+    from netsim.compiler.codegen.loading import toolchain
 
-    package = Path(__file__).parents[1]
-    layers = "core", "network", "kernel", "compiler", "engines/compiled"
-    sources = [path.read_bytes() for layer in layers for path in sorted((package / layer).rglob("*.py"))]
-    versions = sys.version, numba.__version__, llvmlite.__version__, numpy.__version__
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    return hashlib.sha256(repr((versions, processor)).encode() + b"".join(sources)).digest()
+    return repr((sys.version, np.__version__, toolchain(), _SOURCES))
 
 
-def program_for(root: Object, reach: Reach, name: str) -> Program:
-    """The machine code for objects laid out as `root`. `name` is what to call it while compiling."""
-    key = hashlib.sha256(_surroundings() + repr(root).encode() + reach.fingerprint().encode()).hexdigest()[
-        :40
-    ]
-    if key not in _loaded:
+def key_for(layout: Layout) -> str:
+    facts = _surroundings(), layout.root, layout.payload, layout.outline, layout.reach.fingerprint()
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
+
+
+def outcome_for(key: str, layout: Layout, name: str | None) -> Outcome:
+    """`name` is what to call the program while it is compiled."""
+    if key not in _known:
         path = folder() / f"{key}.program"
-        _loaded[key] = _load(path) or _compile(path, reach.entry, root, name)
-    return _loaded[key].entry_point
+        _known[key] = _load(path) or _compile(path, layout, name)
+    facts, machine = _known[key]
+    unpickler = _Unpickler(io.BytesIO(facts))
+    unpickler.classes = list(layout.reach.classes)
+    outcome = unpickler.load()
+    return outcome._replace(**machine) if machine else outcome
 
 
-def _compile(path: Path, entry: Any, root: Object, name: str) -> Any:
+class _Pickler(pickle.Pickler):
+    """Users' classes go by their numbers: another run may have other classes with the same code."""
+
+    classes: dict[type, int]
+
+    def persistent_id(self, thing: Any) -> int | None:
+        return self.classes.get(thing) if isinstance(thing, type) else None
+
+
+class _Unpickler(pickle.Unpickler):
+    classes: list[type]
+
+    def persistent_load(self, number: int) -> type:
+        return self.classes[number]
+
+
+def _compile(path: Path, layout: Layout, name: str | None) -> tuple[bytes, Any]:
     from filelock import FileLock
 
     from netsim.compiler.codegen.program import compile_program
@@ -70,16 +89,24 @@ def _compile(path: Path, entry: Any, root: Object, name: str) -> Any:
         with contextlib.suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_name(f"{path.stem[:2]}.lock"), timeout=120))
-        if (program := _load(path)) is None:
+        if (stored := _load(path)) is not None:
+            return stored
+        if name is not None:
             log.warning(
                 "Compiling %s to machine code. This takes some seconds, once; later runs reuse it.", name
             )
-            program = compile_program(entry, root, path.stem)
-            _save(path, program)
-        return program
+        outcome, machine = compile_program(layout, path.stem), None
+        if isinstance(outcome, Program):
+            machine = {"code": outcome.code, "constants": outcome.constants}
+            outcome = outcome._replace(code=None, constants=[])
+        pickler = _Pickler(facts := io.BytesIO())
+        pickler.classes = layout.reach.classes
+        pickler.dump(outcome)
+        _save(path, facts.getvalue(), machine)
+        return facts.getvalue(), machine
 
 
-def _load(path: Path) -> Any:
+def _load(path: Path) -> tuple[bytes, Any] | None:
     try:
         stored = path.read_bytes()
     except OSError:
@@ -89,18 +116,20 @@ def _load(path: Path) -> Any:
     from netsim.compiler.codegen.loading import rebuild
 
     try:
-        return rebuild(pickle.loads(stored[32:]))
+        facts, parts = pickle.loads(stored[32:])
+        return facts, parts and {"code": rebuild(parts)}
     except ImportError:
         # The same code was compiled from a module that has since been renamed.
         return None
 
 
-def _save(path: Path, program: Any) -> None:
+def _save(path: Path, facts: bytes, machine: Any) -> None:
     from netsim.compiler.codegen.loading import reduce
 
-    if (parts := reduce(program)) is None:
+    parts = machine and reduce(machine["code"])
+    if machine and parts is None:
         return
-    stored = pickle.dumps(parts)
+    stored = pickle.dumps((facts, parts))
     with contextlib.suppress(OSError):
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".program", delete=False) as file:
             file.write(hashlib.sha256(stored).digest() + stored)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from array import array
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
+
+MAX_ALTERNATIVES = 12
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Nothing:
 
     reason: str = ""
     words = 0
+
+
+NONE = Nothing()
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,23 @@ class Tuple:
     def words(self) -> int:
         return sum(part.words for part in self.parts)
 
+    def __repr__(self) -> str:
+        return f"{self.cls.__qualname__}{getattr(self.cls, '_fields', '')}{self.parts}"
+
+
+@dataclass(frozen=True)
+class Either:
+    """One of several kinds. Bit n of the first word says that it is part n; the other parts are all zeros."""
+
+    parts: tuple[Kind, ...]
+
+    @property
+    def words(self) -> int:
+        return 1 + sum(part.words for part in self.parts)
+
+
+NEVER = Either(())
+"""The kind of no value at all, such as the items of a list that has always been empty."""
 
 # The header of a list. OWNED says that compiled code allocated the items, and so may move or free them.
 DATA, SIZE, CAPACITY, OWNED = range(4)
@@ -69,6 +92,8 @@ class Sequence:
     item: Kind
     writable: bool
     grows: bool
+    labels: tuple[str, ...] = ()
+    """The attributes that hold a Python list, whose kind must widen if another type is put into it."""
 
     @property
     def words(self) -> int:
@@ -101,13 +126,9 @@ class Object:
     def fields(self) -> dict[str, Field]:
         return dict(self.members)
 
-    @property
-    def has_own_setattr(self) -> bool:
-        return self.cls.__setattr__ is not object.__setattr__
-
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr((self.cls, self.members, self.has_own_setattr)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.cls, self.members)).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return f"{self.cls.__name__}:{self.digest}"
@@ -116,24 +137,86 @@ class Object:
 object_kind = lru_cache(maxsize=4096)(Object)
 
 
-Kind = Scalar | Nothing | Payload | Array | Tuple | Sequence | Lists | Object
+Kind = Scalar | Nothing | Payload | Array | Tuple | Either | Sequence | Lists | Object
 
 
-def is_plain(kind: Kind) -> bool:
-    """Whether a value is only numbers, so that copying its words copies it."""
-    return isinstance(kind, Scalar) or (isinstance(kind, Tuple) and all(map(is_plain, kind.parts)))
+def label(cls: type, name: str = "") -> str:
+    """Names an attribute of a class or, with no `name`, its objects themselves."""
+    return f"{cls.__qualname__}.{name}"
 
 
-def signature(kind: Kind | None) -> int:
-    return int.from_bytes(hashlib.sha256(repr(kind).encode()).digest()[:7])
+def is_unusable(kind: Kind) -> bool:
+    return isinstance(kind, Nothing) and bool(kind.reason)
+
+
+def is_value(kind: Kind) -> bool:
+    """Whether compiled code can make such a thing and store it, as it cannot an object or a list."""
+    if isinstance(kind, Tuple | Either):
+        return all(map(is_value, kind.parts))
+    return isinstance(kind, Scalar | Array) or kind == NONE
+
+
+def placed_parts(kind: Tuple | Either) -> Iterator[tuple[Any, int]]:
+    """Each part, with the word at which it starts."""
+    offset = int(isinstance(kind, Either))
+    for part in kind.parts:
+        yield part, offset
+        offset += part.words
+
+
+def alternatives(kind: Kind) -> tuple[Kind, ...]:
+    return kind.parts if isinstance(kind, Either) else (kind,)
+
+
+def form_of(kind: Kind) -> Any:
+    """Kinds of one form merge into one alternative."""
+    if isinstance(kind, Array):
+        return Array, kind.item, kind.ndim
+    return (kind.cls, len(kind.parts)) if isinstance(kind, Tuple) else kind
+
+
+def join(*given: Kind) -> Kind:
+    """The narrowest kind that holds the values of all of these."""
+    found: dict[Any, Any] = {}
+    for part in (part for kind in given for part in alternatives(kind)):
+        known = found.setdefault(form := form_of(part), part)
+        if isinstance(part, Tuple):
+            found[form] = Tuple(part.cls, tuple(map(join, known.parts, part.parts)))
+        elif isinstance(part, Array):
+            writable, replaced = known.writable and part.writable, known.replaced or part.replaced
+            found[form] = replace(part, writable=writable, replaced=replaced)
+    if len(found) > MAX_ALTERNATIVES:
+        return Nothing(f"holds values of more than {MAX_ALTERNATIVES} types")
+    return next(iter(found.values())) if len(found) == 1 else Either(tuple(sorted(found.values(), key=repr)))
+
+
+def describe(kind: Kind) -> str:
+    if isinstance(kind, Scalar):
+        return kind.type.__name__
+    if isinstance(kind, Array):
+        return f"{kind.ndim}-d {describe(kind.item)} array"
+    if isinstance(kind, Tuple):
+        return f"{kind.cls.__name__}({', '.join(map(describe, kind.parts))})"
+    if isinstance(kind, Either):
+        return " or ".join(map(describe, kind.parts)) or "nothing"
+    if isinstance(kind, Object):
+        return kind.cls.__name__
+    return "None" if isinstance(kind, Nothing) else "list"
 
 
 class Shelf:
-    """Lists that only compiled code reads, and that last from one run to the next."""
+    """Lists that only compiled code changes, and that last from one run to the next."""
 
     def __init__(self, item: Kind, count: int) -> None:
         self.item = item
         self.headers = array("q", [0]) * (HEADER_WORDS * count)
 
     def __getitem__(self, index: int) -> list[Any]:
-        raise TypeError("a Shelf is read by compiled code only")
+        raise TypeError("a Shelf is indexed by compiled code only")
+
+
+def with_payload(kind: Kind, payload: Kind) -> Kind:
+    """`kind` with the program's payload in place of the stand-in."""
+    if isinstance(kind, Tuple):
+        return Tuple(kind.cls, tuple(with_payload(part, payload) for part in kind.parts))
+    return payload if isinstance(kind, Payload) else kind

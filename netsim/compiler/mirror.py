@@ -1,4 +1,4 @@
-"""Python objects laid out in plain memory for one run.
+"""Python objects laid out in plain memory.
 
 Work goes by columns: the same attribute of all agents at once. Arrays are not copied; compiled code works on
 their own memory. Only attributes that reachable code names are looked at.
@@ -8,226 +8,270 @@ from __future__ import annotations
 
 from array import array
 from enum import Enum
-from functools import lru_cache
 from itertools import accumulate, chain
 from operator import attrgetter
-from types import MemberDescriptorType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsim.compiler import kinds
-from netsim.compiler.kinds import BOOL, FLOAT, HEADER_WORDS, INT, Kind, Nothing
-from netsim.compiler.placement import Lists, Placement, Records, Words, address_of, data_of
-from netsim.compiler.reach import Reach
-from netsim.core.arrays import no_collection
+from netsim.compiler.kinds import BOOL, FLOAT, HEADER_WORDS, INT, NEVER, NONE, Kind, Nothing
+from netsim.compiler.placement import Lists, Placement, Records, Words
+from netsim.compiler.reach import Reach, is_plain_tuple, is_record
+from netsim.compiler.words import address_of, data_of
 
 _SCALARS = {bool: BOOL, np.bool_: BOOL, int: INT, np.int64: INT, float: FLOAT, np.float64: FLOAT}
 _ITEMS = {np.dtype(kind.type): kind for kind in (BOOL, INT, FLOAT)}
-_ALLOWED = "numbers, NumPy arrays, NamedTuples, lists of numbers, and objects made of those"
+_ALLOWED = "numbers, NumPy arrays, tuples, lists, and objects made of those"
+
+Path = tuple[str, ...]
+"""The labels of the attributes that lead from the root to a column."""
+
+
+class Column(NamedTuple):
+    path: Path
+    assigned: bool
+    expected: Kind
+    """What it has held before or will be given, and so must have room for."""
+
+    def expecting(self, form: Any) -> Any:
+        return next((part for part in kinds.alternatives(self.expected) if kinds.form_of(part) == form), None)
+
+
+def _zeros(count: int) -> array[int]:
+    return array("q", [0]) * count
 
 
 def _interleave(columns: Words, rows: int) -> array[int]:
     if len(columns) == 1:
         return columns[0]
-    table = array("q", [0]) * (rows * len(columns))
+    table = _zeros(rows * len(columns))
     for offset, column in enumerate(columns):
         table[offset :: len(columns)] = column
     return table
 
 
-def _is_record(cls: type) -> bool:
-    """Whether instances are nothing but their attributes."""
-    return (
-        cls.__new__ is object.__new__
-        and cls is not object
-        and cls.__getattribute__ is object.__getattribute__
-    )
+def _lasting(kind: Kind) -> Kind:
+    """The part of a kind that a later layout must keep. Objects remember by their own attributes."""
+    if isinstance(kind, kinds.Tuple):
+        return kinds.Tuple(kind.cls, tuple(map(_lasting, kind.parts))) if kinds.is_value(kind) else NEVER
+    if isinstance(kind, kinds.Either):
+        return kinds.join(*map(_lasting, kind.parts))
+    return kind if kinds.is_value(kind) else NEVER
 
 
-@lru_cache(maxsize=4096)
-def _class_level_names(cls: type) -> frozenset[str]:
-    """Slots, and values that instances find on their class."""
-    members = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
-    return frozenset(
-        name
-        for name, member in members.items()
-        if isinstance(member, MemberDescriptorType) or not (callable(member) or hasattr(member, "__get__"))
-    )
+def _is_sequence(value: tuple[Any, ...], column: Column) -> bool:
+    """A tuple that stays, and holds one type, may have another length in each agent."""
+    return not column.assigned and type(value) is tuple and len(set(map(type, value))) < 2
 
 
-def _attribute_names(objects: list[Any], wanted: set[str]) -> set[str]:
-    own = chain.from_iterable(map(vars, objects)) if hasattr(objects[0], "__dict__") else ()
-    cls: Any = type(objects[0])
-    return wanted.intersection(chain(own, _class_level_names(cls)))
+def _form(value: Any, column: Column) -> Any:
+    if type(value) is np.ndarray:
+        return kinds.Array, _ITEMS.get(value.dtype), value.ndim
+    if isinstance(value, tuple) and not _is_sequence(value, column):
+        return type(value), len(value)
+    return _SCALARS.get(type(value), type(value))
+
+
+def _groups(values: list[Any], column: Column) -> list[tuple[Any, list[Any], Any]]:
+    """The values of each form, with their rows."""
+    classes = set(map(type, values))
+    if any(issubclass(cls, tuple | np.ndarray) for cls in classes):
+        forms = [_form(value, column) for value in values]
+    elif len(found := {_SCALARS.get(cls, cls) for cls in classes}) == 1:
+        return [(found.pop(), values, None)]
+    else:
+        forms = [_SCALARS.get(cls, cls) for cls in map(type, values)]
+    if len(set(forms)) == 1:
+        return [(forms[0], values, None)]
+    rows: dict[Any, list[int]] = {}
+    for row, form in enumerate(forms):
+        rows.setdefault(form, []).append(row)
+    return [(form, [values[row] for row in rows[form]], rows[form]) for form in sorted(rows, key=repr)]
 
 
 class Mirror(Placement):
-    @no_collection()
-    def __init__(self, root: Any, reach: Reach) -> None:
-        self._reach = reach
+    """`expected` has, for each path, the kind that its values, or its lists' items, must have room for."""
+
+    def __init__(self, reach: Reach, expected: dict[Path, Kind]) -> None:
+        super().__init__()
+        self.unseen: list[Any] = []
+        """Objects of classes that `reach` did not know. If there are any, the layout is not complete."""
+        self.found: dict[Path, Kind] = {}
+        self._reach, self._expected = reach, expected
         self._under_way: set[int] = set()
-        self._kept: list[Any] = []
-        self._unseen = [root]
-        # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
-        while self._unseen:
-            super().__init__()
-            self._discover([root, *self._unseen])
-            self._unseen = []
-            kind, words = self._pack([root], False)
-        assert isinstance(kind, kinds.Object)
-        self.kind, self.address = kind, words[0][0]
 
-    def _discover(self, roots: list[Any]) -> None:
-        """Find the classes in use, which decide what code is reachable, which in turn names attributes."""
-        samples: dict[int, tuple[Any, set[str]]] = {}
+    def lay_out(self, values: list[Any], kind: Kind = NEVER, path: Path = ()) -> tuple[Kind, array[int]]:
+        """A row of values, as `kind` if they fit it."""
+        kind, columns = self._pack(values, Column(path, bool(path), kind))
+        self._kept.append(table := _interleave(columns, len(values)))
+        return kind, table
 
-        def visit(value: Any) -> None:
-            if isinstance(value, list | tuple):
-                for item in value if hasattr(value, "_fields") else value[:1]:
-                    visit(item)
-            elif id(value) not in samples and _is_record(type(value)):
-                samples[id(value)] = value, set()
-                self._reach.add_class(type(value))
+    def _pack(self, values: list[Any], column: Column) -> tuple[Kind, Words]:
+        groups = _groups(values, column)
+        if len(groups) > kinds.MAX_ALTERNATIVES:
+            return Nothing(f"holds values of more than {kinds.MAX_ALTERNATIVES} types"), []
+        packed = [(*self._pack_alike(alike, form, column), rows) for form, alike, rows in groups]
+        for part, *_ in packed:
+            if isinstance(part, Nothing) and part.reason:
+                return part, []
+        kind = kinds.join(column.expected, *(part for part, *_ in packed))
+        if not isinstance(kind, kinds.Either):
+            return kind, packed[0][1] if packed and kind.words else [_zeros(len(values))] * kind.words
+        table = np.zeros((kind.words, len(values)), np.int64)
+        places = {kinds.form_of(part): (n, at) for n, (part, at) in enumerate(kinds.placed_parts(kind))}
+        for part, words, rows in packed:
+            (number, offset), rows = places[kinds.form_of(part)], slice(None) if rows is None else rows
+            table[0, rows] = 1 << number
+            for word, each in enumerate(words, offset):
+                table[word, rows] = each
+        return kind, [array("q", row.tobytes()) for row in table]
 
-        for root in roots:
-            visit(root)
-        count = 0
-        while self._reach.follow() or count < len(samples):
-            count = len(samples)
-            for value, seen in list(samples.values()):
-                for name in sorted(_attribute_names([value], self._reach.attributes) - seen):
-                    seen.add(name)
-                    visit(getattr(value, name, None))
-
-    def _pack(self, values: list[Any], assigned: bool) -> tuple[Kind, Words]:
-        classes = set(map(type, values))
-        if classes <= _SCALARS.keys():
-            return self._pack_scalars(values, {_SCALARS[cls] for cls in classes})
-        if len(classes) > 1:
-            names = " and ".join(sorted(cls.__name__ for cls in classes))
-            return Nothing(f"holds different types ({names}); compiled code needs one type throughout"), []
-        cls = classes.pop()
+    def _pack_alike(self, values: list[Any], form: Any, column: Column) -> tuple[Kind, Words]:
+        cls = type(values[0])
+        if isinstance(form, kinds.Scalar):
+            return self._pack_scalars(values, form)
         if cls is type(None):
-            return Nothing(), []
+            return NONE, []
         if cls is np.ndarray:
-            return self._pack_arrays(values, assigned)
+            return self._pack_arrays(
+                values, column.assigned or bool(getattr(column.expecting(form), "replaced", 0))
+            )
         if cls is array and len(codes := {value.typecode for value in values}) == 1 and codes <= {"q", "d"}:
-            places = zip(*map(array.buffer_info, values), strict=True)
-            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False), [
-                array("q", p) for p in places
-            ]
+            self._kept.append(values)
+            places = [array("q", each) for each in zip(*map(array.buffer_info, values), strict=True)]
+            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False), places
         if cls is kinds.Shelf:
             return kinds.Lists(values[0].item), [array("q", [address_of(shelf.headers) for shelf in values])]
-        if hasattr(cls, "_fields") or (cls is tuple and (assigned or len(set(map(type, values[0]))) > 1)):
-            return self._pack_tuples(values, cls, assigned)
-        if cls in (list, tuple):
-            return self._pack_sequences(values, cls is list)
+        if form in (list, tuple):
+            return self._pack_sequences(values, column, form is list)
+        if is_plain_tuple(cls):
+            return self._pack_tuples(values, cls, column, column.expecting(form))
         if issubclass(cls, Enum):
             return Nothing("is an Enum, of which compiled code can hold only the int value"), []
-        if _is_record(cls):
-            return self._pack_objects(values, cls)
+        if is_record(cls):
+            return self._pack_objects(values, cls, column.path)
         return Nothing(f"is a {cls.__name__}; compiled code can use {_ALLOWED}"), []
 
-    def _pack_scalars(self, values: list[Any], found: set[kinds.Scalar]) -> tuple[Kind, Words]:
-        if FLOAT in found or not found:
-            return FLOAT, [array("q", array("d", values).tobytes())]
+    def _pack_scalars(self, values: list[Any], kind: kinds.Scalar) -> tuple[Kind, Words]:
+        if kind == FLOAT:
+            return kind, [array("q", array("d", values).tobytes())]
         try:
-            return INT if INT in found else BOOL, [array("q", map(int, values) if BOOL in found else values)]
+            return kind, [array("q", map(int, values) if kind == BOOL else values)]
         except OverflowError:
             return Nothing("holds an integer of more than 64 bits"), []
 
-    def _pack_arrays(self, values: list[np.ndarray], assigned: bool) -> tuple[Kind, Words]:
-        forms = {(value.dtype, value.ndim, value.flags.c_contiguous) for value in values}
-        dtype, ndim, contiguous = forms.pop()
-        if forms:
-            return Nothing("holds arrays that differ in dtype, dimensions or memory order"), []
-        if dtype not in _ITEMS:
-            return Nothing(f"is an array of {dtype}; use float64, int64 or bool"), []
-        if not contiguous:
+    def _pack_arrays(self, values: list[np.ndarray], replaced: bool) -> tuple[Kind, Words]:
+        if values[0].dtype not in _ITEMS:
+            return Nothing(f"is an array of {values[0].dtype}; use float64, int64 or bool"), []
+        if not values[0].ndim:
+            return Nothing("is an array with no dimensions; store the number itself"), []
+        flags = {
+            (each.c_contiguous and each.aligned, each.writeable) for each in map(attrgetter("flags"), values)
+        }
+        if not all(is_in_order for is_in_order, _ in flags):
             return Nothing("is an array that is not in C order; store a .copy() of it"), []
         addresses = array("q", map(data_of, values))
-        self._arrays.update(zip(addresses, values, strict=True))
-        self._all_arrays += values
+        self._lent.append((addresses, values))
         shape = [array("q", axis) for axis in zip(*(value.shape for value in values), strict=True)]
-        writable = all(value.flags.writeable for value in values)
-        owners = [array("q", [0]) * len(values)] * assigned
-        return kinds.Array(_ITEMS[dtype], ndim, writable, assigned), [*owners, addresses, *shape]
+        kind = kinds.Array(_ITEMS[values[0].dtype], values[0].ndim, (True, False) not in flags, replaced)
+        return kind, [*[_zeros(len(values))] * replaced, addresses, *shape]
 
-    def _pack_tuples(self, values: list[Any], cls: type, assigned: bool) -> tuple[Kind, Words]:
-        if len(set(map(len, values))) > 1:
-            return Nothing("holds tuples of different lengths; use a list or an array"), []
-        parts = [self._pack(list(column), assigned) for column in zip(*values, strict=True)]
+    def _pack_tuples(self, values: list[Any], cls: type, column: Column, expected: Any) -> tuple[Kind, Words]:
+        self._reach.number(cls)
+        expected = expected.parts if expected else [NEVER] * len(values[0])
+        parts = [
+            self._pack(
+                list(each), Column((*column.path[:-1], str(index), *column.path[-1:]), column.assigned, kind)
+            )
+            for index, (each, kind) in enumerate(zip(zip(*values, strict=True), expected, strict=True))
+        ]
         for kind, _ in parts:
             if isinstance(kind, Nothing) and kind.reason:
                 return Nothing(f"has a part that {kind.reason}"), []
         return kinds.Tuple(cls, tuple(kind for kind, _ in parts)), [w for _, words in parts for w in words]
 
-    def _pack_sequences(self, values: list[Any], is_list: bool) -> tuple[Kind, Words]:
-        items = list(chain.from_iterable(values))
-        if items and type(items[0]) is tuple and is_list:
-            item, columns = self._pack_tuples(items, tuple, False)
-        else:
-            item, columns = self._pack(items, False) if items or is_list else (INT, [array("q")])
+    def _pack_sequences(self, values: list[Any], column: Column, is_list: bool) -> tuple[Kind, Words]:
+        items, path = list(chain.from_iterable(values)), (*column.path[:-1], "[]", *column.path[-1:])
+        item, columns = self._pack(items, Column(path, is_list, self._expected.get(path, NEVER)))
         if isinstance(item, Nothing):
             return Nothing(f"has an item that {item.reason or 'is None'}"), []
-        pool = _interleave(columns, len(items))
-        self._kept.append(pool)
+        self.found[path] = _lasting(item)
+        self._kept.append(pool := _interleave(columns, len(items)))
         sizes = array("q", map(len, values))
         stride = 8 * item.words
         starts = array("q", accumulate([size * stride for size in sizes[:-1]], initial=address_of(pool)))
-        if not (is_list and kinds.is_plain(item)):
+        if not (is_list and kinds.is_value(item)):
+            self._tables.append(Lists(item, path, values if is_list else [], None, []))
             return kinds.Sequence(item, False, False), [starts, sizes]
-        headers = _interleave([starts, sizes, sizes, array("q", [0]) * len(values)], len(values))
+        headers = _interleave([starts, sizes, sizes, _zeros(len(values))], len(values))
         # A list that is reached twice keeps its first header, so that every holder sees it change.
         places = range(address_of(headers), address_of(headers) + 8 * len(headers), 8 * HEADER_WORDS)
         addresses = array("q", map(self._placed.setdefault, map(id, values), places))
+        contents, first = pool.tobytes(), address_of(pool)
+        saved = [
+            contents[at - first : at - first + size * stride] for at, size in zip(starts, sizes, strict=True)
+        ]
+        self._tables.append(Lists(item, path, values, headers, saved))
         if any(self._kind_of.setdefault(id(value), item) != item for value in values):
             return Nothing("shares a list with an attribute whose items are of another type"), []
-        self._lists.append(Lists(item, values, headers))
-        return kinds.Sequence(item, True, True), [addresses]
+        return kinds.Sequence(item, True, True, column.path[-1:]), [addresses]
 
-    def _pack_objects(self, values: list[Any], cls: type) -> tuple[Kind, Words]:
+    def _pack_objects(self, values: list[Any], cls: type, path: Path) -> tuple[Kind, Words]:
+        if not self._reach.knows(cls):
+            self.unseen.append(values[0])
+            return Nothing("has not been looked at"), []
         unique = dict(zip(map(id, values), values, strict=True))
         if not self._under_way.isdisjoint(unique):
             return Nothing("refers back to an object that holds it; pass that object as an argument"), []
         found = {self._kind_of[key] for key in unique.keys() & self._placed.keys()}
         if new := [value for key, value in unique.items() if key not in self._placed]:
             self._under_way.update(unique)
-            found.add(self._place_records(new, cls))
+            found.add(self._place_records(new, cls, path))
             self._under_way.difference_update(unique)
         if len(found) > 1:
             return Nothing(f"holds {cls.__name__} objects whose attributes differ in type"), []
         return found.pop(), [array("q", map(self._placed.__getitem__, map(id, values)))]
 
-    def _place_records(self, objects: list[Any], cls: type) -> kinds.Object:
-        if not self._reach.knows(cls):
-            self._unseen.append(objects[0])
+    def _place_records(self, objects: list[Any], cls: type, owner: Path) -> kinds.Object:
         members = []
         columns: Words = []
-        for name in sorted(_attribute_names(objects, self._reach.attributes)):
-            assigned = name in self._reach.assigned
+        kind: Kind
+        words: Words
+        for name in self._reach.fields(objects):
+            assigned, path = self._reach.is_assigned(cls, name), (*owner, kinds.label(cls, name))
             try:
                 values = list(map(attrgetter(name), objects))
             except AttributeError:
-                members.append(
-                    (name, kinds.Field(0, Nothing("is not always set; set it in __init__"), False))
-                )
-                continue
-            kind, words = self._pack(values, assigned)
+                kind, words = Nothing("is not always set; set it in __init__"), []
+            else:
+                kind, words = self._pack(values, Column(path, assigned, self._expected.get(path, NEVER)))
+            self.found[path] = _lasting(kind)
             members.append((name, kinds.Field(len(columns), kind, assigned)))
             columns += words
-        columns = columns or [array("q", [0]) * len(objects)]
+        columns = columns or [_zeros(len(objects))]
         record = kinds.object_kind(cls, tuple(members))
         table = _interleave(columns, len(objects))
         places = range(address_of(table), address_of(table) + 8 * len(table), 8 * len(columns))
         self._placed.update(zip(map(id, objects), places, strict=True))
         self._kind_of.update(dict.fromkeys(map(id, objects), record))
-        self._records.append(Records(record, objects, table, table[:]))
+        self._tables.append(Records(record, owner, objects, table, table[:]))
         return record
 
-    def lay_out(self, events: list[Any]) -> tuple[Kind, int]:
-        """The kind and the address of a row of NamedTuples."""
-        kind, columns = self._pack(events, True)
-        self._kept.append(table := _interleave(columns, len(events)))
-        return kind, address_of(table)
+    def widened(self, revisions: dict[str, Kind]) -> dict[Path, Kind]:
+        """What to expect in a new layout, given what compiled code stores under some labels."""
+        wanted = {}
+        for path, kind in self.found.items():
+            if (more := revisions.get("[]" * (path[-2:-1] == ("[]",)) + path[-1])) is not None:
+                wanted[path] = kinds.join(kind, more)
+        lists = [table for table in self._tables if isinstance(table, Lists)]
+        for one in lists:
+            for other in lists if one.path in wanted else ():
+                if not set(map(id, one.objects)).isdisjoint(map(id, other.objects)):
+                    wanted[other.path] = kinds.join(wanted.get(other.path, NEVER), wanted[one.path])
+        return self.found | wanted
+
+    def outline(self) -> str:
+        """Which class is where. Kinds tell classes by name, and two may have the same."""
+        records = (table for table in self._tables if isinstance(table, Records))
+        return repr([(each.path, self._reach.number(each.kind.cls)) for each in records])

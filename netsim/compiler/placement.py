@@ -1,169 +1,179 @@
-"""Where mirrored objects lie, and the way back from that memory to Python."""
+"""Where mirrored objects lie, and how they and Python's objects are kept in step."""
 
 from __future__ import annotations
 
 import ctypes
+import operator
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from netsim.compiler import kinds
-from netsim.compiler.kinds import BOOL, FLOAT, HEADER_WORDS, Kind
+from netsim.compiler.kinds import HEADER_WORDS, Kind
+from netsim.compiler.words import Unpacker, address_of, items_of, release_lists, release_values, rows_of
 
 Words = list["array[int]"]
 
-free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
-
-def address_of(table: array[Any]) -> int:
-    return table.buffer_info()[0]
-
-
-def data_of(value: np.ndarray) -> int:
-    return value.__array_interface__["data"][0]
-
-
-@dataclass
+@dataclass(eq=False)
 class Records:
     kind: kinds.Object
+    path: tuple[str, ...]
     objects: list[Any]
     table: array[int]
     saved: array[int]
+    """The table as Python's objects have it."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Lists:
     item: Kind
-    lists: list[list[Any]]
-    headers: array[int]
+    path: tuple[str, ...]
+    objects: list[list[Any]]
+    headers: array[int] | None
+    """None for lists that compiled code cannot change."""
+    saved: list[bytes]
 
 
-def _take_reference(owner: int) -> Any:
-    """A Python object that takes over one reference to an array's memory."""
-    from netsim.compiler.codegen.loading import MemInfo
+class _Sight:
+    """The very objects that some attributes and lists hold, so that any change to them can be told."""
 
-    return MemInfo(owner)
-
-
-def _owner_words(kind: Kind, offset: int) -> list[int]:
-    """Where in a record the value holds references to arrays that compiled code made."""
-    if isinstance(kind, kinds.Tuple):
-        starts = accumulate((part.words for part in kind.parts), initial=offset)
-        return [
-            word
-            for part, start in zip(kind.parts, starts, strict=False)
-            for word in _owner_words(part, start)
-        ]
-    return [offset] if isinstance(kind, kinds.Array) and kind.replaced else []
-
-
-class Placement:
     def __init__(self) -> None:
+        self._holders: list[Any] = []
+        self._names: list[str] = []
+        self._values: list[Any] = []
+        self._lists: list[list[Any]] = []
+        self._items: list[Any] = []
+        self._sized: list[Any] = []
+        self._sizes: list[int] = []
+
+    def add(self, table: Records | Lists) -> None:
+        sized = table.objects
+        if isinstance(table, Lists):
+            self._lists += table.objects
+            self._items += chain.from_iterable(table.objects)
+        else:
+            holders = table.objects * len(table.kind.fields)
+            names = [name for name in table.kind.fields for _ in table.objects]
+            values = list(map(getattr, holders, names, repeat(None)))
+            self._holders += holders
+            self._names += names
+            self._values += values
+            sized = [value for value in values if type(value) is array]
+        self._sized += sized
+        self._sizes += map(len, sized)
+
+    def _present(self) -> Iterator[Any]:
+        return map(getattr, self._holders, self._names, repeat(None))
+
+    def renew(self) -> None:
+        self._values, self._items = list(self._present()), list(chain.from_iterable(self._lists))
+        self._sizes = list(map(len, self._sized))
+
+    def has_changed(self) -> bool:
+        return (
+            list(map(len, self._sized)) != self._sizes
+            or any(map(operator.is_not, self._present(), self._values))
+            or any(map(operator.is_not, chain.from_iterable(self._lists), self._items))
+        )
+
+
+class Placement(Unpacker):
+    def __init__(self) -> None:
+        super().__init__()
         self._placed: dict[int, int] = {}
         self._kind_of: dict[int, Kind] = {}
-        self._records: list[Records] = []
-        self._lists: list[Lists] = []
-        self._parts: dict[int, tuple[list[Records], list[Lists]]] = {}
-        self._arrays: dict[int, np.ndarray] = {}
-        self._all_arrays: list[np.ndarray] = []
+        self._tables: list[Records | Lists] = []
+        self._kept: list[Any] = []
+        self._shown: dict[Records | Lists, None] = {}
+        self._sight = _Sight()
 
-    def read_int(self, holder: Any, name: str) -> int:
-        """An attribute as compiled code has it now."""
+    def field_at(self, holder: Any, name: str) -> tuple[Kind, int]:
+        """The kind and the address of an attribute."""
         kind = self._kind_of[id(holder)]
         assert isinstance(kind, kinds.Object)
-        return ctypes.c_int64.from_address(self._placed[id(holder)] + 8 * kind.fields[name].offset).value
+        return kind.fields[name].kind, self._placed[id(holder)] + 8 * kind.fields[name].offset
 
-    def write_back(self, only: Any = None) -> None:
-        """Bring the Python objects up to date: all of them, or `only` one and its parts."""
-        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
-        for records in tables:
-            if records.table != records.saved:
-                self._write_records(records)
-        for each in lists:
-            self._write_lists(each)
+    def number(self, holder: Any, name: str) -> ctypes.c_int64:
+        """An int or a bool as compiled code has it."""
+        return ctypes.c_int64.from_address(self.field_at(holder, name)[1])
 
-    def snapshot(self, only: Any = None) -> list[Any]:
-        """The very objects that mirrored attributes and lists hold in Python."""
-        tables, lists = (self._records, self._lists) if only is None else self._parts_of(only)
-        held = [getattr(each, name, None) for t in tables for name in t.kind.fields for each in t.objects]
-        return held + [item for column in lists for each in column.lists for item in (*each, None)]
+    def show(self, ids: set[int] | None, first: int = 0, but_for: Any = None) -> None:
+        """Keep up to date from now on the tables, from the `first`, that hold these things; None for all."""
+        for table in self._tables[first:]:
+            is_wanted = ids is None or not ids.isdisjoint(map(id, table.objects))
+            if is_wanted and table not in self._shown and table.objects and table.objects[0] is not but_for:
+                self._shown[table] = None
+                self._write(table)
+                self._sight.add(table)
 
-    def _parts_of(self, holder: Any) -> tuple[list[Records], list[Lists]]:
-        if id(holder) not in self._parts:
-            found, waiting = set(), [holder]
-            while waiting:
-                if id(value := waiting.pop()) not in found:
-                    found.add(id(value))
-                    if isinstance(kind := self._kind_of.get(id(value)), kinds.Object):
-                        waiting += [getattr(value, name, None) for name in kind.fields]
-                    elif kind is None and isinstance(value, list | tuple):
-                        waiting += value
-            self._parts[id(holder)] = (
-                [each for each in self._records if not found.isdisjoint(map(id, each.objects))],
-                [each for each in self._lists if not found.isdisjoint(map(id, each.lists))],
-            )
-        return self._parts[id(holder)]
+    def tables(self) -> int:
+        return len(self._tables)
+
+    def update_shown(self) -> None:
+        if any(list(map(self._write, self._shown))):
+            self._sight.renew()
+
+    def has_python_changed_any(self) -> bool:
+        """Whether a thing that is shown has been changed since it was brought up to date."""
+        return self._sight.has_changed()
+
+    def write_back(self) -> None:
+        """Give Python's objects what compiled code has changed."""
+        for table in self._tables:
+            self._write(table)
 
     def release(self) -> None:
         """Let go of what compiled code allocated: arrays in attributes, and lists that grew."""
-        for records in self._records:
-            width = len(records.table) // len(records.objects)
-            for offset, kind, _ in records.kind.fields.values():
-                for word in _owner_words(kind, offset):
-                    for owner in filter(None, records.table[word::width]):
-                        _take_reference(owner)
-        for lists in self._lists:
-            for row in np.flatnonzero(lists.headers[kinds.OWNED :: HEADER_WORDS]):
-                free(lists.headers[row * HEADER_WORDS + kinds.DATA])
-        self._lists.clear()
+        while self._tables:
+            if isinstance(table := self._tables.pop(), Records):
+                rows = rows_of(table.table, len(table.objects))
+                for offset, kind, assigned in table.kind.fields.values():
+                    if assigned:
+                        release_values(kind, rows[:, offset:])
+            elif table.headers is not None:
+                release_lists(table.item, table.headers)
+
+    def _write(self, table: Records | Lists) -> bool:
+        """True if there was anything to write."""
+        if isinstance(table, Lists):
+            return self._write_lists(table)
+        if is_changed := table.table != table.saved:
+            self._write_records(table)
+        return is_changed
 
     def _write_records(self, records: Records) -> None:
-        table, width = records.table, len(records.table) // len(records.objects)
+        objects, rows = records.objects, rows_of(records.table, len(records.objects))
+        differs = rows != rows_of(records.saved, len(objects))
+        changed_words = differs.any(axis=0).tolist()
         for name, (offset, kind, _) in records.kind.members:
-            spans = [slice(word, None, width) for word in range(offset, offset + kind.words)]
-            columns = [table[span] for span in spans]
-            if any(column != records.saved[span] for column, span in zip(columns, spans, strict=True)):
-                for target, value in zip(records.objects, self._unpack(kind, columns), strict=True):
-                    object.__setattr__(target, name, value)
-        records.saved = table[:]
+            if any(changed_words[(span := slice(offset, offset + kind.words))]):
+                changed = np.flatnonzero(differs[:, span].any(axis=1))
+                for row, value in zip(changed.tolist(), self.unpack(kind, rows[changed, span]), strict=True):
+                    object.__setattr__(objects[row], name, value)
+        records.saved = records.table[:]
 
-    def _write_lists(self, lists: Lists) -> None:
-        width = lists.item.words
-        for row, target in enumerate(lists.lists):
+    def _write_lists(self, lists: Lists) -> bool:
+        if lists.headers is None:
+            return False
+        is_changed = False
+        for row, target in enumerate(lists.objects):
             if self._placed[id(target)] == address_of(lists.headers) + 8 * HEADER_WORDS * row:
-                data, size = lists.headers[row * HEADER_WORDS : row * HEADER_WORDS + 2]
-                words = array("q", ctypes.string_at(data, 8 * width * size))
-                target[:] = self._unpack(lists.item, [words[offset::width] for offset in range(width)])
+                items = items_of(lists.headers, row, lists.item)
+                if (contents := items.tobytes()) != lists.saved[row]:
+                    target[:], lists.saved[row], is_changed = self.unpack(lists.item, items), contents, True
+        return is_changed
 
-    def _unpack(self, kind: Kind, columns: Words) -> Iterable[Any]:
-        if isinstance(kind, kinds.Tuple):
-            starts = accumulate((part.words for part in kind.parts), initial=0)
-            parts = [
-                self._unpack(p, columns[s : s + p.words]) for p, s in zip(kind.parts, starts, strict=False)
-            ]
-            return [tuple.__new__(kind.cls, row) for row in zip(*parts, strict=True)]
-        if isinstance(kind, kinds.Array):
-            no_owner = [0] * (not kind.replaced)
-            return [self._adopt(kind, *no_owner, *row) for row in zip(*columns, strict=True)]
-        if kind == FLOAT:
-            return array("d", columns[0].tobytes())
-        return map(bool, columns[0]) if kind == BOOL else columns[0]
+    def values_under(self, labels: frozenset[str]) -> Iterator[Any]:
+        """What Python's objects hold in the attributes with these labels."""
+        for table in self._tables:
+            for name in table.kind.fields if isinstance(table, Records) else ():
+                if kinds.label(table.kind.cls, name) in labels:  # type: ignore[union-attr]
+                    yield from map(getattr, table.objects, repeat(name), repeat(None))
 
-    def _adopt(self, kind: kinds.Array, owner: int, address: int, *shape: int) -> np.ndarray:
-        if owner:
-            memory = _take_reference(owner)
-            memory.acquire()
-            start = memory.data
-        elif address in self._arrays and self._arrays[address].shape == shape:
-            return self._arrays[address]
-        else:
-            size = np.dtype(kind.item.type).itemsize * int(np.prod(shape))
-            memory = next(
-                each for each in self._all_arrays if 0 <= address - data_of(each) <= each.nbytes - size
-            )
-            start = data_of(memory)
-        return np.ndarray(shape, kind.item.type, buffer=memory, offset=address - start)
+    def holds(self, thing: Any) -> bool:
+        return id(thing) in self._placed

@@ -7,10 +7,6 @@ def root_at(address: int) -> Any:
     """The mirrored object at `address`."""
 
 
-def renew(agent: Any, twin: Any, pristine: Any) -> None:
-    """Give an agent the state of two others that were built like it and have never run."""
-
-
 def resize(items: list[Any], size: int) -> None:
     """Set the length of a list of numbers. New items hold anything."""
 
@@ -33,7 +29,3 @@ def prefetch(items: Any, index: int) -> None:
 
 def prefetch_object(record: Any) -> None:
     """Start to bring a mirrored object into the processor's cache."""
-
-
-def payload_signature() -> Any:
-    """`kinds.signature` of the program's payload."""

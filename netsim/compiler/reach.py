@@ -1,183 +1,303 @@
 """Which code a program can run, and a fingerprint of all that its machine code depends on.
 
-A method counts as reachable if any reachable code uses its name. The fingerprint covers the bytecode, the
-defaults, and the present value of every global and closure variable, so no edit can run stale.
+A name that a method uses on `self` counts for that class. On anything else, it counts for every class that
+the code could be handed. The compiler refuses whatever is not found here, so no edit can run stale.
 """
 
 from __future__ import annotations
 
-import dis
 import hashlib
+import inspect
+import operator
 import os
 from array import array
-from collections.abc import Iterator
-from functools import cache
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Callable
+from enum import Enum
+from functools import lru_cache, partial
+from itertools import chain
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_MISSING = object()
+from netsim.compiler import primitives
+from netsim.compiler.bytecode import Names, uses_of
+from netsim.core import payload
+from netsim.core.agent import Agent
+from netsim.core.world import World
 
+MISSING, COMPUTED = object(), object()
 
-class Uses(NamedTuple):
-    attributes: frozenset[str]
-    assigned: frozenset[str]
-    paths: tuple[tuple[str, ...], ...]
-    """Each global or closure variable, with the attributes that are read from it."""
-    digest: str
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# The compiler has its own form of what it takes from these, and refuses the rest.
+_LIBRARIES = {"numpy", "scipy", "random", payload.__name__, primitives.__name__}
+_ROUTINES = FunctionType, property, staticmethod, classmethod
+_OF_ANY_NAMED_TUPLE = {"__new__", "__repr__", "__str__", "__getnewargs__", "__replace__"}
+_OF_ANY_NAMED_TUPLE |= {"__annotate__", "__annotate_func__", "__class_getitem__"}
+_SPECIAL = "__setattr__", "__getattr__", "__bool__", "__len__"
 
 
 def is_own(function: Any) -> bool:
     """Whether this is netsim's own code, which needs no guards."""
-    return (getattr(function, "__module__", None) or "").startswith("netsim.")
+    return is_own_file(function.__code__.co_filename)
+
+
+def is_own_file(path: str) -> bool:
+    return path.startswith(_PACKAGE)
+
+
+def is_own_class(cls: type) -> bool:
+    return cls.__module__.startswith("netsim.")
+
+
+def is_record(cls: type) -> bool:
+    """Whether instances are nothing but their attributes."""
+    return (
+        cls.__new__ is object.__new__
+        and cls is not object
+        and cls.__getattribute__ is object.__getattribute__
+    )
+
+
+def is_plain_tuple(cls: type) -> bool:
+    """Whether this is `tuple`, or a NamedTuple with no operators of its own."""
+    if cls is tuple or not issubclass(cls, tuple):
+        return cls is tuple
+    special = {name for name, member in vars(cls).items() if name[:2] == "__" and callable(member)}
+    return "_fields" in vars(cls) and special <= _OF_ANY_NAMED_TUPLE
 
 
 def is_namespace(value: Any) -> bool:
     """Whether attributes of this global are looked up while compiling, and so become constants."""
-    return not isinstance(value, (int, float, str, tuple, np.ndarray, np.generic, array))
+    return isinstance(value, Enum) or not isinstance(
+        value, (int, float, str, tuple, np.ndarray, np.generic, array)
+    )
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
+def look_up(holder: Any, name: str) -> Any:
+    """An attribute of a module, class or other global; COMPUTED if reading it would run code."""
+    if not isinstance(holder, ModuleType | Enum):
+        found = inspect.getattr_static(holder, name, MISSING)
+        is_plain = isinstance(found, FunctionType | staticmethod | MemberDescriptorType | Enum)
+        if found is MISSING or (hasattr(type(found), "__get__") and not is_plain):
+            return MISSING if found is MISSING and not hasattr(holder, "__getattr__") else COMPUTED
+    return getattr(holder, name, MISSING)
 
 
-@cache
-def _uses(outer: CodeType) -> Uses:
-    attributes, assigned, digest = set(), set(), hashlib.sha256()
-    paths: list[list[str]] = []
-    for code in _codes(outer):
-        constants = [
-            sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
-            for value in code.co_consts
-            if not isinstance(value, CodeType)
-        ]
-        # Error messages name files and lines, so those are part of the machine code too.
-        place = os.path.basename(code.co_filename), code.co_firstlineno, code.co_linetable
-        names = code.co_names, code.co_varnames, code.co_freevars, code.co_argcount, code.co_exceptiontable
-        digest.update(repr((code.co_code, constants, names, place)).encode())
-        path = None
-        for instruction in dis.get_instructions(code):
-            operation, name = instruction.opname, instruction.argval
-            if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                paths.append(path := [name])
-            elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
-                attributes.add(name)
-                if path is not None:
-                    path.append(name)
-            elif operation != "EXTENDED_ARG":
-                path = None
-                if operation == "STORE_ATTR":
-                    assigned.add(name)
-    unique = tuple(sorted(set(map(tuple, paths))))
-    return Uses(frozenset(attributes | assigned), frozenset(assigned), unique, digest.hexdigest())
+def _members_of(cls: type) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for base in cls.__mro__[-2::-1]:
+        members.update(vars(base))
+    return members
 
 
-def _resolve(function: FunctionType, path: tuple[str, ...]) -> Any:
-    name, free = path[0], function.__code__.co_freevars
+def _cell_value(cell: Any) -> Any:
     try:
-        if name in free and function.__closure__:
-            value = function.__closure__[free.index(name)].cell_contents
-        else:
-            value = function.__globals__[name]
-        for attribute in path[1:]:
-            if not is_namespace(value):
-                break
-            value = getattr(value, attribute)
-    except (KeyError, AttributeError, ValueError):
-        return _MISSING
-    return value
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
 
 
-@cache
-def _own_globals(function: FunctionType) -> tuple[FunctionType, ...]:
-    found = (_resolve(function, path) for path in _uses(function.__code__).paths)
-    return tuple(value for value in found if isinstance(value, FunctionType))
+def _constants(function: FunctionType) -> tuple[list[Any], list[tuple[Callable[[], Any], Any]]]:
+    """The values of a function's globals and defaults, and each look-up on the way with what it gave."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    values, steps = [], []
+    for name, *attributes in uses_of(function.__code__).paths:
+        read: Any = (
+            partial(_cell_value, cells[name])
+            if name in cells
+            else partial(function.__globals__.get, name, MISSING)
+        )
+        steps.append((read, value := read()))
+        for attribute in attributes:
+            if value is not MISSING and is_namespace(value):
+                holder, value = value, look_up(value, attribute)
+                if value is not COMPUTED:
+                    steps.append((partial(getattr, holder, attribute, MISSING), value))
+        values.append(value)
+    return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()], steps
+
+
+def _contents(table: Any) -> Any:
+    table = np.asarray(table)
+    return table.dtype.str, table.shape, table.strides, hashlib.sha256(table.tobytes()).hexdigest()
+
+
+@lru_cache(maxsize=4096)
+def _own_constants(function: FunctionType) -> tuple[list[Any], str]:
+    """netsim's constants never change, so only what leads to more code is looked at each time."""
+    values = _constants(function)[0]
+    tables = [_contents(value) for value in values if isinstance(value, array)]
+    numbers = [value for value in values if isinstance(value, int | float | str)]
+    leads = [value for value in values if isinstance(value, FunctionType) or hasattr(value, "_fields")]
+    return leads, repr((tables, numbers))
+
+
+class Entries(NamedTuple):
+    """The ways into a program. Each takes the root's address first."""
+
+    call: Callable[[int, int, int, int], int]
+    """The one function that Python calls."""
+    initiate: Callable[[int], None]
+    """Never run: it names the handlers that need no message, so that what they send can be found."""
+    respond: Callable[[int, Any], None]
+    """Never run: it hands a payload to an agent."""
 
 
 class Reach:
-    def __init__(self, entry: Any) -> None:
-        self.entry = entry
-        self.attributes: set[str] = set()
-        self.assigned: set[str] = set()
+    def __init__(self, entries: Entries) -> None:
+        self.entries = entries
+        self.classes: dict[type, int] = {}
+        """Numbered in the order in which they were met, which is the same in each process."""
+        self.functions: dict[FunctionType, int] = {}
+        self.constants: list[Any] = []
+        """The objects and arrays that users' code reads as globals."""
+        self._on_self: dict[type, Names] = {}
+        self._by_users, self._by_netsim = Names(set(), set()), Names(set(), set())
         self._members: dict[type, dict[str, Any]] = {}
-        self._functions: dict[FunctionType, int] = {}
+        self._followed: dict[type, set[str]] = {}
         self._facts: list[Any] = []
-        self._constants: dict[FunctionType, list[Any]] = {}
-        self._describe(entry)
+        self._watched: list[tuple[Callable[[], Any], Any]] = []
+        self._tables: list[tuple[Any, Any]] = []
+        for entry in entries:
+            self._describe(entry)
 
     def knows(self, cls: type) -> bool:
         return cls in self._members
 
-    def add_class(self, cls: type) -> None:
-        if cls not in self._members:
-            members = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
-            kinds = FunctionType, property, staticmethod, classmethod
-            self._members[cls] = {
-                name: member for name, member in members.items() if isinstance(member, kinds)
-            }
+    def number(self, cls: type) -> int:
+        return self.classes.setdefault(cls, len(self.classes))
 
-    def follow(self) -> bool:
+    def _add_class(self, cls: type) -> None:
+        if cls not in self._members:
+            self._members[cls] = members = _members_of(cls)
+            self._on_self[cls], self._followed[cls] = Names(set(), set()), set()
+            self._facts.append((self.number(cls), [name in members for name in _SPECIAL]))
+
+    def fields(self, objects: list[Any]) -> list[str]:
+        """The attributes that hold data, among those of these objects that reachable code may use."""
+        cls = type(objects[0])
+        used, members = self._followed[cls], self._members[cls]
+        own = used.intersection(chain.from_iterable(map(vars, objects))) if cls.__dictoffset__ else set()
+        for name in used.intersection(members):
+            if isinstance(member := members[name], MemberDescriptorType) or self.is_on_class(cls, name):
+                own.add(name)
+            elif inspect.isdatadescriptor(member):
+                own.discard(name)
+        return sorted(own)
+
+    def is_on_class(self, cls: type, name: str) -> bool:
+        """Whether the class has a value of this name, which its instances may be using."""
+        member = self._members[cls].get(name, MISSING)
+        return member is not MISSING and not callable(member) and not hasattr(member, "__get__")
+
+    def is_used(self, cls: type, name: str) -> bool:
+        return name in self._followed[cls]
+
+    def is_assigned(self, cls: type, name: str) -> bool:
+        return any(name in names.assigned for names in (self._on_self[cls], self._by_users)) or (
+            name in self._by_netsim.assigned and self._is_of_netsim(cls)
+        )
+
+    def _is_of_netsim(self, cls: type) -> bool:
+        return any(is_own_class(base) and base not in (Agent, World) for base in cls.__mro__)
+
+    def _used(self, cls: type) -> set[str]:
+        by_netsim = self._by_netsim.used
+        if not self._is_of_netsim(cls):
+            # Of a user's agents and worlds, netsim only calls the handlers.
+            by_netsim = by_netsim.intersection(
+                chain(*(vars(b) for b in (Agent, World) if issubclass(cls, b)))
+            )
+        return self._on_self[cls].used | self._by_users.used | by_netsim
+
+    def discover(self, roots: list[Any]) -> None:
+        """Find the classes in use, which decide what code is reachable, which in turn names attributes."""
+        samples: dict[int, tuple[Any, set[str]]] = {}
+        for root in roots:
+            self._sample(root, samples)
+        count = 0
+        while self._follow() or count < len(samples):
+            count = len(samples)
+            for value, seen in list(samples.values()):
+                for name in self.fields([value]):
+                    if name not in seen:
+                        seen.add(name)
+                        self._sample(getattr(value, name, None), samples)
+
+    def _sample(self, value: Any, samples: dict[int, tuple[Any, set[str]]]) -> None:
+        if isinstance(value, list | tuple):
+            for item in value if hasattr(value, "_fields") else value[:1]:
+                self._sample(item, samples)
+        elif id(value) not in samples and is_record(type(value)):
+            samples[id(value)] = value, set()
+            self._add_class(type(value))
+
+    def _follow(self) -> bool:
         """Take in the methods that have become reachable. True if there were any."""
         found = False
-        for cls, waiting in self._members.items():
-            while names := self.attributes.intersection(waiting):
+        for cls, members in self._members.items():
+            while names := self._used(cls) - self._followed[cls]:
                 found = True
-                for name in sorted(names):
-                    member = waiting.pop(name)
-                    function = (
-                        member.fget if isinstance(member, property) else getattr(member, "__func__", member)
-                    )
-                    self._facts.append(
-                        (cls.__qualname__, name, type(member).__name__, self._describe(function))
-                    )
+                self._followed[cls] |= names
+                for name in sorted(names.intersection(members)):
+                    self._add_member(cls, name, members[name])
         return found
+
+    def _add_member(self, cls: type, name: str, member: Any) -> None:
+        if not is_own_class(cls):
+            self._watched += [(partial(vars(base).get, name), vars(base).get(name)) for base in cls.__mro__]
+        function = None
+        if isinstance(member, _ROUTINES):
+            function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+        receiver = None if isinstance(member, staticmethod) else cls
+        self._facts.append(
+            (self.number(cls), name, type(member).__name__, self._describe(function, receiver))
+        )
 
     def fingerprint(self) -> str:
         return repr(self._facts)
 
-    def constants_have_changed(self) -> bool:
-        return any(self._constants_of(function) != known for function, known in list(self._constants.items()))
+    def have_constants_changed(self) -> bool:
+        """Whether a global or a class that was compiled in has been changed since."""
+        reads, values = zip(*self._watched, strict=True) if self._watched else ((), ())
+        return any(map(operator.is_not, map(operator.call, reads), values)) or any(
+            _contents(table) != contents for table, contents in self._tables
+        )
 
-    def _describe(self, value: Any) -> Any:
-        value = getattr(value, "py_func", value) if type(value).__module__.startswith("numba") else value
-        if isinstance(value, FunctionType) and not (value.__module__ or "").startswith("numpy"):
-            if value not in self._functions:
-                self._functions[value] = len(self._functions)
-                self._add_function(value)
-            return "function", self._functions[value]
-        if isinstance(value, np.ndarray | array):
-            table = np.asarray(value)
-            return table.dtype.str, table.shape, table.strides, hashlib.sha256(table.tobytes()).hexdigest()
+    def _describe(self, value: Any, receiver: type | None = None) -> Any:
+        module = getattr(value, "__module__", None) if callable(value) else None
+        if isinstance(value, FunctionType) and not {module, str(module).split(".")[0]} & _LIBRARIES:
+            return "function", self._add_function(value, receiver)
+        if type(value) in (np.ndarray, array):
+            self.constants.append(value)
+            self._tables.append((value, _contents(value)))
+            return type(value).__name__, self._tables[-1][1]
         if isinstance(value, tuple):
             return self._describe(type(value)), [self._describe(part) for part in value]
         if isinstance(value, type):
-            defaults = [self._describe(part) for part in getattr(value, "_field_defaults", {}).values()]
-            return value.__module__, value.__qualname__, getattr(value, "_fields", ()), defaults
+            defaults = getattr(value.__new__, "__defaults__", None) or ()
+            shape = getattr(value, "_fields", ()), sorted(vars(value)) if issubclass(value, tuple) else ()
+            return self.number(value), module, value.__qualname__, shape, list(map(self._describe, defaults))
         if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
-            return repr(value)
-        if isinstance(value, ModuleType) or callable(value):
-            return getattr(value, "__module__", ""), getattr(value, "__name__", "")
+            return type(value).__qualname__, repr(value)
+        name = getattr(value, "__name__", None) if callable(value) else None
         # Anything else is refused by the compiler, whatever its value.
-        return type(value).__name__
+        return type(value).__qualname__, module, name, vars(np).get(name) is value  # type: ignore[arg-type]
 
-    def _add_function(self, function: FunctionType) -> None:
-        uses = _uses(function.__code__)
-        self.attributes |= uses.attributes
-        self.assigned |= uses.assigned
-        if is_own(function):
-            # netsim's own files are fingerprinted whole, by the cache.
-            self._facts.append(
-                (function.__qualname__, [self._describe(part) for part in _own_globals(function)])
-            )
-            return
-        self._constants[function] = self._constants_of(function)
-        self._facts.append((uses.digest, self._constants[function]))
-
-    def _constants_of(self, function: FunctionType) -> list[Any]:
-        values = [_resolve(function, path) for path in _uses(function.__code__).paths]
-        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()]
-        return [self._describe(value) for value in values + defaults]
+    def _add_function(self, function: FunctionType, receiver: type | None) -> int:
+        uses, by = uses_of(function.__code__), self._by_netsim if is_own(function) else self._by_users
+        (by if receiver is None else self._on_self[receiver]).update(uses.on_self)
+        if function not in self.functions:
+            self.functions[function] = len(self.functions)
+            by.update(uses.on_others)
+            if is_own(function):
+                values, rest = _own_constants(function)
+            else:
+                (values, steps), rest = _constants(function), ""
+                # A bound method is a new object at each look-up, and is refused anyway.
+                self._watched += [step for step in steps if step[0]() is step[1]]
+                self.constants += [value for _, value in steps if not callable(value)]
+            described = [self._describe(value) for value in values]
+            self._facts.append((uses.digest, function.__name__, sorted(vars(function)), described, rest))
+        return self.functions[function]

@@ -9,6 +9,11 @@ from netsim.core.errors import SimulationError
 from netsim.core.time import Clock
 from netsim.core.world import World
 
+NOBODY = -1
+_OUTSIDE = (
+    "`net` was used after its handler had returned, when it belongs to no agent. To act later, use "
+    "net.set_timer, or write a netsim.aio.CoroutineAgent"
+)
 _NO_MESSAGE = "sent_slot and sender_index exist inside on_message only"
 
 
@@ -31,23 +36,33 @@ class Context:
     def __init__(
         self, clock: Clock, post: Outbox, timers: TimerService, world: World, keys: "array[int]"
     ) -> None:
-        self.id = 0
+        self._id = NOBODY
         self._clock = clock
         self._post = post
         self._timers = timers
         self._world = world
         self._keys = keys
         self._draws = filled(len(keys))
-        self._arc = -1
+        self._arc = NOBODY
         self._sent_slot = 0
+
+    @property
+    def id(self) -> int:
+        if self._id < 0:
+            raise SimulationError(_OUTSIDE)
+        return self._id
 
     @property
     def now(self) -> float:
         """Simulated seconds since the start."""
+        if self._id < 0:
+            raise SimulationError(_OUTSIDE)
         return self._clock.now / 1e9
 
     @property
     def slot(self) -> int:
+        if self._id < 0:
+            raise SimulationError(_OUTSIDE)
         return self._clock.slot
 
     @property
@@ -66,7 +81,7 @@ class Context:
 
     def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
         """Send to a neighbour, given by its id. `size` is in bytes; by default, the payload's own."""
-        self._post.send(self.id, self._post.index_of(self.id, neighbor), payload, size)
+        self._post.send(self.id, self._post.index_of(self._id, neighbor), payload, size)
 
     def send_by_index(self, index: int, payload: Any, size: int = -1) -> None:
         """Send to `node.neighbors[index]`."""
@@ -85,13 +100,14 @@ class Context:
         self._timers.cancel(self.id, tag, False)
 
     def _next_draw(self) -> int:
-        count = self._draws[self.id]
-        self._draws[self.id] = count + 1
+        agent = self.id
+        count = self._draws[agent]
+        self._draws[agent] = count + 1
         return count
 
     def random(self) -> float:
         """Uniform on [0, 1), from this agent's own stream."""
-        return random.uniform(self._keys[self.id], self._next_draw())
+        return random.uniform(self._keys[self._id], self._next_draw())
 
     def integer(self, count: int) -> int:
         """Uniform on 0…count−1."""
@@ -100,10 +116,10 @@ class Context:
         return int(self.random() * count)
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
-        return mean + sd * random.normal(self._keys[self.id], self._next_draw())
+        return mean + sd * random.normal(self._keys[self._id], self._next_draw())
 
     def exponential(self, mean: float = 1.0) -> float:
-        return mean * random.exponential(self._keys[self.id], self._next_draw())
+        return mean * random.exponential(self._keys[self._id], self._next_draw())
 
     def observe(self) -> Any:
         """This agent's view of the world."""

@@ -13,10 +13,10 @@ def out_of_line(function: F) -> F:
 
 
 def quiet(on_message: F) -> F:
-    """Promise that this `on_message` sends nothing, sets no timer and changes its own agent alone.
+    """Say that this `on_message` should send nothing, set no timer and change its own agent alone.
 
-    Each agent still gets its own messages in order, but the compiled engine need not keep the order between
-    agents. On a large network that saves jumping about in memory.
+    The compiled engine finds that out for itself, and then need not keep the order between agents. With this
+    mark, a note tells you if it could not.
     """
     on_message.__dict__["quiet"] = True
     return on_message

@@ -1,7 +1,10 @@
-"""What a Simulation and its engine need of each other."""
+"""What a run and its engine need of each other."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Message, Timer
 
 
 class Stops(Protocol):
@@ -11,9 +14,6 @@ class Stops(Protocol):
 
     def next_stop(self) -> int: ...
 
-    def catch_up(self) -> None:
-        """Apply what was asked for while the engine was not running."""
-
     def observe(self) -> None:
         """Record, if a record is due. At a boundary, the slot has just closed."""
 
@@ -21,22 +21,55 @@ class Stops(Protocol):
         """Apply the faults that are due."""
 
 
-class Engine(Protocol):
-    name: str
-    compile_seconds: float = 0.0
+class Waiting(NamedTuple):
+    """The events that one engine hands to another."""
+
+    messages: list[Message]
+    timers: list[Timer]
+
+
+class Engine:
+    """As it stands, the engine of a run that is not under way: it takes faults, and holds what they cause."""
+
+    name = "none"
+    bytes_per_event = 400
+    compile_seconds = 0.0
+    programs: frozenset[str] = frozenset()
+    """The key of each compiled program that has run."""
+
+    def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
+        self.kernel = kernel
+        self._held = waiting
+        kernel.use(self)
 
     @property
-    def now(self) -> int: ...
+    def now(self) -> int:
+        return self.kernel.clock.now
 
-    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
-        """Run to `until`, calling `progress` often, and `finish` while `obey` can still be used."""
+    def load(self) -> object:
+        """Make ready to run. After a CompileError the engine is still at rest."""
+
+    def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+        """Run to `until`, calling `progress` often. After a CompileError another engine can go on."""
+        raise NotImplementedError
 
     def obey(self, command: int, target: int) -> None:
         """Call `Kernel.obey` at the present time."""
+        self.kernel.obey(command, target)
+        self.kernel.renew()
+
+    def waiting(self) -> Waiting:
+        """Every event that is not yet due. The kernel is then up to date, for another engine to take on."""
+        return self._held
+
+    def heed_stops(self) -> None:
+        """The next stop may have come closer."""
 
     def refresh(self, only: Any = None) -> None:
-        """During a run, bring Python's objects up to date: all of them, or `only` one and its parts."""
-        return
+        """From now on, keep Python's objects up to date: all of them, or `only` one and its parts."""
+
+    def rest(self) -> None:
+        """Leave the whole state of the run in Python's objects, which may then be changed in any way."""
 
     def report(self) -> dict[str, Any]:
         """Facts about the run that only this engine has."""
@@ -44,3 +77,17 @@ class Engine(Protocol):
 
     def notes(self) -> list[str]:
         return []
+
+    def push_message(self, message: Message) -> None:
+        self._held.messages.append(message)
+
+    def push_timer(self, timer: Timer) -> None:
+        self._held.timers.append(timer)
+
+    def start_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.start_slot_of(agent)
+
+    def end_agents(self, kernel: Kernel) -> None:
+        for agent in range(kernel.count):
+            kernel.end_slot_of(agent)

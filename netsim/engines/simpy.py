@@ -9,9 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import simpy
 
-from netsim.core.agent import Agent
 from netsim.core.time import NEVER, nanoseconds
-from netsim.engines.engine import Engine, Stops
+from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import CUT_ARC, GATHER, REPAIR_ARC, Kernel
 from netsim.kernel.scheduler import Message, Timer
 
@@ -77,29 +76,34 @@ class Guest(Protocol):
 
 class SimpyEngine(Engine):
     name = "simpy"
-    bytes_per_event = 400
 
-    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent], stops: Stops) -> None:
-        self.kernel = kernel
-        self.env = Environment()
-        self._build_agent = build_agent
+    def __init__(self, kernel: Kernel, waiting: Waiting, stops: Stops) -> None:
+        super().__init__(kernel, waiting)
+        self.env = env = Environment()
         self._stops = stops
-        self._events = self.env._queue
-        self._slot_starts, self._slot_ends = self.env.event(), self.env.event()
+        self._events = env._queue
+        self._slot_starts, self._slot_ends = env.event(), env.event()
         self._failure: BaseException | None = None
         self._stopped = False
         self._armed = NEVER
         self._boundary = -1
         self.guest: Guest | None = None
-        kernel.use(self)
+        env._now = kernel.clock.now
         for agent in range(kernel.count):
-            self.env.process(self._live(agent))
+            env.process(self._live(agent))
+            env.step()
         # With nobody to tell, slots are not ticked off: the slot is worked out from the time.
         self.ticks = bool(kernel.count) or not kernel.ignores_slots
-        if self.ticks:
-            self._boundary = 0
-            self.env.call_at(0, OPEN, self._open)
-        self.arm()
+        if kernel.is_open:
+            env.call_at(kernel.clock.slot_end(), CLOSE, self._close)
+        elif self.ticks:
+            self._boundary = self.now
+            env.call_at(self.now, OPEN, self._open)
+        while waiting.messages:
+            self.push_message(waiting.messages.pop())
+        while waiting.timers:
+            self.push_timer(waiting.timers.pop())
+        self.heed_stops()
 
     @property
     def now(self) -> int:
@@ -136,10 +140,11 @@ class SimpyEngine(Engine):
             return False
         return all(type(event) is Call for *_, event in self._events)
 
-    def waiting(self) -> tuple[list[Message], list[Timer]]:
-        places = [place for _, _, place, _ in self._events]
+    def waiting(self) -> Waiting:
+        self.set_clock()
+        places: list[Any] = [place for _, _, place, _ in self._events]
         messages = [each for each in places if type(each) is Message]
-        return messages, [each for each in places if type(each) is Timer]
+        return Waiting(messages, [each for each in places if type(each) is Timer])
 
     def report(self) -> dict[str, Any]:
         return self.guest.report() if self.guest else {}
@@ -147,9 +152,8 @@ class SimpyEngine(Engine):
     def notes(self) -> list[str]:
         return self.guest.notes() if self.guest else []
 
-    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
-        stops.catch_up()
-        self.arm()
+    def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+        self.heed_stops()
         self._stopped = until == self.now or stops.halted
         if not self._stopped:
             self.env.call_at(until, STOP, self._stop)
@@ -164,11 +168,10 @@ class SimpyEngine(Engine):
                     if self._stopped:
                         break
                 progress()
-        finish()
 
     def obey(self, command: int, target: int) -> None:
         self.set_clock()
-        self.kernel.obey(command, target)
+        super().obey(command, target)
         if self.guest and command != GATHER:
             self.guest.after_fault(() if command in (CUT_ARC, REPAIR_ARC) else (target,))
 
@@ -179,7 +182,7 @@ class SimpyEngine(Engine):
         if not self.ticks:
             clock.slot = clock.now // clock.slot_length
 
-    def arm(self) -> None:
+    def heed_stops(self) -> None:
         """Make sure of a wake-up at the agenda's next stop. A needless one does no harm."""
         stop = max(self._stops.next_stop(), self.now)
         if stop < self._armed:
@@ -195,7 +198,7 @@ class SimpyEngine(Engine):
     def _act(self, _: Call) -> None:
         self._stops.act()
         self._armed = NEVER
-        self.arm()
+        self.heed_stops()
 
     def _stop(self, _: Call) -> None:
         self._stopped = True
@@ -210,14 +213,11 @@ class SimpyEngine(Engine):
         priority = TIMER if timer.time != self._boundary else TIMER_AFTER_OPEN
         heappush(self._events, (timer.time, priority, timer, self.kernel.ring))
 
-    def renew(self, kernel: Kernel, agent: int) -> None:
-        kernel.agents[agent] = self._build_agent(agent)
-
     def _open(self, _: Call) -> None:
         is_first = not self.kernel.started
-        self.kernel.open_slot()
+        self.kernel.begin_slot()
         if self.kernel.lookout.pause_at[0] < self._armed:
-            self.arm()
+            self.heed_stops()
         if self.guest and (is_first or self.kernel.crashes):
             self.guest.after_fault(range(len(self.kernel.down)))
         if self.kernel.ignores_slots:
@@ -234,6 +234,9 @@ class SimpyEngine(Engine):
     def _live(self, agent: int) -> Generator[simpy.Event, None, None]:
         start, end = self.kernel.start_slot_of, self.kernel.end_slot_of
         try:
+            if self.kernel.is_open:
+                yield self._slot_ends
+                end(agent)
             while True:
                 yield self._slot_starts
                 start(agent)

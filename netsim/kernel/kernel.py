@@ -1,19 +1,20 @@
 """The order of events, written once for every engine.
 
-At a slot boundary: deliveries and timers that are due → `close_slot` → scripted faults → `open_slot` →
+At a slot boundary: deliveries and timers that are due → `close_slot` → scripted faults → `begin_slot` →
 deliveries. The engine's scheduler calls these methods; the compiled engine compiles them as they stand.
 """
 
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from netsim.core.agent import Agent
 from netsim.core.arrays import filled, ints
-from netsim.core.context import Context
+from netsim.core.context import NOBODY, Context
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
 from netsim.core.payload import flat, put
@@ -32,10 +33,17 @@ CUT_ARC, REPAIR_ARC, CRASH_AND_FORGET, CRASH_AND_KEEP, RESTART, GATHER = range(6
 
 class Kernel:
     def __init__(
-        self, agents: list[Agent], world: World | None, post: Post, crashes: Crashes | None, key: int
+        self,
+        agents: list[Agent],
+        build_agent: Callable[[int], Agent],
+        world: World | None,
+        post: Post,
+        crashes: Crashes | None,
+        key: int,
     ) -> None:
         nodes = len(post.down)
         self.agents = agents
+        self.build_agent = build_agent
         self.count = len(agents)
         self.world = world
         self.post = post
@@ -47,6 +55,8 @@ class Kernel:
         self.crashes = crashes
         self.crash_keys = subkeys(key, -1 - np.arange(nodes if crashes else 0))
         self.randomly_down = filled(nodes if crashes else 0)
+        self.crashes_drawn_for, self.has_crash_news = -1, False
+        self.forgotten, self.forgotten_count = filled(nodes), 0
         self.started = False
         self.is_open = False
         self.ignores_slots = world is None and crashes is None and not any(map(_uses_slots, agents))
@@ -57,23 +67,46 @@ class Kernel:
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
 
-    def open_slot(self) -> None:
-        self.is_open = True
-        if self.crashes is not None:
-            changes = 0
+    def begin_slot(self) -> None:
+        """The three steps that an engine takes at once if it can call Python."""
+        self.draw_crashes()
+        self.renew()
+        self.open_slot()
+
+    def draw_crashes(self) -> None:
+        if self.crashes is not None and self.crashes_drawn_for != self.clock.slot:
+            self.crashes_drawn_for = self.clock.slot
             for agent in range(len(self.down)):
                 is_down = int(self.crashes.draw(agent, self.clock.slot, self.crash_keys[agent]))
                 if is_down != self.randomly_down[agent]:
                     self.randomly_down[agent] = is_down
-                    changes += 1
+                    self.has_crash_news = True
                     if is_down:
                         self.crash(agent, self.crashes.forgets)
                     else:
                         self.restart(agent)
-            if changes:
-                self.lookout.note_crash(self.clock.now, self.clock.slot_end())
-                if self.lookout.is_on[0]:
-                    self.glimpse()
+
+    def renew(self) -> None:
+        """Build anew the agents that have just lost their memory."""
+        if count := self.forgotten_count:
+            self.forgotten_count = 0
+            self.rebuild(self.forgotten[:count].tolist())
+
+    def rebuild(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self.agents[number] = agent = self.build_agent(number)
+            if self.ignores_slots and _uses_slots(agent):
+                raise SimulationError(
+                    f"agent {number} came back from a crash with slot handlers that it lacked"
+                )
+
+    def open_slot(self) -> None:
+        self.is_open = True
+        if self.crashes is not None and self.has_crash_news:
+            self.has_crash_news = False
+            self.lookout.note_crash(self.clock.now, self.clock.slot_end())
+            if self.lookout.is_on[0]:
+                self.glimpse()
         if self.world is not None:
             self.world.advance(self.clock.slot)
         if not self.started:
@@ -101,38 +134,43 @@ class Kernel:
         self.started = True
         for agent in range(self.count):
             if not self.down[agent]:
-                self.net.id = agent
+                self.net._id = agent
                 self.agents[agent].on_start(self.net)
+        self.net._id = NOBODY
 
     def start_slot_of(self, agent: int) -> None:
         if not self.down[agent]:
-            self.net.id = agent
+            self.net._id = agent
             self.agents[agent].on_slot_start(self.net)
+            self.net._id = NOBODY
         elif self.world is not None:
             self.world.rest(agent)
 
     def end_slot_of(self, agent: int) -> None:
         if not self.down[agent]:
-            self.net.id = agent
+            self.net._id = agent
             self.agents[agent].on_slot_end(self.net)
+            self.net._id = NOBODY
 
     def deliver(self, message: Message) -> None:
         time, order, arc, sent_slot, payload = message
         self.clock.now = time
         post, net = self.post, self.net
         if post.arrive(order, arc, sent_slot):
-            net.id = agent = post.targets[arc]
+            net._id = agent = post.targets[arc]
             net._arc = arc
             net._sent_slot = sent_slot
             self.agents[agent].on_message(net, post.sources[arc], payload)
-            net._arc = -1
+            net._id = net._arc = NOBODY
 
     def ring(self, timer: Timer) -> None:
         self.clock.now = timer.time
         agent = self.timers.take(timer.handle)
         if agent != CANCELLED:
-            self.net.id = agent
-            self.agents[agent].on_timer(self.net, self.timers.tags[timer.handle])
+            self.net._id = agent
+            self.timers.ringing, self.timers.ringing_tag = agent, self.timers.tags[timer.handle]
+            self.agents[agent].on_timer(self.net, self.timers.ringing_tag)
+            self.net._id = self.timers.ringing = NOBODY
 
     @out_of_line
     def obey(self, command: int, target: int) -> None:
@@ -162,15 +200,19 @@ class Kernel:
             post.drop_in_flight(arc, CRASH)
             post.drop_in_flight(post.reverse[arc], CRASH)
         if forget and self.count:
-            post.scheduler.renew(self, agent)
+            self.forgotten[self.forgotten_count] = agent
+            self.forgotten_count += 1
 
     @out_of_line
     def restart(self, agent: int) -> None:
         self.down[agent] -= 1
         self.post.barriers -= 1
         if self.started and self.count and not self.down[agent]:
-            self.net.id = agent
-            self.agents[agent].on_restart(self.net)
+            # A handler may have called for this restart, and goes on afterwards.
+            net, caller, arc = self.net, self.net._id, self.net._arc
+            net._id, net._arc = agent, NOBODY
+            self.agents[agent].on_restart(net)
+            net._id, net._arc = caller, arc
 
     @out_of_line
     def gather_estimates(self, into: array[float], offset: int) -> None:

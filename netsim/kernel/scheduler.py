@@ -35,6 +35,3 @@ class Scheduler(Protocol):
 
     def end_agents(self, kernel: Any) -> None:
         """Call `kernel.end_slot_of` for each agent in turn."""
-
-    def renew(self, kernel: Any, agent: int) -> None:
-        """Return an agent to its initial state."""

@@ -1,6 +1,7 @@
 """Agents' timers. A cancelled timer stays with the scheduler and is passed over when it comes due."""
 
 from netsim.core.arrays import filled
+from netsim.core.context import NOBODY
 from netsim.core.errors import SimulationError
 from netsim.core.time import Clock, nanoseconds
 from netsim.kernel.backlog import Backlog
@@ -20,6 +21,7 @@ class Timers:
         self.owners, self.tags, self.before, self.after = [0], [0], [0], [0]
         self.unused = 0
         self.order = 0
+        self.ringing, self.ringing_tag = NOBODY, 0
 
     def start(self, agent: int, seconds: float, tag: int) -> None:
         if not seconds >= 0:
@@ -27,14 +29,19 @@ class Timers:
         wait = nanoseconds(seconds)
         if wait == 0:
             self.backlog.count_immediate(self.clock.now)
+            if agent == self.ringing and tag == self.ringing_tag:
+                # One that sets itself again waits for the clock to move. It still counts as one instant.
+                wait, self.backlog.instant = 1, self.clock.now + 1
         self.backlog.check_room(self.scheduler.bytes_per_event + 32)
         handle = self.unused
         if handle:
             self.unused = self.after[handle]
         else:
             handle = len(self.owners)
-            for column in (self.owners, self.tags, self.before, self.after):
-                column.append(0)
+            self.owners.append(0)
+            self.tags.append(0)
+            self.before.append(0)
+            self.after.append(0)
         self.owners[handle], self.tags[handle] = agent, tag
         self.before[handle], self.after[handle] = 0, self.first[agent]
         self.before[self.first[agent]] = handle

@@ -32,7 +32,7 @@ class Stage(Protocol):
     network: Network
 
     def cutting(self) -> Effect: ...
-    def crashing(self, nodes: Ints, forgets: bool) -> Effect: ...
+    def crashing(self, forgets: bool) -> Effect: ...
     def add_layer(self, role: str, arcs: Ints, model: LinkModel | None) -> tuple[Stack, int]: ...
 
 
@@ -130,7 +130,7 @@ class Crash(Fault):
         return np.unique(np.array([topology.index(node) for node in self.nodes], dtype=np.int64))
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
-        return stage.crashing(targets, forgets(self.memory))
+        return stage.crashing(forgets(self.memory))
 
     def __str__(self) -> str:
         return f"crash {listed(self.nodes)}"

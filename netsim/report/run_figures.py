@@ -33,7 +33,7 @@ def convergence(result: Result) -> Figure:
     others = [[name] for name in result.metrics if name not in shares + costs]
     panels = [names for names in (shares, costs, *others[:3]) if names]
     panels = panels or [["sent", "delivered"]]
-    predicted = result.protocol.predict(history["slot"].to_numpy())
+    predicted = result.predict(history["slot"].to_numpy())
     figure = Figure(figsize=(8, 2.4 + 1.8 * len(panels)), layout="constrained")
     heights = [2] + [1] * (len(panels) - 1)
     axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -46,11 +44,9 @@ class Agenda:
         self.network = recorder.protocol.network
         self._recovered_below = recovered_below
         self.halted = False
-        self.may_forget: set[int] = set()
         self._episodes: list[_Episode] = []
         self._active: dict[_Episode, None] = {}
         self._timed: list[tuple[int, bool, int, partial[None]]] = []
-        self._asked: deque[Callable[[], None]] = deque()
         self._order = itertools.count()
         self._spans_before_faults: list[int] = []
         self._pointless: list[str] = []
@@ -82,21 +78,17 @@ class Agenda:
             heapq.heappush(self._timed, (nanoseconds(fault.until), True, next(self._order), end))
 
     def begin_now(self, fault: Fault) -> None:
-        self._asked.append(partial(self._begin, self._prepare(fault)))
+        self._begin(self._prepare(fault))
 
     def end_now(self, verb: str, kind: type[Fault], targets: Ints | None = None) -> None:
         """End the active faults of a kind, wholly or on `targets` only."""
-
-        def end() -> None:
-            matching = [each for each in self._active if isinstance(each.fault, kind)]
-            if targets is not None:
-                matching = [each for each in matching if np.isin(each.targets, targets).any()]
-            for episode in matching:
-                self._end(episode, targets)
-            if not matching:
-                self._idle_verbs.append(f"{verb} at {format_seconds(self.engine.now / 1e9)}")
-
-        self._asked.append(end)
+        matching = [each for each in self._active if isinstance(each.fault, kind)]
+        if targets is not None:
+            matching = [each for each in matching if np.isin(each.targets, targets).any()]
+        for episode in matching:
+            self._end(episode, targets)
+        if not matching:
+            self._idle_verbs.append(f"{verb} at {format_seconds(self.engine.now / 1e9)}")
 
     def _prepare(self, fault: Fault) -> _Episode:
         if not isinstance(fault, Fault):
@@ -132,9 +124,7 @@ class Agenda:
     def cutting(self) -> Effect:
         return Effect(partial(self._command, CUT_ARC), partial(self._command, REPAIR_ARC))
 
-    def crashing(self, nodes: Ints, forgets: bool) -> Effect:
-        if forgets:
-            self.may_forget.update(nodes.tolist())
+    def crashing(self, forgets: bool) -> Effect:
         crash = CRASH_AND_FORGET if forgets else CRASH_AND_KEEP
         return Effect(partial(self._command, crash), partial(self._command, RESTART))
 
@@ -155,11 +145,6 @@ class Agenda:
     @property
     def has_faults_to_come(self) -> bool:
         return bool(self._timed)
-
-    def catch_up(self) -> None:
-        self.recorder.notice_changes()
-        while self._asked:
-            self._asked.popleft()()
 
     def observe(self) -> None:
         if (state := self.recorder.observe()) is not None:

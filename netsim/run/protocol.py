@@ -16,6 +16,7 @@ from netsim.core.settings import Settings
 from netsim.core.world import World
 from netsim.network.network import LinkStatistics, Network
 from netsim.network.topology import Topology
+from netsim.run.claims import guard_claims
 
 # Not an identifier, so that no attribute of a subclass can have this name.
 _BOUND = "_network and slot"
@@ -56,6 +57,12 @@ class Protocol(Settings):
     """Whether all agents seek the same estimate, so that `disagreement` means something."""
     stops_when_diverged: ClassVar[bool] = False
     """Whether `diverged` is final, so that a run may end at the first record at which it holds."""
+    keeps_theory: ClassVar[bool] = False
+    """Set in a subclass that overrides part of the rule, if its base's theory and notes still hold."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_claims(cls)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:

@@ -208,7 +208,7 @@ class Recorder:
 
         def agents() -> list[Any]:
             engine.refresh()
-            return kernel.agents[: kernel.count]
+            return kernel.agents[:]
 
         def world() -> Any:
             engine.refresh(kernel.world)

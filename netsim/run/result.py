@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from netsim.core.words import in_order
 from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
 from netsim.network.topology import Floats, Ints
 from netsim.run.agenda import Agenda
+from netsim.run.claims import Claims
 from netsim.run.recorder import Recorder
 from netsim.run.spans import by_record
 
@@ -55,7 +57,7 @@ class Result:
         self.metrics = recorder.metrics(state)
         last = recorder.row(state, self.metrics)
         self.protocol = protocol = recorder.protocol
-        self.engine = engine.name
+        self.engine, self.programs = engine.name, engine.programs
         self.status = "diverged" if agenda.halted or protocol.diverged(state) else "ok"
         self.slots, self.time = state.slot, state.time
         self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
@@ -74,9 +76,11 @@ class Result:
         self.world: Any = kernel.world
         self.timing = dict(timing)
         self.engine_report = engine.report()
-        self._agents: list[Any] | bytes = kernel.agents[: kernel.count]
+        self._agents: list[Any] | bytes = kernel.agents[:]
         self._remarks = remarks + agenda.notes() + engine.notes()
         self._trace = post.trace
+        began = [fault["at"] for fault in self.faults if fault["at"] is not None]
+        self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)
 
     @property
     def agents(self) -> list[Any]:
@@ -116,14 +120,15 @@ class Result:
 
     @cached_property
     def theory(self) -> dict[str, Any]:
-        return self.protocol.theory()
+        return self._claims.theory()
+
+    def predict(self, slots: Ints) -> dict[str, ArrayLike]:
+        """What theory expects of this run's metrics after these numbers of slots. NaN where it cannot say."""
+        return self._claims.predict(slots)
 
     @cached_property
     def notes(self) -> list[str]:
-        notes = [*self.protocol.network.notes(), *self.protocol.notes(), *self._remarks]
-        if any(fault["at"] is not None for fault in self.faults) and self.theory:
-            notes.append("Theory leaves scripted faults out: it describes the network without them.")
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*self.protocol.network.notes(), *self._claims.notes(), *self._remarks]))
 
     @cached_property
     def resolution(self) -> float:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
-from netsim.core.errors import CompileError, InputError, SimulationError, suggest
+from netsim.core.errors import InputError, SimulationError
 from netsim.core.random import stream_key
 from netsim.core.time import MAX_SECONDS, Clock, check_seconds, nanoseconds
+from netsim.engines.engine import Engine
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.post import Post
@@ -22,6 +23,7 @@ from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
+from netsim.run.choice import Choice, check_engine
 from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
@@ -30,15 +32,11 @@ from netsim.run.result import Result
 from netsim.run.verbs import FaultVerbs
 
 if TYPE_CHECKING:
-    from netsim.engines.simpy import Environment
+    from netsim.engines.simpy import Environment, SimpyEngine
 
-ENGINES = ("auto", "simpy", "compiled", "live")
-# About as many events as SimPy gets through while a compiled program loads.
-WORTH_COMPILING = 100_000
 RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
-
-log = logging.getLogger("netsim")
+_COROUTINES = "coroutine agents run"
 
 
 def run_length(
@@ -60,6 +58,10 @@ def run_length(
     if record_every and (start + length) / 1e9 / record_every > MAX_RECORDS:
         raise InputError(f"the history would pass the limit of {MAX_RECORDS:,} rows; raise record_every")
     return length
+
+
+def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
+    agenda.engine = agenda.recorder.engine = inside.clock = engine
 
 
 class Simulation(FaultVerbs):
@@ -86,8 +88,7 @@ class Simulation(FaultVerbs):
         memory_limit: int = MEMORY_LIMIT,
     ) -> None:
         started = time.perf_counter()
-        if engine not in ENGINES:
-            raise InputError(f"there is no engine {engine!r}. {suggest(engine, ENGINES)}")
+        check_engine(engine)
         self.network = network if isinstance(network, Network) else Network(network)
         has_agents = protocol is not None
         if isinstance(protocol, type) and issubclass(protocol, Protocol):
@@ -101,20 +102,10 @@ class Simulation(FaultVerbs):
         self.inside = Inside(self.seed, self.replication, real_time=engine == "live")
         """Held wherever the user's code is called, to give it this run's clock and chance."""
         self.protocol = protocol.bind(self.network, self.slot)
-        self._wanted_engine = engine
-        self._engine: Any = None
-        self._builder = AgentBuilder(self.protocol)
         stacks = self.network.stacks(self.slot, seed, replication)
         with self.inside:
             self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
         self._kernel.post.use(stacks)
-        # Coroutine agents bring their own event loop, so that this module needs no asyncio.
-        self._attach_loop = next(
-            (cls.attach_loop for cls in {*map(type, self._kernel.agents)} if hasattr(cls, "attach_loop")),
-            None,
-        )
-        if self._attach_loop and engine not in ("auto", "simpy"):
-            raise InputError(f"coroutine agents run on the simpy engine only, not on {engine}")
         every = (
             None
             if record_every is None
@@ -126,12 +117,18 @@ class Simulation(FaultVerbs):
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
         measuring_methods(self._recorder, "state", "metrics", "notice_changes")
         measuring_methods(self._agenda, "observe")
+        self._choice = Choice(engine, self._kernel, self._agenda, partial(_follow, self._agenda, self.inside))
         for fault in faults:
             self._agenda.schedule(fault)
             self._recorder.has_faults = True
         self._last_result: Callable[[], Result | None] = lambda: None
         self._running = False
-        self._remarks: list[str] = []
+        # Coroutine agents bring their own event loop, so that this module needs no asyncio.
+        loops = {getattr(cls, "attach_loop", None) for cls in {*map(type, self._kernel.agents)}} - {None}
+        self._attach_loop: Any = loops.pop() if loops else None
+        self._simpy: SimpyEngine | None = None
+        if self._attach_loop and engine not in ("auto", "simpy"):
+            self._choice.simpy(_COROUTINES)
         self._timing = {"setup": time.perf_counter() - started, "compile": 0.0, "run": 0.0}
 
     def _build_kernel(self, has_agents: bool, trace: bool, memory_limit: int) -> Kernel:
@@ -144,43 +141,52 @@ class Simulation(FaultVerbs):
         post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
         if (world := self.protocol.world()) is not None:
             world.key = key("world")
-        agents = self._builder.all() if has_agents else []
-        return Kernel(agents, world, post, self.network.started_crashes(self.slot), key("agents"))
+        builder = AgentBuilder(self.protocol)
+        agents = builder.all() if has_agents else []
+        return Kernel(
+            agents, builder.one, world, post, self.network.started_crashes(self.slot), key("agents")
+        )
 
     @property
     def agents(self) -> list[Any]:
         """The agents, which may be read and changed between runs."""
         self._detach_result()
-        return self._kernel.agents[: self._kernel.count]
+        self.engine.refresh()
+        return self._kernel.agents[:]
 
     @property
     def world(self) -> Any:
         self._detach_result()
+        self.engine.refresh(self._kernel.world)
         return self._kernel.world
 
     @property
     def now(self) -> float:
-        return self._now / 1e9
+        return self.engine.now / 1e9
 
     @property
-    def _now(self) -> int:
-        return 0 if self._engine is None else self._engine.now
+    def engine(self) -> Engine:
+        return self._choice.engine
 
     @property
     def env(self) -> Environment:
         """The SimPy environment, in seconds, for processes of your own. Using it selects `simpy`."""
-        if self._engine is None and self._wanted_engine in ("auto", "simpy"):
-            self._start_simpy()
-            self._apply_verbs()
-        if self._engine is None or self._engine.name != "simpy":
-            raise InputError('this needs the SimPy environment; make the Simulation with engine="simpy"')
-        self._wanted_engine = "simpy"
-        return self._engine.env
+        return self.on_simpy().env
 
-    @property
-    def engine(self) -> Any:
-        """The engine, or None until the first run has chosen it."""
-        return self._engine
+    def on_simpy(self) -> SimpyEngine:
+        """Move to the `simpy` engine, and stay there."""
+        if self._simpy is None:
+            if self._running and self.engine.name == "compiled":
+                raise SimulationError('this needs SimPy in mid-run; make the Simulation with engine="simpy"')
+            self._simpy = self._choice.simpy(_COROUTINES if self._attach_loop else "sim.env and scripts work")
+            self._simpy.env.run = self.inside(self._simpy.env.run)  # type: ignore[method-assign]
+            if self._attach_loop:
+                self._attach_loop(self)
+        return self._simpy
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        # A copy would part each array from its views, and go on to give wrong numbers.
+        raise TypeError("a Simulation cannot be copied or pickled. Make another with the same seed")
 
     @property
     def has_faults_to_come(self) -> bool:
@@ -192,8 +198,6 @@ class Simulation(FaultVerbs):
 
     def metrics(self) -> dict[str, float]:
         """The metrics at this moment. Quicker than `result().metrics`."""
-        if self._engine is None or self._engine.name != "simpy":
-            return self.result().metrics
         with self.inside.aside():
             return self._recorder.metrics(self._recorder.state())
 
@@ -220,116 +224,72 @@ class Simulation(FaultVerbs):
         slots: int | None = None,
         *,
         duration: float | None = None,
+        engine: str | None = None,
         progress: Callable[[float], None] | None = None,
     ) -> Result:
-        """Run on for a number of slots or of seconds. `progress` is called with the share that is done."""
+        """Run on for a number of slots or of seconds, from now on with `engine` if it is given.
+
+        `progress` is called with the share that is done.
+        """
         self._check_not_running()
-        start, until = (
-            self._now,
-            self._now + run_length(self.protocol, slots, duration, self._record_every, self._now),
-        )
+        start = self.engine.now
+        length = run_length(self.protocol, slots, duration, self._record_every, start)
         self._detach_result()
-        self._prepare_engine(until - start)
-        results: list[Result] = []
+        self._prepare_engine(engine, length)
+        tell = outside(progress) if progress else None
         with self.running():
-            self._engine.run(
-                until,
-                self._agenda,
-                lambda: results.append(self._result()),
-                lambda: outside(progress)((self._now - start) / (until - start)) if progress else None,
-            )
+            try:
+                self._recorder.notice_changes()
+                if length and self._kernel.is_open:
+                    # Within a slot, faults that are due come before what a verb has just sent.
+                    self._agenda.act()
+                self._choice.run(start + length, lambda: tell and tell((self.engine.now - start) / length))
+                result = self._result()
+            finally:
+                self.engine.rest()
         if self._attach_loop:
             # Coroutine agents are unwound when this Simulation is dropped, which must not show in the result.
             self._detach_result()
-        results[0].timing = dict(self._timing)
-        return results.pop()
+        result.timing = dict(self._timing)
+        return result
 
-    def _prepare_engine(self, length: int) -> None:
-        started, compiled_before = time.perf_counter(), self._timing["compile"]
-        if self._engine is not None and self._engine.name == "compiled":
-            self._engine.load(self._may_forget())
-        elif self._kernel.count and (self._wanted_engine == "compiled" or self._is_worth_compiling(length)):
-            self._start_compiled()
-        elif self._engine is None and self._wanted_engine == "live":
-            from netsim.engines.live import LiveEngine
-
-            self._adopt(LiveEngine(self._kernel, self._builder.one))
-        if self._engine is None:
-            self._start_simpy()
-        self._timing["compile"] = self._engine.compile_seconds
-        self._timing["setup"] += time.perf_counter() - started - (self._timing["compile"] - compiled_before)
-
-    def _is_worth_compiling(self, length: int) -> bool:
-        topology = self.network.topology
-        events_per_nanosecond = (topology.nodes + topology.arcs) / self._kernel.clock.slot_length
-        return (
-            self._wanted_engine == "auto"
-            and (self._now + length) * events_per_nanosecond >= WORTH_COMPILING
-            # Each compiled run costs about as much to start as this many events on SimPy.
-            and length * events_per_nanosecond >= 1000
-            and all(agent.compiles for agent in self._kernel.agents)
-        )
-
-    def _may_forget(self) -> Any:
-        crashes = self.network.crashes
-        return range(self._kernel.count) if crashes and crashes.forgets else sorted(self._agenda.may_forget)
-
-    def _start_compiled(self) -> None:
-        """Compile, and take over from SimPy if `auto` began there."""
-        from netsim.engines.compiled.engine import CompiledEngine
-
-        engine = CompiledEngine(self._kernel, self._builder.one)
-        try:
-            engine.load(self._may_forget())
-            if self._engine is not None:
-                engine.adopt(*self._engine.waiting())
-        except CompileError as error:
-            del self._kernel.agents[self._kernel.count :]
-            if self._wanted_engine == "compiled":
-                raise
-            self._wanted_engine = "simpy"
-            self._kernel.use(self._engine)
-            self._remarks.append(f"This ran on the slower simpy engine, because it did not compile: {error}")
-            log.warning(self._remarks[-1])
-        else:
-            self._adopt(engine)
-
-    def _start_simpy(self) -> None:
-        from netsim.engines.simpy import SimpyEngine
-
-        self._adopt(SimpyEngine(self._kernel, self._builder.one, self._agenda))
-        self._engine.env.run = self.inside(self._engine.env.run)
+    def _prepare_engine(self, wanted: str | None, length: int) -> None:
+        started, compiled_before = time.perf_counter(), self.engine.compile_seconds
         if self._attach_loop:
-            self._attach_loop(self)
-
-    def _adopt(self, engine: Any) -> None:
-        self._engine = self._agenda.engine = self._recorder.engine = self.inside.clock = engine
+            self.on_simpy()
+        if wanted is not None:
+            self._choice.want(wanted)
+        self._choice.prepare(length)
+        self._timing["compile"] = self.engine.compile_seconds
+        self._timing["setup"] += time.perf_counter() - started - (self._timing["compile"] - compiled_before)
 
     @outside
     def _detach_result(self) -> None:
         if (result := self._last_result()) is not None:
             self._last_result = lambda: None
-            result.detach([self, self._engine, getattr(self._engine, "env", None)])
+            result.detach([self, self.engine, self._simpy and self._simpy.env])
 
     def result(self) -> Result:
         """The run so far. Scripts and SimPy processes may call this while it runs."""
-        if self._engine is None or self._engine.name != "simpy":
+        if self.engine.name == "none":
             return self.run(0)
+        self.engine.refresh()
         result = self._result()
         self._detach_result()
         return result
 
     def _result(self) -> Result:
         with self.inside.aside():
-            result = Result(self._recorder, self._agenda, self._remarks, self._timing)
+            result = Result(self._recorder, self._agenda, self._choice.remarks, self._timing)
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result
 
-    def _apply_verbs(self) -> None:
-        """On `simpy` a verb acts at once; otherwise as the next run begins, which is the same instant."""
-        if self._engine is not None and self._engine.name == "simpy":
-            self._detach_result()
-            with self.inside:
-                self._agenda.catch_up()
-            self._engine.arm()
+    @contextmanager
+    def _stepping_in(self) -> Iterator[None]:
+        self._detach_result()
+        self.engine.rest()
+        with self.inside:
+            self._recorder.notice_changes()
+            yield
+        self.engine.heed_stops()

@@ -1,6 +1,7 @@
 """Faults as paired verbs, called between runs or from a script."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 from netsim.network.faults import Change, Crash, Cut, Fault, Partition
@@ -53,15 +54,16 @@ class FaultVerbs:
 
         This also has `error` and `disagreement` followed through lasting outages. See `Result.extremes`.
         """
-        self._agenda.watch(metric)
+        with self._stepping_in():
+            self._agenda.watch(metric)
 
     def _begin(self, fault: Fault) -> None:
-        self._agenda.begin_now(fault)
-        self._apply_verbs()
+        with self._stepping_in():
+            self._agenda.begin_now(fault)
 
     def _end(self, verb: str, kind: type[Fault], only: Fault | None = None) -> None:
-        self._agenda.end_now(verb, kind, None if only is None else only.targets(self.network.topology))
-        self._apply_verbs()
+        with self._stepping_in():
+            self._agenda.end_now(verb, kind, None if only is None else only.targets(self.network.topology))
 
-    def _apply_verbs(self) -> None:
+    def _stepping_in(self) -> AbstractContextManager[None]:
         raise NotImplementedError

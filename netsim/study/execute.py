@@ -10,14 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netsim.core.errors import NetsimError, SimulationError
-from netsim.run.simulation import WORTH_COMPILING
 from netsim.study.pools import Pool
 from netsim.study.worker import Run, Task, run_batch
 
 # A run is blamed for a death only when it was the only one under way, this many times.
 _DEATHS_ALONE = 2
-# About as many events as SimPy gets through while a program is compiled from nothing.
-_WORTH_COMPILING_A_STUDY = 10 * WORTH_COMPILING
 
 
 @dataclass
@@ -41,8 +38,6 @@ class Dispatcher:
         self._suspects: deque[Batch] = deque()
         self._under_way: dict[Future[list[Run] | None], Batch] = {}
         self._size = 1
-        events = sum(batch.task.events * len(batch.replications) for batch in batches)
-        self._compile_early = events >= _WORTH_COMPILING_A_STUDY
 
     def run(self) -> None:
         while self._waiting or self._suspects or self._under_way:
@@ -86,7 +81,7 @@ class Dispatcher:
 
     def _submit(self, batch: Batch) -> None:
         files = {path: self._contents[path] for path, _ in batch.task.files.values()}
-        arguments = batch.task, batch.replications, self._compile_early, files if batch.with_files else None
+        arguments = batch.task, batch.replications, files if batch.with_files else None
         try:
             future = self._pool.executor.submit(run_batch, *arguments)
         except self._pool.death as error:

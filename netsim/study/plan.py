@@ -117,9 +117,9 @@ class Plan:
             raise InputError(
                 f'{source.name}: a study needs a protocol, as in [protocol] with name = "average"'
             )
-        topology = scenario.network.topology
-        self.topology = self.topology or topology
-        events = scenario.duration() / scenario.slot * (topology.nodes + topology.arcs)
+        self.topology = self.topology or scenario.network.topology
+        # Refuses a scenario that gives no length.
+        scenario.duration()
         for written, path in scenario.inputs.items():
             if written not in self.inputs:
                 self.inputs[written] = provenance.digest(self.contents.setdefault(path, path.read_bytes()))
@@ -127,7 +127,7 @@ class Plan:
         self.code |= code
         files = {written: (path, self.inputs[written]) for written, path in scenario.inputs.items()}
         watch = () if self.settings.target is None else (self.settings.metric,)
-        return Task(key, data, source.base, source.name, files, code, events, watch)
+        return Task(key, data, source.base, source.name, files, code, watch)
 
     def span(self, key: str, ends: list[Any], others: Mapping[str, Any]) -> Span:
         """The range of a key. It is in whole numbers if its ends are, and the key takes no fraction."""

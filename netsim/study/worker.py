@@ -19,16 +19,13 @@ import numpy as np
 from netsim.core.errors import InputError, NetsimError
 from netsim.run.recorder import HISTORY_COLUMNS, recovery_metric
 from netsim.run.result import Result
-from netsim.run.simulation import WORTH_COMPILING
 from netsim.scenario import Scenario, user_code
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.snapshot import Snapshot, file_stamp
-from netsim.study import provenance
+from netsim.study import provenance, second_opinion
 
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.
 BATCH_SECONDS = 0.1
-# Below this many events, handing a run to the compiled engine takes longer than SimPy needs for it.
-_WORTH_MIRRORING = 3_000
 # The columns that a study makes itself, besides the counts.
 _RESERVED = {
     *("replication", "status", "reason", "case", "removed", "slots", "seed", "duration"),
@@ -40,6 +37,7 @@ _KEPT_SCENARIOS = 3
 # A Dask worker may have several threads, and users' modules and the compiler are state of the process.
 _one_at_a_time = threading.Lock()
 _scenarios: dict[str, Scenario] = {}
+_checked_programs: set[str] = set()
 _installed: dict[str, Snapshot] = {}
 
 
@@ -52,8 +50,6 @@ class Task:
     files: dict[str, tuple[Path, str]]
     """For each path as it is written, where the study found the file, and its hash."""
     code: dict[str, str]
-    events: float
-    """A rough size of one run."""
     watch: tuple[str | None, ...] = ()
     """The metrics to follow between records. None is the first."""
     versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
@@ -77,9 +73,7 @@ class Run:
     """The metrics that would have had to be watched for their extremes to be known."""
 
 
-def run_batch(
-    task: Task, replications: list[int], compile_early: bool, contents: dict[Path, bytes] | None
-) -> list[Run] | None:
+def run_batch(task: Task, replications: list[int], contents: dict[Path, bytes] | None) -> list[Run] | None:
     """The first few of `replications`; None if this worker must be sent the `contents` of the files."""
     with _one_at_a_time:
         originals = {path: file_stamp(path) for path, _ in task.files.values()}
@@ -87,7 +81,7 @@ def run_batch(
             return None
         stamps = {path: originals.get(path) or file_stamp(path) for path in files.values()}
         try:
-            runs = _some_runs(task, files, replications, compile_early, repr(stamps))
+            runs = _some_runs(task, files, replications, repr(stamps))
         except InputError:
             if not _changed(stamps):
                 raise
@@ -103,16 +97,14 @@ def _changed(stamps: dict[Path, Any]) -> Path | None:
     return next((path for path, stamp in stamps.items() if file_stamp(path) != stamp), None)
 
 
-def _some_runs(
-    task: Task, files: dict[str, Path], replications: list[int], compile_early: bool, stamps: str
-) -> list[Run]:
+def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stamps: str) -> list[Run]:
     place, runs, deadline = repr((task.key, task.files, task.code, stamps)), [], math.inf
     _check_versions(task)
     for replication in replications:
         if place not in _scenarios:
             if len(_scenarios) >= _KEPT_SCENARIOS:
                 del _scenarios[next(iter(_scenarios))]
-            _scenarios[place] = _load(task, files, compile_early)
+            _scenarios[place] = _load(task, files)
         deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
         runs.append(_run(scenario := _scenarios[place], replication, task.watch))
         _drop_changed_packages()
@@ -208,23 +200,11 @@ def _locate(task: Task, contents: dict[Path, bytes] | None) -> dict[str, Path] |
     return copies
 
 
-def _load(task: Task, files: dict[str, Path], compile_early: bool) -> Scenario:
+def _load(task: Task, files: dict[str, Path]) -> Scenario:
     scenario = Scenario(task.data, task.base, task.name, files)
     _check_code(task, provenance.installed_code(scenario))
     for package in scenario.packages - SHIPPED.keys():
         _watch(package)
-    is_medium = _WORTH_MIRRORING <= task.events < WORTH_COMPILING
-    if compile_early and is_medium and task.data.get("engine", "auto") == "auto":
-        # One such run is not worth compiling for, which is all that `auto` sees; a study of them is.
-        compiled = scenario.with_settings({"engine": "compiled"})
-        try:
-            simulation = compiled.simulation()
-            if all(agent.compiles for agent in simulation.agents):
-                simulation.run(0)
-                return compiled
-        except Exception:
-            # The runs themselves will meet any error that is not the compiler's, and record it.
-            pass
     return scenario
 
 
@@ -242,6 +222,9 @@ def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...]) ->
         return Run(replication, status, _reason(error, scenario))
     if replication == 0:
         run.about = _about(result, scenario)
+    if not result.programs <= _checked_programs:
+        second_opinion.check(scenario, replication)
+        _checked_programs.update(result.programs)
     return run
 
 
@@ -304,18 +287,15 @@ def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
     about["faults"] = [[fault["at"], fault["until"]] for fault in result.faults if fault["at"] is not None]
     try:
         about["notes"] = [str(note) for note in result.notes]
-        # Theory knows the network's steady laws, and nothing of scripted faults.
-        if not scenario.faults:
-            about["theory"] = {name: float(x) for name, x in result.theory.items() if isinstance(x, Real)}
-            slots = np.array([record["slot"] for record in result.records], dtype=np.int64)
-            for name, values in result.protocol.predict(slots).items():
-                column = _column(name, _counts(result))
-                curve = np.broadcast_to(np.asarray(values, float), slots.shape).tolist()
-                about["predicted"][column] = curve
-                # Beside what the runs end at stands what the curve ends at, and never a limit in its place.
-                about["theory"].pop(f"predicted_{name}", None)
-                if result.status == "ok" and not math.isnan(curve[-1]):
-                    about["theory"][f"predicted_{column}"] = curve[-1]
+        about["theory"] = {name: float(x) for name, x in result.theory.items() if isinstance(x, Real)}
+        slots = np.array([record["slot"] for record in result.records], dtype=np.int64)
+        for name, values in result.predict(slots).items():
+            column = _column(name, _counts(result))
+            about["predicted"][column] = curve = np.asarray(values, float).tolist()
+            # Beside what the runs end at stands what the curve ends at, and never a limit in its place.
+            about["theory"].pop(f"predicted_{name}", None)
+            if result.status == "ok" and not math.isnan(curve[-1]):
+                about["theory"][f"predicted_{column}"] = curve[-1]
     except Exception as error:
         about["notes"].append(f"The protocol's theory or notes failed: {_reason(error, scenario)}")
     return about

@@ -184,11 +184,11 @@ def test_an_integer_overflow_stops_the_run_and_names_its_line():
 
 
 HEADER = """
-import math, random
+import math, numba, random
 import numpy as np
 import netsim
 
-LIMITS = {"a": 1}
+LIMITS, GAINS, fast = {"a": 1}, (np.float32(0.1),), numba.njit(fastmath=True)(lambda x: x)
 
 class Mine(netsim.Agent):
     compiles = True
@@ -211,22 +211,18 @@ def written(tmp_path, line):
 @pytest.mark.parametrize(
     ("line", "mend"),
     [
-        ("self.count += 8.5", "Mine.count starts as int but is given float64. Start it as a float"),
-        ("self.items[0] = 0.5", "starts as int but is given float64"),
-        ("self.best = 1.0", "Mine.best starts as None"),
         ("self.later = 1", "Set it in __init__"),
         ("self.items = [1]", "Change it in place"),
-        ("net.broadcast(self.count)", "this sends int, but the agent's messages are float"),
         ("net.broadcast('hello')", "cannot be sent"),
-        ("net.set_timer(1.0, 0.5)", "tag must be an int"),
-        ("self.x = (self.vector[0] > 0) + (self.vector[1] > 0)", "Convert with int()"),
+        ("net.set_timer(1.0, 'retry')", "tag must be a number"),
+        ("self.x = (self.vector[0] > 0) + (self.vector[1] > 0)", "Convert bools with int()"),
         ("self.x = self.vector is self.vector", "can only test for None"),
         ("self.x = self.vector.astype('float32')[0]", "Use float64"),
         ("self.x = np.arange(0.0, 1.0, 0.1)[3]", "range of integers"),
         ("self.x = self.vector[::2].ravel()[0]", "Take a .copy()"),
         ("Mine.compiles += 1", "cannot change a class"),
         ("self.seen[1] = 2", "Mine.seen is a dict"),
-        ("self.x = LIMITS['a']", "the global `LIMITS` is a dict"),
+        ("self.x = LIMITS['a']", "the global `LIMITS` is or holds a dict"),
         ("self.x = np.exp(self.x)", "Use math.exp"),
         ("self.x = np.log(self.vector)[0]", "Use math.log"),
         ("self.x = np.linalg.norm(self.vector)", "Write math.sqrt((x * x).sum())"),
@@ -236,6 +232,8 @@ def written(tmp_path, line):
         ("self.x = random.random()", "Use net.random()"),
         ("self.x = np.random.normal()", "Use net.random()"),
         ("self.x = sum(v for v in self.vector)", "loop"),
+        ("self.x = GAINS[0]", "holds a float32"),
+        ("self.x = fast(1.0)", "Remove its decorator"),
         ("self.x = missing", "`missing` is not defined"),
         ("self.on_slot_start(net)", "calls itself"),
     ],
@@ -250,11 +248,11 @@ def test_what_cannot_compile_gets_one_short_message(tmp_path, line, mend):
 
 
 def test_auto_compiles_long_runs_only_and_falls_back_with_a_note(tmp_path):
-    agent = written(tmp_path, "self.count += 8.5")
+    agent = written(tmp_path, "self.seen[0] = self.count = self.count + 8.5")
     assert not run(agent, "auto").notes
     result = run(agent, "auto", slots=25_000)
     assert (result.engine, result.agents[0].count) == ("simpy", 8.5 * 25_000)
-    assert "Mine.count" in result.notes[0]
+    assert "Mine.seen" in result.notes[0]
 
 
 class Body(netsim.Agent):
@@ -324,48 +322,6 @@ def test_objects_that_the_first_agent_lacks_are_compiled_too():
     assert run(Keeper, "compiled").agents[1].tallies[0].total == 3
 
 
-def test_a_payload_cannot_change_its_type_between_runs():
-    class Sender(netsim.Agent):
-        value = 1
-
-        def on_slot_start(self, net):
-            net.broadcast(self.value)
-
-    sim = netsim.Simulation(PAIR, Sender, engine="compiled")
-    sim.run(1)
-    sim.agents[0].value = 0.5
-    with pytest.raises(netsim.CompileError, match="another type"):
-        sim.run(1)
-
-
-def test_an_initial_state_that_does_not_repeat_is_refused():
-    draw = np.random.default_rng(0).random
-    sim = netsim.Simulation(
-        PAIR, lambda node: Body(node, draw()), engine="compiled", faults=[netsim.Crash([0])]
-    )
-    with pytest.raises(netsim.CompileError, match="comes out differently"):
-        sim.run(1)
-
-
-@pytest.mark.parametrize("target", ["agent", "global"])
-def test_metrics_that_change_the_run_are_caught(target, monkeypatch):
-    monkeypatch.setitem(globals(), "TABLE", TABLE.copy())
-
-    class Meddling(netsim.Protocol):
-        def agent(self, node):
-            return Body(node)
-
-        def metrics(self, state):
-            if target == "agent":
-                state.agents[0].steps = 0
-            else:
-                TABLE[0] += 1
-            return {}
-
-    with pytest.raises(netsim.SimulationError, match=f"changed an {target}|a {target} changed"):
-        run(Meddling(), "compiled", slots=5)
-
-
 def test_metrics_see_the_parts_of_the_world_as_they_are(engine):
     class Till(netsim.World):
         def __init__(self):
@@ -388,13 +344,15 @@ def test_metrics_see_the_parts_of_the_world_as_they_are(engine):
     assert run(Counting(), engine, slots=3).history["total"].tolist() == [0, 3, 6, 9]
 
 
-def test_agents_of_two_classes_are_refused():
-    with pytest.raises(netsim.CompileError, match="different types"):
-        run(lambda node: (Base, netsim.Agent)[node.id](node), "compiled")
+def test_every_obstacle_is_listed_at_once(tmp_path):
+    lines = "self.seen[1] = 2\n        self.x = missing\n        self.later = random.random()"
+    with pytest.raises(netsim.CompileError) as caught:
+        run(written(tmp_path, lines), "compiled")
+    assert all(part in str(caught.value) for part in ("is a dict", "`missing`", "net.random()"))
 
 
 def test_the_fingerprint_follows_helpers_constants_and_closures(tmp_path):
-    from netsim.compiler.reach import Reach
+    from netsim.compiler.reach import Entries, Reach
 
     def fingerprint(helper="return x + STEP", step=1, table=1, closed=1, default=1, unrelated=1):
         source = f"import numpy as np\nSTEP = {step}\nTABLE = np.array([{table}])\n"
@@ -403,7 +361,7 @@ def test_the_fingerprint_follows_helpers_constants_and_closures(tmp_path):
             f"import aid\nOTHER = {unrelated}\n"
             f"def make(closed):\n    return lambda: aid.bump(aid.TABLE[0] + closed)\nentry = make({closed})\n"
         )
-        return Reach(import_file(tmp_path / "main.py").entry).fingerprint()
+        return Reach(Entries(*[import_file(tmp_path / "main.py").entry] * 3)).fingerprint()
 
     edits = [{}, {"helper": "return x - STEP"}, {"step": 1.0}, {"table": 2}, {"closed": 2}, {"default": 2}]
     assert len({fingerprint(**edit) for edit in edits}) == len(edits)

@@ -88,8 +88,8 @@ def test_restore_ends_changes_that_were_made_one_after_another():
 
 def test_notes_say_which_node_a_number_means_and_that_theory_leaves_faults_out():
     result = netsim.Simulation(nx.path_graph([1, 2, 3, 4]), Average(), faults=[netsim.Cut([(1, 2)])]).run(1)
-    assert "so 1 is the node named '2'" in result.notes[0]
-    assert "Theory leaves scripted faults out" in result.notes[1]
+    assert "so 1 is the node named '2'" in result.notes[1]
+    assert "Theory does not cover scripted faults" in result.notes[0]
 
 
 def test_values_that_cancel_have_a_truth_of_zero_and_an_absolute_error():

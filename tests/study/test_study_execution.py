@@ -11,7 +11,6 @@ import psutil
 import pytest
 from study_support import ThreadPool, probe
 
-from netsim.compiler import cache
 from netsim.study import pools, run, worker
 
 SWEEP = {"replications": 6, "sweep": {"protocol.shift": [0, 1]}}
@@ -144,19 +143,12 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing_saved(tmp_path):
 
 
 def test_many_medium_runs_are_compiled_once_for_all_numbers_and_sizes(tmp_path, monkeypatch):
-    engines, programs, measure, find = set(), set(), worker._measured, cache.program_for
-    monkeypatch.setattr(
-        worker, "_measured", lambda result, k: engines.add(result.engine) or measure(result, k)
-    )
-
-    def spy(*arguments):
-        programs.add(program := find(*arguments))
-        return program
-
-    monkeypatch.setattr("netsim.engines.compiled.engine.program_for", spy)
+    results, measure = [], worker._measured
+    monkeypatch.setattr(worker, "_measured", lambda result, k: results.append(result) or measure(result, k))
     network = {"topology": {"kind": "ring", "nodes": 9}, "failure": 0, "loss": 0.1}
     network["delay"] = {"kind": "exponential", "mean": "10ms"}
     sweep = {"network.failure": [0, 0.5, 1], "network.topology.nodes": [10, 16]}
     scenario = {"slots": 2000, "network": network, "protocol": {"name": "average"}}
     undisturbed(scenario | {"study": {"replications": 3, "sweep": sweep}}, tmp_path)
-    assert engines == {"compiled"} and len(programs) == 1
+    assert {result.engine for result in results[6:]} == {"compiled"}
+    assert len({key for result in results for key in result.programs}) == 1

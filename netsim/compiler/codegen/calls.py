@@ -1,4 +1,4 @@
-"""Calls in compiled code: plain functions, methods, and operations whose code is generated here."""
+"""Calls in compiled code. In users' code every operator and library function is one, chosen by the types."""
 
 from __future__ import annotations
 
@@ -7,132 +7,221 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import typeof
-from numba.core import types
-from numba.core.datamodel import models
-from numba.core.typing.templates import fold_arguments, signature
-from numba.extending import register_model
+from numba.core import cgutils, types
+from numba.core.datamodel import models, register_default
+from numba.core.typing.templates import signature
 
+from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS, Effects
 from netsim.compiler.codegen.memory import Memory
-from netsim.compiler.codegen.refusal import Problem, refuse
-from netsim.compiler.codegen.types import PointerModel, Session, describe, kind_of_payload
-from netsim.compiler.reach import is_own
-from netsim.core.context import Context
+from netsim.compiler.codegen.refusal import MEND, Problem, Refused
+from netsim.compiler.codegen.types import NEVER, EitherType, Named, describe, general, unify
+from netsim.compiler.kinds import Kind
+from netsim.compiler.outcome import Layout
+from netsim.compiler.reach import is_own, is_plain_tuple
 
-SENDS = Context.send, Context.send_by_index, Context.broadcast
 
-
-class Native(NamedTuple):
-    """An operation for given argument types: `generate(memory, *arguments)` returns a new reference."""
+class Operation(NamedTuple):
+    """For given argument types: `generate(memory, *arguments)` returns a new reference."""
 
     returns: Any
     generate: Callable[..., Any]
+    effects: Effects = MAY_RETURN_ARGUMENTS
+    problems: tuple[Problem, ...] = ()
 
 
-Chooser = Callable[..., Native | FunctionType | Callable[..., Any] | None]
+class Session:
+    """The program being compiled. Numba's compiler lock allows one at a time."""
 
-replacements: dict[Any, Chooser] = {}
-"""For a function that is not compiled as it stands: what takes its place, given the argument types."""
+    current: Session
+
+    def __init__(self, layout: Layout) -> None:
+        self.root, self.reach, self.payload = layout.root, layout.reach, layout.payload
+        self.revisions: dict[str, Kind] = {}
+        """The attributes that are given more than their layout has room for."""
+        self.constants: list[Any] = []
+        self.chosen: dict[Any, Operation] = {}
+
+    def compiled(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
+        raise NotImplementedError
+
+
+Chooser = Callable[..., Operation | Callable[..., Any] | str | None]
+"""Given argument types: the operation, a function to compile in its place, why it is refused, or None."""
+
+choosers: dict[Any, list[Chooser]] = {}
+keywords: dict[Any, inspect.Signature] = {}
+"""The parameters of library functions that may be called with keywords."""
+takes_any_type: set[Any] = set()
+"""Functions whose choosers are given an EitherType whole."""
 
 
 def replaces(*functions: Any) -> Callable[[Chooser], Chooser]:
     def register(chooser: Chooser) -> Chooser:
-        replacements.update(dict.fromkeys(functions, chooser))
+        for function in functions:
+            choosers.setdefault(function, []).append(chooser)
         return chooser
 
     return register
 
 
-def choose(function: Any, arguments: tuple[Any, ...]) -> Any:
-    if function not in replacements:
-        return function
-    try:
-        inspect.signature(replacements[function]).bind(*arguments)
-    except TypeError:
-        chosen = None
-    else:
-        chosen = replacements[function](*arguments)
-    if chosen is None:
-        name = getattr(function, "__name__", function)
-        raise refuse(f"{name}({', '.join(map(str, arguments))}) cannot be compiled. Write it as a loop")
-    return chosen
+def guarded(function: Any) -> Any:
+    """Compile this function of netsim's as a user's would be."""
+    function.__dict__["guarded"] = True
+    return function
 
 
-def result_type(function: Any, arguments: tuple[Any, ...]) -> Any:
-    if function in (Context.set_timer, Context.cancel_timer) and not isinstance(arguments[-1], types.Integer):
-        raise refuse("a timer's tag must be an int in compiled code. Use a constant such as RETRY = 1")
-    if function in SENDS:
-        # Types may still widen at this stage, so the payload's is settled when the code is generated.
-        return types.none
-    chosen = choose(function, arguments)
-    if isinstance(chosen, Native):
-        return chosen.returns
-    return Session.current.compile(chosen, arguments).signature.return_type
+def refused(*problems: str | Problem) -> Operation:
+    """It has no result, so that typing goes on and finds the other obstacles too."""
+    listed = tuple(Problem(each) if isinstance(each, str) else each for each in problems)
+    return Operation(NEVER, raising(TypeError, "").generate, NO_EFFECTS, listed)
 
 
-def generate_call(memory: Memory, function: Any, arguments: tuple[Any, ...], values: list[Any]) -> Any:
-    if function in SENDS:
-        _settle_payload(arguments[-2])
-    chosen = choose(function, arguments)
-    if isinstance(chosen, Native):
-        value = chosen.generate(memory, *values)
-        return memory.context.get_dummy_value() if chosen.returns == types.none else value
-    compiled = Session.current.compile(chosen, arguments)
-    return memory.context.call_internal(memory.builder, compiled.fndesc, compiled.signature, values)
+def raising(error: type[Exception], text: str) -> Operation:
+    def generate(memory: Memory, *values: Any) -> Any:
+        memory.fail_if(cgutils.true_bit, error, text)
+        return memory.context.get_constant_null(NEVER)
+
+    return Operation(NEVER, generate, NO_EFFECTS)
 
 
-def _settle_payload(numba_type: Any) -> None:
-    session, kind = Session.current, kind_of_payload(numba_type)
-    if session.payload is None:
-        session.payload = kind
-    if kind != session.payload:
-        raise refuse(
-            f"this sends {describe(kind)}, but the agent's messages are {describe(session.payload)}. "
-            "Send one type throughout: convert with float() or int(), or use one NamedTuple with a kind field"
-        )
+def name_of(function: Any) -> str:
+    return getattr(function, "__name__", str(function))
 
 
-class Routine(types.Callable):
+def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
+    session = Session.current
+    if (key := (function, arguments)) not in session.chosen:
+        if NEVER in arguments:
+            session.chosen[key] = raising(RuntimeError, "this line was thought to be out of reach")
+        elif function not in choosers:
+            # Marked first, so that a function that calls itself is refused.
+            session.chosen[key] = refused(f"{name_of(function)} calls itself. Write it as a loop")
+            session.chosen[key] = session.compiled(function, arguments)
+        elif function not in takes_any_type and any(isinstance(each, EitherType) for each in arguments):
+            session.chosen[key] = for_each_alternative(function, arguments)
+        else:
+            session.chosen[key] = _replacement(function, arguments)
+    return session.chosen[key]
+
+
+def _replacement(function: Any, arguments: tuple[Any, ...]) -> Operation:
+    for chooser in choosers[function]:
+        try:
+            inspect.signature(chooser).bind(*arguments)
+        except TypeError:
+            continue
+        if isinstance(chosen := chooser(*arguments), str):
+            return refused(chosen)
+        if chosen is not None:
+            return chosen if isinstance(chosen, Operation) else choose(chosen, tuple(map(general, arguments)))
+    return refused(f"{name_of(function)}({', '.join(map(describe, arguments))}) cannot be compiled. {MEND}")
+
+
+def for_each_alternative(function: Any, arguments: tuple[Any, ...]) -> Operation:
+    """Test which type the first EitherType argument has, and do what goes with that type."""
+    position = next(index for index, each in enumerate(arguments) if isinstance(each, EitherType))
+    either, cases = arguments[position], []
+    for alternative in either.alternatives:
+        case = choose(function, (*arguments[:position], alternative, *arguments[position + 1 :]))
+        is_absent = case.problems and alternative == types.none
+        cases.append(raising(TypeError, "None is used where a value is needed") if is_absent else case)
+    returns = unify(*(case.returns for case in cases))
+    if problems := [problem for case in cases for problem in case.problems]:
+        known = f"this value may be {describe(either)}, and "
+        return refused(*(each if each.file else each._replace(text=known + each.text) for each in problems))
+    if returns is None:
+        return refused(f"{name_of(function)} would give too many types here. Keep to one")
+
+    def generate(memory: Memory, *values: Any) -> Any:
+        context, builder = memory.context, memory.builder
+        result = cgutils.alloca_once_value(builder, context.get_constant_null(returns))
+        for case, (holds, value) in zip(cases, memory.alternatives(either, values[position]), strict=True):
+            with builder.if_then(holds):
+                made = perform(memory, case, [*values[:position], value, *values[position + 1 :]])
+                builder.store(context.cast(builder, made, case.returns, returns), result)
+        return builder.load(result)
+
+    found = NO_EFFECTS
+    for case in cases:
+        found |= case.effects
+    return Operation(returns, generate, found)
+
+
+def perform(memory: Memory, operation: Operation, values: Any) -> Any:
+    if operation.problems:
+        raise Refused(*operation.problems)
+    value = operation.generate(memory, *values)
+    return memory.context.get_dummy_value() if operation.returns == types.none else value
+
+
+def generate_call(memory: Memory, function: Any, arguments: Any, values: Any) -> Any:
+    return perform(memory, choose(function, tuple(arguments)), values)
+
+
+def is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return is_plain_tuple(type(value)) and all(map(is_constant, value))
+    if type(value) in (int, np.int64):
+        return -(2**63) <= value < 2**63
+    return value is None or type(value) in (bool, float, str, np.bool_, np.float64)
+
+
+class Routine(Named, types.Callable):
     """A function or, with the type of its `receiver`, a bound method."""
 
     def __init__(self, function: Any, receiver: Any = None) -> None:
         self.function, self.receiver = function, receiver
-        super().__init__(f"function {getattr(function, '__name__', function)}")
+        super().__init__((function, receiver), f"function {name_of(function)}")
 
-    @property
-    def key(self) -> Any:
-        return self.function, self.receiver
+    def parameters(self) -> inspect.Signature | None:
+        if self.function in keywords or self.function in choosers:
+            found = keywords.get(self.function)
+        else:
+            found = inspect.signature(self.function, follow_wrapped=False)
+        listed = list(found.parameters.values())[self.receiver is not None :] if found else []
+        return found and found.replace(parameters=listed)
+
+    def folded(self, arguments: Any, named: Any, default: Callable[[Any], Any]) -> list[Any]:
+        """The arguments by position. Raises TypeError, with the reason, if they do not fit."""
+        if (parameters := self.parameters()) is None:
+            if named:
+                raise TypeError(f"{name_of(self.function)} takes no keywords in compiled code")
+            return list(arguments)
+        for each in parameters.parameters.values():
+            if each.kind not in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
+                raise TypeError("it takes *args or keyword-only arguments")
+            if each.default is not each.empty and not is_constant(each.default):
+                raise TypeError(f"the default of `{each.name}` is not a number or None")
+        bound = parameters.bind(*arguments, **dict(named)).arguments
+        return [
+            bound[p.name] if p.name in bound else default(p.default) for p in parameters.parameters.values()
+        ]
+
+    def plan(self, arguments: Any, named: Any) -> tuple[Operation, list[Any]]:
+        """What a call does, and the types that its arguments are passed as."""
+        try:
+            given = self.folded(arguments, named, typeof)
+        except TypeError as error:
+            text, function = f"{name_of(self.function)} does not fit its call: {error}", self.function
+            if isinstance(function, FunctionType) and function in Session.current.reach.functions:
+                code = function.__code__
+                return refused(
+                    text if is_own(function) else Problem(text, code.co_filename, code.co_firstlineno)
+                ), []
+            return refused(text), []
+        given = given if self.function in choosers else list(map(general, given))
+        return choose(self.function, self.with_receiver(given)), given
 
     def with_receiver(self, arguments: Any) -> tuple[Any, ...]:
         return tuple(arguments) if self.receiver is None else (self.receiver, *arguments)
 
-    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        parameters = None
-        if self.function not in replacements:
-            parameters = inspect.signature(self.function, follow_wrapped=False)
-            listed = list(parameters.parameters.values())[self.receiver is not None :]
-            if any(
-                parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-                for parameter in listed
-            ):
-                raise refuse(f"{self.name} takes *args or keyword-only arguments. Give it plain ones")
-            parameters = parameters.replace(parameters=listed)
-            try:
-                parameters.bind(*arguments, **keywords)
-            except TypeError as error:
-                code = self.function.__code__
-                text = f"{self.function.__qualname__} does not fit its call ({error}). Make them agree"
-                raise refuse(
-                    text if is_own(self.function) else Problem(text, code.co_filename, code.co_firstlineno)
-                ) from None
-            arguments = fold_arguments(
-                parameters, arguments, keywords, lambda _, __, given: given, lambda _, __, x: typeof(x), None
-            )
-        elif keywords:
-            raise refuse(f"{self.name} takes no keyword arguments in compiled code. Write it as a loop")
-        arguments = [_general(argument) for argument in arguments]
-        returns = result_type(self.function, self.with_receiver(arguments))
-        return signature(returns, *arguments).replace(pysig=parameters)
+    def get_call_type(self, context: Any, arguments: Any, named: Any) -> Any:
+        operation, given = self.plan(arguments, named)
+        return signature(operation.returns, *given).replace(
+            pysig=None if operation.problems else self.parameters()
+        )
 
     def get_call_signatures(self) -> Any:
         return (), True
@@ -141,17 +230,13 @@ class Routine(types.Callable):
         return self
 
 
-def _general(numba_type: Any) -> Any:
-    """The type without particular values, so that a function is compiled once for all of them."""
-    if isinstance(numba_type, types.BaseTuple):
-        parts = [_general(part) for part in numba_type]
-        return types.BaseTuple.from_types(parts, getattr(numba_type, "instance_class", None))
-    return types.unliteral(numba_type)
-
-
 class FunctionRoutine(Routine, types.Dummy):
     pass
 
 
-register_model(Routine)(PointerModel)
-register_model(FunctionRoutine)(models.OpaqueModel)
+@register_default(Routine)
+def _model_of_routine(manager: Any, routine: Routine) -> Any:
+    return manager[routine.receiver]
+
+
+register_default(FunctionRoutine)(models.OpaqueModel)

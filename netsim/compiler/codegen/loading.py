@@ -2,20 +2,40 @@
 
 from typing import Any
 
+import llvmlite
+import numba
+from numba.core import config
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python, rtsys
 
+from netsim.core.errors import CompileError
+
 MemInfo = _nrt_python._MemInfo
 
 
+def toolchain() -> str:
+    """All about Numba and the processor that shapes machine code."""
+    if config.DISABLE_JIT:
+        raise CompileError("NUMBA_DISABLE_JIT is set, so nothing can be compiled. Unset it.")
+    if config.USING_SVML:
+        raise CompileError("Intel's SVML rounds differently from Python. Set NUMBA_DISABLE_INTEL_SVML=1.")
+    settings = [
+        (name, value)
+        for name, value in sorted(vars(config).items())
+        if name.isupper() and isinstance(value, int | str) and "THREAD" not in name and "CACHE" not in name
+    ]
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    return repr((numba.__version__, llvmlite.__version__, settings, processor))
+
+
 @global_compiler_lock
-def reduce(program: Any) -> Any:
+def reduce(code: Any) -> Any:
     """None if the code holds addresses that are only good in this process."""
-    if program.library.has_dynamic_globals:
+    if code.library.has_dynamic_globals:
         return None
-    return program._replace(type_annotation="")._reduce()
+    return code._replace(type_annotation="")._reduce()
 
 
 @global_compiler_lock

@@ -5,53 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen.refusal import refuse
-from netsim.compiler.codegen.types import POINTER, WORD, describe, type_of
-from netsim.compiler.kinds import CAPACITY, DATA, OWNED, SIZE, Kind
+from netsim.compiler.codegen.types import POINTER, WORD, EitherType, form_of, type_of
+from netsim.compiler.kinds import CAPACITY, DATA, OWNED, SIZE, Kind, describe
 
 _BYTES = ir.IntType(8).as_pointer()
-_WIDENS = {
-    kinds.BOOL: types.Boolean,
-    kinds.INT: (types.Boolean, types.Integer),
-    kinds.FLOAT: (types.Boolean, types.Integer, types.Float),
-}
 
 
 def word(value: int) -> Any:
     return ir.Constant(WORD, value)
-
-
-def fits(kind: Kind, numba_type: Any) -> bool:
-    """Whether a value of this type can be stored with nothing lost."""
-    if isinstance(kind, kinds.Scalar):
-        return isinstance(numba_type, _WIDENS[kind])
-    if isinstance(kind, kinds.Tuple):
-        return (
-            isinstance(numba_type, types.BaseTuple)
-            and getattr(numba_type, "instance_class", tuple) is kind.cls
-            and len(numba_type) == len(kind.parts)
-            and all(map(fits, kind.parts, numba_type))
-        )
-    return isinstance(kind, kinds.Array | kinds.Nothing) and numba_type == type_of(kind)
-
-
-def check_fits(kind: Kind, numba_type: Any, what: str) -> None:
-    if fits(kind, numba_type):
-        return
-    if isinstance(kind, kinds.Sequence | kinds.Object):
-        raise refuse(f"{what} cannot be replaced in compiled code. Change it in place, as with .clear()")
-    mend = "Keep it one type"
-    if isinstance(kind, kinds.Scalar) and isinstance(numba_type, types.Float):
-        mend = "Start it as a float, such as 0.0"
-    elif isinstance(kind, kinds.Nothing):
-        mend = "Start it with a value of that type"
-    elif isinstance(numba_type, types.Array) and type_of(kind) == numba_type.copy(layout="C", readonly=False):
-        mend = "Store a .copy() of it"
-    raise refuse(f"{what} starts as {describe(kind)} but is given {types.unliteral(numba_type)}. {mend}")
 
 
 class Memory:
@@ -85,19 +50,29 @@ class Memory:
         with self.builder.if_then(condition, likely=False):
             self.context.call_conv.return_user_exc(self.builder, error, (message,))
 
-    def widen(self, value: Any, given: Any, wanted: Any) -> Any:
-        """Cast a value that Python would keep as it is. An int must survive becoming a float."""
-        if (
-            self.context.enable_boundscheck
-            and isinstance(given, types.Integer)
-            and isinstance(wanted, types.Float)
-        ):
-            whole = self.context.cast(self.builder, value, given, types.int64)
-            too_long = self.builder.icmp_unsigned(">", self.builder.add(whole, word(2**53)), word(2**54))
-            self.fail_if(
-                too_long, OverflowError, "an integer past 53 bits is mixed with floats; keep to one type"
-            )
+    def guard(self, condition: Any, error: type[Exception], message: str) -> None:
+        """Raise in users' code. netsim's own is trusted."""
+        if self.context.is_guarded:
+            self.fail_if(condition, error, message)
+
+    def cast(self, value: Any, given: Any, wanted: Any) -> Any:
         return self.context.cast(self.builder, value, given, wanted)
+
+    def alternatives(self, either: EitherType, value: Any) -> list[tuple[Any, Any]]:
+        """For each alternative, whether the value is that one, and the value as that one."""
+        part = self.builder.extract_value
+        return [(part(value, 2 * n), part(value, 2 * n + 1)) for n in range(len(either.alternatives))]
+
+    def as_either(self, either: EitherType, parts: Any) -> Any:
+        """Put together a value from some of its alternatives, each a type, a flag and a value."""
+        result, forms = self.context.get_constant_null(either), list(map(form_of, either.alternatives))
+        for given, holds, value in parts:
+            number = forms.index(form_of(given))
+            result = self.builder.insert_value(result, holds, 2 * number)
+            result = self.builder.insert_value(
+                result, self.cast(value, given, either.alternatives[number]), 2 * number + 1
+            )
+        return result
 
     def load(self, kind: Kind, pointer: Any, region: str | None) -> Any:
         """The value at `pointer`, with no new reference."""
@@ -110,15 +85,25 @@ class Memory:
         if isinstance(kind, kinds.Tuple):
             parts = [self.load(part, place, region) for part, place in self.parts(kind, pointer)]
             return self.context.make_tuple(self.builder, type_of(kind), parts)
+        if isinstance(kind, kinds.Either):
+            flags, builder = self.read(pointer, 0, region), self.builder
+            parts = [
+                (
+                    type_of(part),
+                    builder.icmp_signed("==", flags, word(1 << n)),
+                    self.load(part, place, region),
+                )
+                for n, (part, place) in enumerate(self.parts(kind, pointer))
+            ]
+            return self.as_either(type_of(kind), parts)
         if isinstance(kind, kinds.Nothing):
             return self.context.get_dummy_value()
         if isinstance(kind, kinds.Sequence) and not kind.grows:
             return pointer
         return self.read(pointer, 0, None, POINTER)
 
-    def parts(self, kind: kinds.Tuple, pointer: Any) -> list[tuple[Kind, Any]]:
-        offsets = [sum(part.words for part in kind.parts[:index]) for index in range(len(kind.parts))]
-        return [(part, self.at(pointer, offset)) for part, offset in zip(kind.parts, offsets, strict=True)]
+    def parts(self, kind: kinds.Tuple | kinds.Either, pointer: Any) -> list[tuple[Kind, Any]]:
+        return [(part, self.at(pointer, offset)) for part, offset in kinds.placed_parts(kind)]
 
     def _load_array(self, kind: kinds.Array, pointer: Any, region: str | None) -> Any:
         array = self.context.make_array(type_of(kind))(self.context, self.builder)
@@ -131,24 +116,36 @@ class Memory:
         populate_array(array, data, shape, strides[: kind.ndim], size, owner)
         return array._getvalue()
 
-    def store(self, kind: Kind, pointer: Any, region: str | None, value: Any, numba_type: Any) -> None:
-        """Write a value that `fits`, with no regard to references."""
+    def store(self, kind: Kind, pointer: Any, region: str | None, value: Any) -> None:
+        """Write a value of the kind's own type, with no regard to references."""
+        builder = self.builder
         if isinstance(kind, kinds.Scalar):
-            stored = types.float64 if kind == kinds.FLOAT else types.int64
-            self.write(pointer, 0, region, self.widen(value, numba_type, stored))
+            self.write(pointer, 0, region, builder.zext(value, WORD) if kind == kinds.BOOL else value)
         elif isinstance(kind, kinds.Array):
-            array = self.context.make_array(numba_type)(self.context, self.builder, value)
-            parts = [array.meminfo, array.data, *cgutils.unpack_tuple(self.builder, array.shape, kind.ndim)]
+            array = self.context.make_array(type_of(kind))(self.context, builder, value)
+            parts = [array.meminfo, array.data, *cgutils.unpack_tuple(builder, array.shape, kind.ndim)]
             for offset, part in enumerate(parts[not kind.replaced :]):
                 self.write(pointer, offset, region, part)
         elif isinstance(kind, kinds.Tuple):
             for index, (part, place) in enumerate(self.parts(kind, pointer)):
-                self.store(part, place, region, self.builder.extract_value(value, index), numba_type[index])
+                self.store(part, place, region, builder.extract_value(value, index))
+        elif isinstance(kind, kinds.Either):
+            either, flags = type_of(kind), word(0)
+            found = dict(zip(either.alternatives, self.alternatives(either, value), strict=True))
+            for number, (part, place) in enumerate(self.parts(kind, pointer)):
+                holds, as_part = found[type_of(part)]
+                flags = builder.select(holds, word(1 << number), flags)
+                self.store(part, place, region, as_part)
+            self.write(pointer, 0, region, flags)
 
-    def replace(self, kind: Kind, pointer: Any, region: str | None, value: Any, numba_type: Any) -> None:
+    def put(self, kind: Kind, pointer: Any, region: str | None, value: Any, given: Any) -> None:
+        """Store a value where there was none."""
+        self.context.nrt.incref(self.builder, given, value)
+        self.store(kind, pointer, region, self.cast(value, given, type_of(kind)))
+
+    def replace(self, kind: Kind, pointer: Any, region: str | None, value: Any, given: Any) -> None:
         old = self.load(kind, pointer, region)
-        self.context.nrt.incref(self.builder, numba_type, value)
-        self.store(kind, pointer, region, value, numba_type)
+        self.put(kind, pointer, region, value, given)
         self.context.nrt.decref(self.builder, type_of(kind), old)
 
     def field(self, kind: kinds.Object, pointer: Any, name: str) -> tuple[Kind, Any, str | None]:
@@ -182,7 +179,7 @@ class Sequence:
 
     def checked(self, index: Any) -> Any:
         """In users' code, `index` as Python reads it."""
-        if not self.memory.context.enable_boundscheck:
+        if not self.memory.context.is_guarded:
             return index
         builder, size = self.builder, self.size()
         before = builder.block

@@ -1,7 +1,8 @@
-"""A compiler pass that settles what names stand for, before types are inferred."""
+"""Settles what a function's globals stand for, and the branches that they and absent attributes decide."""
 
 from __future__ import annotations
 
+import operator
 from array import array
 from enum import Enum
 from types import FunctionType
@@ -9,193 +10,183 @@ from typing import Any
 
 import numpy as np
 from numba.core import ir, ir_utils, types
-from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.dispatcher import Dispatcher
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen.builtins import AS_THEY_ARE, MENDS
-from netsim.compiler.codegen.calls import FunctionRoutine, Native, replacements, replaces
-from netsim.compiler.codegen.refusal import refuse
-from netsim.compiler.codegen.types import ObjectType
-from netsim.compiler.reach import is_namespace
+from netsim.compiler.codegen.arrays import MENDS
+from netsim.compiler.codegen.calls import Session, choosers, is_constant
+from netsim.compiler.codegen.refusal import Problem
+from netsim.compiler.codegen.rewrites import drop_unreachable, routine, statements, unusable
+from netsim.compiler.codegen.types import ObjectType, alternatives
+from netsim.compiler.reach import COMPUTED, MISSING, is_namespace, is_own, is_plain_tuple, look_up
 
 _UNSUPPORTED = {
     "build_set": "a set cannot be compiled. Use a boolean array",
     "build_map": "a dict cannot be compiled. Use an array indexed by net.sender_index",
     "make_function": "a generator or a function passed as a value cannot be compiled. Write a for loop",
 }
+_DTYPES = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
 
 
-class _Typed:
-    def __init__(self, numba_type: Any) -> None:
-        self._numba_type_ = numba_type
+class _Unusable(Exception):
+    pass
 
 
-def _usable(name: str, value: Any, loc: Any) -> Any:
-    """What a global stands for in compiled code."""
-    if isinstance(value, array):
-        return np.array(value)
-    if value is ir.UNDEFINED:
-        raise refuse(f"`{name}` is not defined. Define it", loc)
+def _frozen(name: str, value: Any) -> Any:
+    """A constant as the program keeps it."""
+    if is_constant(value):
+        return value
     if isinstance(value, Enum) and isinstance(value, int):
-        return int(value)
-    if value is None or not is_namespace(value) or isinstance(value, Dispatcher):
-        return value
-    if isinstance(value, type) and issubclass(value, BaseException | tuple) and value is not tuple:
-        return value
-    if not callable(value):
-        raise refuse(
-            f"the global `{name}` is a {type(value).__name__}. Use a number, a tuple or an array", loc
+        return _frozen(name, int(value))
+    if is_plain_tuple(type(value)):
+        return tuple.__new__(type(value), [_frozen(name, part) for part in value])
+    if type(value) in (np.ndarray, array):
+        table = np.asarray(value)
+        if table.dtype in _DTYPES and table.ndim and table.flags.c_contiguous:
+            # A large one is referred to by its address, so the program needs a copy that lasts.
+            Session.current.constants.append(copy := table.copy())
+            return copy
+        raise _Unusable(
+            f"the global `{name}` is not a C-ordered array of float64, int64 or bool. Make it one"
         )
-    module = (getattr(value, "__module__", None) or type(value).__module__).split(".")[0]
-    if value in replacements or (
-        isinstance(value, FunctionType) and module not in ("numpy", "scipy", "random")
-    ):
-        return _Typed(FunctionRoutine(value))
-    if value in AS_THEY_ARE or module in ("numba", "_operator"):
-        return value
+    what = "an integer of more than 64 bits" if type(value) is int else f"a {type(value).__name__}"
+    raise _Unusable(
+        f"the global `{name}` is or holds {what}. Use float64, int64 or bool, in a tuple or an array"
+    )
+
+
+def _stand_in(found: Any, is_guarded: bool) -> Any:
+    """What a global stands for in compiled code."""
+    name, value, loc = found.name, found.value, found.loc
+    if value is ir.UNDEFINED or value is MISSING:
+        raise _Unusable(f"`{name}` is not defined. Define it")
+    if value is COMPUTED:
+        raise _Unusable(f"`{name}` is worked out each time that it is read. Pass it to the agent in __init__")
+    if not callable(value):
+        return ir.Global(name, _frozen(name, value) if is_guarded or type(value) is array else value, loc)
+    if isinstance(value, FunctionType) and (value in Session.current.reach.functions or is_own(value)):
+        return routine(value, loc)
+    if not is_guarded and value not in (min, max):
+        return ir.Global(name, value, loc)
+    if any(value is each for each in choosers):
+        return routine(value, loc)
+    is_class = isinstance(value, type) and value is not tuple
+    if value is print or (is_class and (issubclass(value, BaseException) or is_plain_tuple(value))):
+        return ir.Global(name, value, loc)
+    raise _Unusable(_why_not(name, value))
+
+
+def _why_not(name: str, value: Any) -> str:
+    module = getattr(value, "__module__", None) or type(value).__module__
+    if name == "exception_match":
+        return "try and except cannot be compiled. Test for the case with an if"
     if "random" in module or "Random" in type(getattr(value, "__self__", None)).__name__:
-        raise refuse(f"`{name}` would not repeat with the seed. Use net.random() or net.normal()", loc)
+        return f"`{name}` draws from Python's stream. Use net.random() or net.normal()"
+    if value is super:
+        return "`super` cannot be compiled. Name the base class, as in Base.on_start(self, net)"
+    if hasattr(value, "py_func"):
+        return f"`{name}` is compiled by Numba's own rules. Remove its decorator"
     if name in MENDS:
-        reason = "cannot be compiled" if name == "super" else "would round differently on the two engines"
-        raise refuse(f"`{name}` {reason}. {MENDS[name]}", loc)
-    raise refuse(f"`{name}` cannot be compiled. Write it with plain loops, or do it in __init__", loc)
+        return f"`{name}` would round differently on the two engines. {MENDS[name]}"
+    return f"`{name}` cannot be compiled. Write it with plain loops, or do it in __init__"
 
 
-def _assignments(func_ir: Any) -> list[Any]:
-    return [statement for block in func_ir.blocks.values() for statement in block.find_insts(ir.Assign)]
+def _source(func_ir: Any, variable: Any) -> Any:
+    return ir_utils.guard(ir_utils.get_definition, func_ir, variable)
 
 
-def _resolve_globals(func_ir: Any) -> None:
-    """Turn `module.name` and `Class.name` into constants, as the fingerprint assumes, and vet each one."""
-    definitions = ir_utils.build_definitions(func_ir.blocks)
+def _follow_namespaces(func_ir: Any) -> list[Problem]:
+    """Turn `module.name` and `Class.name` into globals, as the fingerprint assumes."""
     constants: dict[str, Any] = {}
-    for statement in _assignments(func_ir):
+    for statement in statements(func_ir):
         value = statement.value
-        if isinstance(value, ir.Global) and value.name == "exception_match":
-            raise refuse("try and except cannot be compiled. Test for the case with an if", value.loc)
-        if isinstance(value, ir.Expr) and value.op in _UNSUPPORTED:
-            raise refuse(_UNSUPPORTED[value.op], value.loc)
         if isinstance(value, ir.Expr) and value.op == "getattr" and value.value.name in constants:
             holder = constants[value.value.name]
-            if isinstance(holder.value, ir.Global | ir.FreeVar) and is_namespace(holder.value.value):
-                found = getattr(holder.value.value, value.attr, ir.UNDEFINED)
+            if isinstance(holder.value, ir.Global | ir.FreeVar) and is_namespace(held := holder.value.value):
+                found = held if held is MISSING or held is COMPUTED else look_up(held, value.attr)
                 statement.value = ir.Global(value.attr, found, value.loc)
                 holder.value = ir.Const(None, holder.loc)
         name = statement.target.name
-        if (
-            isinstance(statement.value, ir.Global | ir.FreeVar)
-            and "$" in name
-            and len(definitions[name]) == 1
-        ):
+        is_global = isinstance(statement.value, ir.Global | ir.FreeVar)
+        if is_global and "$" in name and len(func_ir._definitions[name]) == 1:
             constants[name] = statement
-    for statement in (each for block in func_ir.blocks.values() for each in block.find_insts(ir.SetAttr)):
-        if statement.target.name in constants:
-            raise refuse(
-                "compiled code cannot change a class or a module. Use the agent's own attributes",
-                statement.loc,
-            )
-    for statement in _assignments(func_ir):
-        if isinstance(value := statement.value, ir.Global | ir.FreeVar):
-            statement.value = ir.Global(value.name, _usable(value.name, value.value, value.loc), value.loc)
+    text = "compiled code cannot change a class or a module. Use the agent's own attributes"
+    return [_at(each, text) for each in statements(func_ir, ir.SetAttr) if each.target.name in constants]
 
 
-def _check_assigned(is_assigned: bool) -> None:
-    """Raise UnboundLocalError unless the variable has been set."""
+def _at(statement: Any, text: str) -> Problem:
+    return Problem(text, statement.loc.filename, statement.loc.line)
 
 
-@replaces(_check_assigned)
-def _check_assigned_here(given: Any) -> Native:
-    """Generated in place, so that the error names the user's line."""
-
-    def generate(memory: Any, is_assigned: Any) -> None:
-        memory.fail_if(
-            memory.builder.not_(is_assigned), UnboundLocalError, "a variable is read before it is set"
-        )
-
-    return Native(types.none, generate)
-
-
-def _maybe_unassigned(blocks: Any) -> list[str]:
-    """The variables that some path from the entry reads before it assigns them."""
-    uses = compute_use_defs(blocks)
-    needed = {label: set(names) for label, names in uses.usemap.items()}
-    total = -1
-    while total < (total := sum(map(len, needed.values()))):
-        for label, block in blocks.items():
-            for successor in block.terminator.get_targets():
-                needed[label] |= needed[successor] - uses.defmap[label]
-    return sorted(name for name in needed[min(blocks)] if "$" not in name)
+def _is_none(func_ir: Any, variable: Any, arguments: Any) -> bool | None:
+    """Whether a value is None, if that can be known now."""
+    value = _source(func_ir, variable)
+    if isinstance(value, ir.Const | ir.Global | ir.FreeVar):
+        return value.value is None if value.value is None or is_constant(value.value) else None
+    found: Any = alternatives(arguments[value.index]) if isinstance(value, ir.Arg) else None
+    if getattr(value, "op", "") == "getattr" and isinstance(owner := _source(func_ir, value.value), ir.Arg):
+        holder = arguments[owner.index]
+        if isinstance(holder, ObjectType) and (field := holder.kind.fields.get(value.attr)):
+            if kinds.is_unusable(field.kind):
+                return None
+            found = [types.none if each == kinds.NONE else each for each in kinds.alternatives(field.kind)]
+    return None if found is None or (types.none in found and len(found) > 1) else types.none in found
 
 
-def _guard_unassigned(func_ir: Any) -> None:
-    """Numba reads a variable that was never set as 0. Give each that might be one a flag, and test it."""
-    blocks = func_ir.blocks
-    entry = blocks[min(blocks)]
-    scope = entry.scope
-    flags = {name: scope.redefine("is_set", entry.loc) for name in _maybe_unassigned(blocks)}
-    for block in blocks.values() if flags else ():
-        body = [
-            ir.Assign(ir.Const(False, entry.loc), flag, entry.loc)
-            for flag in flags.values()
-            if block is entry
-        ]
-        for statement in block.body:
-            loc, is_assign = statement.loc, isinstance(statement, ir.Assign)
-            names = [variable.name for variable in statement.list_vars()]
-            if is_assign:
-                names.remove(statement.target.name)
-            for flag in (flags[name] for name in names if name in flags):
-                check, done = scope.redefine("$check", loc), scope.redefine("$checked", loc)
-                body.append(ir.Assign(ir.Global("check", _check_assigned, loc), check, loc))
-                body.append(ir.Assign(ir.Expr.call(check, [flag], (), loc), done, loc))
-            body.append(statement)
-            if is_assign and statement.target.name in flags:
-                body.append(ir.Assign(ir.Const(True, loc), flags[statement.target.name], loc))
-        block.body = body
+def _verdict(func_ir: Any, branch: Any, arguments: Any) -> bool | None:
+    truth = _source(func_ir, branch.cond)
+    test = _source(func_ir, truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None
+    if isinstance(test, ir.Global | ir.FreeVar) and type(test.value) in (bool, int, type(None)):
+        return bool(test.value)
+    if test is not None and getattr(test, "op", "") == "binop" and test.fn in (operator.is_, operator.is_not):
+        left, right = (_is_none(func_ir, each, arguments) for each in (test.lhs, test.rhs))
+        if left is not None and right:
+            return left == (test.fn is operator.is_)
+    return None
 
 
-def _prune_absent(func_ir: Any, arguments: Any) -> None:
-    """Decide `self.x is None` now: an attribute keeps its type, and the other branch may not compile."""
-
-    def source(variable: Any) -> Any:
-        return ir_utils.guard(ir_utils.get_definition, func_ir, variable)
-
-    def is_none(value: Any) -> bool | None:
-        if isinstance(value, ir.Const) and value.value is None:
-            return True
-        if getattr(value, "op", "") == "getattr" and isinstance(owner := source(value.value), ir.Arg):
-            owner_type = arguments[owner.index]
-            if isinstance(owner_type, ObjectType) and value.attr in owner_type.kind.fields:
-                return owner_type.kind.fields[value.attr].kind == kinds.Nothing()
-        return None
-
+def _prune(func_ir: Any, arguments: Any) -> None:
+    """Decide `if self.x is None` and `if DEBUG` now, because the other branch may not compile."""
     for block in func_ir.blocks.values():
         branch = block.terminator
-        truth = source(branch.cond) if isinstance(branch, ir.Branch) else None
-        test = source(truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None  # type: ignore[union-attr]
-        if test is not None and getattr(test, "op", "") == "binop" and test.fn.__name__ in ("is_", "is_not"):
-            left, right = is_none(source(test.lhs)), is_none(source(test.rhs))
-            if left is not None and right:
-                holds = left == (test.fn.__name__ == "is_")
-                block.body[-1] = ir.Jump(branch.truebr if holds else branch.falsebr, branch.loc)
-    for label in compute_cfg_from_blocks(func_ir.blocks).dead_nodes():
-        del func_ir.blocks[label]
+        if isinstance(branch, ir.Branch) and (holds := _verdict(func_ir, branch, arguments)) is not None:
+            block.body[-1] = ir.Jump(branch.truebr if holds else branch.falsebr, branch.loc)
+    drop_unreachable(func_ir)
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class SettleNames(FunctionPass):
-    _name = "netsim_settle_names"
+def _lists_to_tuples(func_ir: Any, variable: Any) -> None:
+    """`np.array([0, x])` is an array of floats, though a list of an int and a float has no one type."""
+    found = func_ir._definitions[variable.name]
+    if (
+        "$" in variable.name
+        and len(found) == 1
+        and getattr(found[0], "op", "") == "build_list"
+        and found[0].items
+    ):
+        uses = [each for each in statements(func_ir, ir.Inst) if variable in each.list_vars()]
+        if len(uses) == 2:
+            found[0].op = "build_tuple"
+            for item in found[0].items:
+                _lists_to_tuples(func_ir, item)
 
-    def __init__(self) -> None:
-        super().__init__()
 
-    def run_pass(self, state: Any) -> bool:
-        _prune_absent(state.func_ir, state.args)
-        if state.flags.boundscheck:
-            _guard_unassigned(state.func_ir)
-        _resolve_globals(state.func_ir)
-        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
-        state.func_ir._reset_analysis_variables()
-        return True
+def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem]:
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    problems = _follow_namespaces(func_ir)
+    func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    _prune(func_ir, arguments)
+    for statement in statements(func_ir):
+        value = statement.value
+        try:
+            if isinstance(value, ir.Global | ir.FreeVar):
+                statement.value = _stand_in(value, is_guarded)
+            elif isinstance(value, ir.Const) and is_guarded and not is_constant(value.value):
+                raise _Unusable(f"the constant {value.value!r:.30} cannot be compiled. Use float64 or int64")
+            elif isinstance(value, ir.Expr) and value.op in _UNSUPPORTED:
+                raise _Unusable(_UNSUPPORTED[value.op])
+        except _Unusable as reason:
+            problems.append(_at(statement, str(reason)))
+            statement.value = unusable(statement.loc)
+        is_call = isinstance(value, ir.Expr) and value.op == "call" and value.args
+        if is_call and getattr(_source(func_ir, value.func), "value", None) is np.array:
+            _lists_to_tuples(func_ir, value.args[0])
+    return problems

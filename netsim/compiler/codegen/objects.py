@@ -1,244 +1,213 @@
-"""Attributes and methods of mirrored objects, and the operations of mirrored lists."""
+"""Attributes and methods, of mirrored objects and of everything else."""
 
 from __future__ import annotations
 
 import inspect
-import operator
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
-from numba.core import cgutils, types
-from numba.core.imputils import RefType, impl_ret_borrowed, iternext_impl
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, lower_getattr_generic, type_callable
+from numba.core import types
+from numba.core.registry import cpu_target
 
 from netsim.compiler import kinds
+from netsim.compiler.codegen import arrays
 from netsim.compiler.codegen.calls import (
     FunctionRoutine,
-    Native,
+    Operation,
     Routine,
-    generate_call,
+    Session,
+    choose,
+    raising,
+    refused,
     replaces,
-    result_type,
+    takes_any_type,
 )
-from netsim.compiler.codegen.memory import Memory, Sequence, check_fits, word
-from netsim.compiler.codegen.refusal import refuse
+from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS, RESULT, effects
+from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.types import (
-    ListsType,
+    EitherType,
     ObjectType,
-    SequenceIterator,
     SequenceType,
+    describe,
+    general,
+    kind_of,
+    leaves,
     type_of,
 )
+from netsim.compiler.kinds import Kind
 
 
-def _member(owner: ObjectType, name: str) -> Any:
-    return inspect.getattr_static(owner.kind.cls, name, None)
+def make_room(kind: Kind, given: Any, labels: tuple[str, ...], what: str) -> str | None:
+    """Ask for a layout in which these attributes can hold a value of type `given`, or say why none can."""
+    if (stored := kind_of(given)) is None or not kinds.is_value(kind):
+        return f"{what} cannot be given a {describe(given)}. Change it in place, as with .clear()"
+    if any(
+        isinstance(leaf, types.Array) and (leaf.layout != "C" or not leaf.mutable) for leaf in leaves(given)
+    ):
+        return f"{what} is given an array that is read-only or not in C order. Store a .copy() of it"
+    if not kinds.is_value(wider := kinds.join(kind, stored)):
+        return f"{what} is given too many types. Keep it one type"
+    revisions = Session.current.revisions
+    for label in labels if wider != kind else ():
+        revisions[label] = kinds.join(revisions.get(label, kinds.NEVER), wider)
+    return None
 
 
-@infer_getattr
-class _ObjectAttributes(AttributeTemplate):
-    key = ObjectType
+def _bound(function: Any, receiver: Any) -> Operation:
+    def generate(memory: Memory, value: Any) -> Any:
+        memory.context.nrt.incref(memory.builder, receiver, value)
+        return value
 
-    def generic_resolve(self, owner: ObjectType, name: str) -> Any:
-        if name in owner.kind.fields:
-            kind = owner.kind.fields[name].kind
-            if isinstance(kind, kinds.Nothing) and kind.reason:
-                raise refuse(f"{owner}.{name} {kind.reason}. Change that")
-            return type_of(kind)
-        member = _member(owner, name)
-        if isinstance(member, FunctionType):
-            return Routine(member, owner)
-        if isinstance(member, staticmethod):
-            return FunctionRoutine(member.__func__)
-        if isinstance(member, property):
-            return result_type(member.fget, (owner,))
-        if member is None:
-            raise refuse(f"{owner} has no attribute `{name}` before the run. Set it in __init__")
-        raise refuse(f"{owner}.{name} is a {type(member).__name__}. Use a plain method or attribute")
+    return Operation(Routine(function, receiver), generate)
 
 
-@lower_getattr_generic(ObjectType)
-def _get_attribute(context: Any, builder: Any, owner: ObjectType, pointer: Any, name: str) -> Any:
-    memory = Memory(context, builder)
+def _of_object(name: str, owner: ObjectType) -> Any:
+    cls = owner.kind.cls
     if name in owner.kind.fields:
-        kind, place, region = memory.field(owner.kind, pointer, name)
-        return impl_ret_borrowed(context, builder, type_of(kind), memory.load(kind, place, region))
-    member = _member(owner, name)
-    if isinstance(member, property):
-        return generate_call(memory, member.fget, (owner,), [pointer])
-    return context.get_dummy_value() if isinstance(member, staticmethod) else pointer
+        kind = owner.kind.fields[name].kind
+        if kinds.is_unusable(kind):
+            return f"{owner}.{name} {kind.reason}"
+
+        def generate(memory: Memory, pointer: Any) -> Any:
+            value = memory.load(*memory.field(owner.kind, pointer, name))
+            memory.context.nrt.incref(memory.builder, type_of(kind), value)
+            return value
+
+        return Operation(type_of(kind), generate, effects(same=[RESULT, kinds.label(cls, name)]))
+    member = inspect.getattr_static(cls, name, None)
+    if member is None or not Session.current.reach.is_used(cls, name):
+        return f"{owner} has no attribute `{name}` before the run. Set it in __init__"
+    if isinstance(member, FunctionType):
+        return _bound(member, owner)
+    if isinstance(member, staticmethod):
+        return Operation(FunctionRoutine(member.__func__), lambda memory, _: memory.context.get_dummy_value())
+    if type(member) is property:
+        return member.fget
+    return f"{owner}.{name} is a {type(member).__name__}. Use a plain method or attribute"
 
 
-def set_attribute(memory: Memory, owner: ObjectType, pointer: Any, name: str, value: Any, given: Any) -> None:
-    if name not in owner.kind.fields:
-        raise refuse(f"{owner}.{name} is a method or a property. Assign to a plain attribute")
-    if owner.kind.has_own_setattr:
-        raise refuse(f"{owner} has its own __setattr__, which compiled code cannot call. Remove it")
-    kind, place, region = memory.field(owner.kind, pointer, name)
-    check_fits(kind, given, f"{owner}.{name}")
-    memory.replace(kind, place, region, value, given)
+def _as_numba_has_it(name: str, owner: Any) -> Operation:
+    returns = cpu_target.typing_context.resolve_getattr(owner, name)
+
+    def generate(memory: Memory, value: Any) -> Any:
+        return memory.context.get_getattr(owner, name)(memory.context, memory.builder, owner, value, name)
+
+    is_fact = isinstance(owner, types.Array) and name != "T"
+    return Operation(returns, generate, NO_EFFECTS if is_fact else MAY_RETURN_ARGUMENTS)
 
 
-@infer_getattr
-class _SequenceAttributes(AttributeTemplate):
-    key = SequenceType
-
-    def generic_resolve(self, owner: SequenceType, name: str) -> Any:
-        if name == "index" or (owner.kind.grows and name in ("append", "pop", "clear")):
-            return Routine(getattr(list, name), owner)
-        raise refuse(f"`.{name}` cannot be compiled for this {owner}. Use indexing, append, pop or clear")
-
-
-@lower_getattr_generic(SequenceType)
-def _get_sequence_method(context: Any, builder: Any, owner: Any, header: Any, name: str) -> Any:
-    return header
-
-
-def _is_index(numba_type: Any) -> bool:
-    return isinstance(numba_type, types.Integer)
-
-
-@type_callable(operator.getitem)
-def _type_getitem(context: Any) -> Any:
-    def typer(owner: Any, index: Any) -> Any:
-        if isinstance(owner, SequenceType) and _is_index(index):
-            return owner.item_type(owner, types.int64)
-        return type_of(owner.kind)(owner, types.int64) if isinstance(owner, ListsType) else None
-
-    return typer
-
-
-@lower_builtin(operator.getitem, SequenceType, types.Integer)
-def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    items = Sequence(Memory(context, builder), signature.args[0].kind, values[0])
-    return impl_ret_borrowed(context, builder, signature.return_type, items.item(items.checked(values[1])))
-
-
-@lower_builtin(operator.getitem, ListsType, types.Integer)
-def _get_list(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return Memory(context, builder).at(values[0], builder.mul(values[1], word(kinds.HEADER_WORDS)))
-
-
-@type_callable(operator.setitem)
-def _type_setitem(context: Any) -> Any:
-    def typer(owner: Any, index: Any, value: Any) -> Any:
-        if isinstance(owner, SequenceType) and _is_index(index):
-            return types.none(owner, types.int64, value)
-        return None
-
-    return typer
-
-
-@lower_builtin(operator.setitem, SequenceType, types.Integer, types.Any)
-def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    owner, _, given = signature.args
-    if not owner.kind.writable:
-        raise refuse(f"the items of this {owner} cannot be replaced. Use a NumPy array")
-    check_fits(owner.kind.item, given, "an item of this list")
-    items = Sequence(Memory(context, builder), owner.kind, values[0])
-    items.memory.replace(
-        owner.kind.item, items.place(items.checked(values[1])), items.region, values[2], given
+def _of_array(name: str, owner: Any) -> Any:
+    if name == "T" and owner.layout == "A":
+        return "`T` of a slice would lie differently in memory on the two engines. Take a .copy() first"
+    if name in arrays.FACTS:
+        return _as_numba_has_it(name, owner)
+    if name in arrays.METHODS:
+        return _bound(arrays.METHODS[name], owner)
+    return (
+        f"`{name}` would round differently on the two engines. {arrays.MENDS.get(name, 'Write it as a loop')}"
     )
-    return context.get_dummy_value()
 
 
-def _register_unary(function: Any, returns: Any) -> None:
-    @type_callable(function)
-    def _type(context: Any) -> Any:
-        return lambda owner: returns if isinstance(owner, SequenceType) else None
-
-    @lower_builtin(function, SequenceType)
-    def _lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        size = Sequence(Memory(context, builder), signature.args[0].kind, values[0]).size()
-        if function is len:
-            return size
-        return builder.icmp_signed("==" if function is operator.not_ else "!=", size, word(0))
+def _of_either(name: str, owner: EitherType) -> Operation | None:
+    """A method of a value that has one of several types is chosen when it is called."""
+    found = [choose(attribute(name), (each,)).returns for each in owner.alternatives if each != types.none]
+    if not all(isinstance(each, Routine) and each.receiver is not None for each in found):
+        return None
+    functions = {each.function for each in found}
+    return _bound(functions.pop() if len(functions) == 1 else _method(name), owner)
 
 
-_register_unary(len, types.int64)
-_register_unary(bool, types.boolean)
-_register_unary(operator.not_, types.boolean)
+def _attribute_of(name: str, owner: Any) -> Any:
+    if isinstance(owner, EitherType):
+        return _of_either(name, owner) or choose(_data(name), (owner,))
+    if isinstance(owner, ObjectType):
+        return _of_object(name, owner)
+    if isinstance(owner, types.Array):
+        return _of_array(name, owner)
+    if isinstance(owner, SequenceType | types.List):
+        grows = isinstance(owner, types.List) or owner.kind.grows
+        if name == "index" or (grows and name in ("append", "pop", "clear")):
+            return _bound(getattr(list, name), owner)
+        return f"`.{name}` cannot be compiled for this {describe(owner)}. Use indexing, append, pop or clear"
+    if name in getattr(owner, "fields", ()):
+        return _as_numba_has_it(name, owner)
+    if owner == types.none:
+        return f"`.{name}` is read from None. Start with a real value"
+    return f"`.{name}` of {describe(owner)} cannot be compiled. Use a function"
 
 
-@type_callable(operator.contains)
-def _type_contains(context: Any) -> Any:
-    return lambda owner, item: types.boolean if isinstance(owner, SequenceType) else None
+def _named(name: str, chooser: Any) -> Any:
+    def stand_in(*arguments: Any) -> None: ...
+
+    stand_in.__name__ = name
+    replaces(stand_in)(chooser)
+    return stand_in
 
 
-@lower_builtin(operator.contains, SequenceType, types.Any)
-def _lower_contains(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return generate_call(Memory(context, builder), _contains, signature.args, values)
+@cache
+def attribute(name: str) -> Any:
+    """The function that reads an attribute."""
+    takes_any_type.add(function := _named(name, partial(_attribute_of, name)))
+    return function
 
 
-def _contains(items: Any, wanted: Any) -> bool:
-    found = False
-    for item in items:
-        found |= item == wanted
-    return found
+@cache
+def _data(name: str) -> Any:
+    def chooser(owner: Any) -> Operation:
+        cls = owner.kind.cls if isinstance(owner, ObjectType) else getattr(owner, "instance_class", None)
+        is_lacking = cls and not hasattr(cls, name) and not hasattr(cls, "__getattr__")
+        if is_lacking and not (isinstance(owner, ObjectType) and name in owner.kind.fields):
+            return raising(AttributeError, f"{cls.__name__} has no attribute {name}")  # type: ignore[union-attr]
+        return choose(attribute(name), (owner,))
+
+    return _named(name, chooser)
 
 
-def _index(items: Any, wanted: Any) -> int:
-    for position in range(len(items)):
-        if items[position] == wanted:
-            return position
-    raise ValueError("the value is not in the list")
+@cache
+def _method(name: str) -> Any:
+    def chooser(owner: Any, *given: Any) -> Operation:
+        found = choose(attribute(name), (owner,))
+        if found.problems:
+            return found
+        operation, folded = found.returns.plan(given, {})
+        is_whole = operation.problems or len(folded) == len(given)
+        return (
+            operation
+            if is_whole
+            else refused(f"`{name}` differs among these classes. Give all its arguments")
+        )
+
+    return _named(name, chooser)
 
 
-replaces(list.index)(lambda items, wanted: _index)
+def _assignment(name: str, owner: Any, given: Any) -> Any:
+    if isinstance(owner, EitherType):
+        return choose(_named(name, partial(_assignment, name)), (owner, given))
+    if not isinstance(owner, ObjectType):
+        return f"`.{name}` of {describe(owner)} cannot be assigned in compiled code"
+    cls, field = owner.kind.cls, owner.kind.fields.get(name)
+    if field is None and hasattr(cls, name):
+        return f"{owner}.{name} is a method or a property. Assign to a plain attribute"
+    if field is None or not field.assigned or kinds.is_unusable(field.kind):
+        return (
+            _of_object(name, owner)
+            if field is None or field.assigned
+            else f"{owner}.{name} cannot be assigned"
+        )
+    if cls.__setattr__ is not object.__setattr__:
+        return f"{owner} has its own __setattr__, which compiled code cannot call. Remove it"
+
+    def generate(memory: Memory, pointer: Any, value: Any) -> None:
+        memory.replace(*memory.field(owner.kind, pointer, name), value, general(given))
+
+    label = kinds.label(cls, name)
+    found = effects([kinds.label(cls)], [1, label])
+    return make_room(field.kind, given, (label,), f"{owner}.{name}") or Operation(types.none, generate, found)
 
 
-@replaces(list.append)
-def _append(owner: SequenceType, given: Any) -> Native:
-    def generate(memory: Memory, header: Any, value: Any) -> None:
-        check_fits(owner.kind.item, given, "an item of this list")
-        items = Sequence(memory, owner.kind, header)
-        size = items.size()
-        items.resize(memory.builder.add(size, word(1)))
-        memory.context.nrt.incref(memory.builder, given, value)
-        memory.store(owner.kind.item, items.place(size), items.region, value, given)
-
-    return Native(types.none, generate)
-
-
-@replaces(list.pop)
-def _pop(owner: SequenceType) -> Native:
-    def generate(memory: Memory, header: Any) -> Any:
-        items = Sequence(memory, owner.kind, header)
-        last = items.checked(memory.builder.sub(items.size(), word(1)))
-        items.set(kinds.SIZE, last)
-        return items.item(last)
-
-    return Native(owner.item_type, generate)
-
-
-@replaces(list.clear)
-def _clear(owner: SequenceType) -> Native:
-    def generate(memory: Memory, header: Any) -> None:
-        items = Sequence(memory, owner.kind, header)
-        with cgutils.for_range(memory.builder, items.size()) as loop:
-            memory.context.nrt.decref(memory.builder, owner.item_type, items.item(loop.index))
-        items.set(kinds.SIZE, word(0))
-
-    return Native(types.none, generate)
-
-
-@lower_builtin("getiter", SequenceType)
-def _iterate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    iterator = context.make_helper(builder, signature.return_type)
-    iterator.sequence = values[0]
-    iterator.index = cgutils.alloca_once_value(builder, word(0))
-    return iterator._getvalue()
-
-
-@lower_builtin("iternext", SequenceIterator)
-@iternext_impl(RefType.BORROWED)
-def _next(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
-    iterator = context.make_helper(builder, signature.args[0], values[0])
-    items = Sequence(Memory(context, builder), signature.args[0].sequence.kind, iterator.sequence)
-    index = builder.load(iterator.index)
-    remains = builder.icmp_signed("<", index, items.size())
-    result.set_valid(remains)
-    with builder.if_then(remains):
-        result.yield_(items.item(index))
-        builder.store(builder.add(index, word(1)), iterator.index)
+@cache
+def assignment(name: str) -> Any:
+    """The function that assigns to an attribute."""
+    takes_any_type.add(function := _named(name, partial(_assignment, name)))
+    return function

@@ -8,26 +8,27 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from netsim.compiler import kinds, primitives
-from netsim.compiler.codegen.calls import Native, generate_call, replaces
+from netsim.compiler.codegen.calls import Operation, Session, choose, generate_call, replaces
+from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory, Sequence, word
 from netsim.compiler.codegen.types import (
     DOUBLE,
-    NUMBER,
     POINTER,
     SequenceType,
-    Session,
-    kind_of_payload,
+    kind_of,
     type_of,
 )
 from netsim.core import payload
 
+_NO_ESTIMATE = "estimate() must return a number, a tuple of numbers, a list or an array"
 
-def _unchanged(given: Any) -> Native:
+
+def _unchanged(given: Any) -> Operation:
     def generate(memory: Memory, value: Any) -> Any:
         memory.context.nrt.incref(memory.builder, given, value)
         return value
 
-    return Native(given, generate)
+    return Operation(given, generate)
 
 
 def _copy_array(array: Any) -> Any:
@@ -39,7 +40,7 @@ def _bytes_in_array(array: Any) -> Any:
 
 
 def _raveled(array: Any) -> Any:
-    return array.ravel()
+    return array.copy().ravel()
 
 
 def _each_part(memory: Memory, function: Any, given: Any, value: Any) -> list[Any]:
@@ -49,9 +50,9 @@ def _each_part(memory: Memory, function: Any, given: Any, value: Any) -> list[An
 
 @replaces(payload.copy_of)
 def _copy_of(given: Any) -> Any:
-    if isinstance(given, types.BaseTuple):
-        returns = type_of(kind_of_payload(given))
-        return Native(
+    if isinstance(given, types.BaseTuple) and (kind := kind_of(given)):
+        returns = type_of(kind)
+        return Operation(
             returns,
             lambda memory, value: memory.context.make_tuple(
                 memory.builder, returns, _each_part(memory, payload.copy_of, given, value)
@@ -70,12 +71,12 @@ def _size_of(given: Any) -> Any:
             total = memory.builder.add(total, size)
         return total
 
-    return _bytes_in_array if isinstance(given, types.Array) else Native(types.int64, generate)
+    return _bytes_in_array if isinstance(given, types.Array) else Operation(types.int64, generate)
 
 
 @replaces(payload.flat)
 def _flat(given: Any) -> Any:
-    if isinstance(given, types.Array | SequenceType):
+    if isinstance(given, types.Array | types.List | SequenceType):
         return _unchanged(given) if getattr(given, "ndim", 1) == 1 else _raveled
     parts = list(given) if isinstance(given, types.BaseTuple) else [given]
     # An empty tuple cannot be indexed, even by code that never runs.
@@ -84,11 +85,15 @@ def _flat(given: Any) -> Any:
     def generate(memory: Memory, value: Any) -> Any:
         values = [value] if parts == [given] else cgutils.unpack_tuple(memory.builder, value, len(parts))
         numbers = [
-            memory.context.cast(memory.builder, *p, types.float64) for p in zip(values, parts, strict=True)
+            generate_call(memory, float, [part], [each]) for each, part in zip(values, parts, strict=True)
         ]
         return memory.context.make_tuple(memory.builder, returns, numbers or [DOUBLE(0)])
 
-    return Native(returns, generate) if all(isinstance(part, NUMBER) for part in parts) else None
+    return (
+        Operation(returns, generate, NO_EFFECTS)
+        if all(choose(float, (part,)).returns == types.float64 for part in parts)
+        else _NO_ESTIMATE
+    )
 
 
 @replaces(payload.put)
@@ -97,21 +102,21 @@ def _put(table: Any, start: Any, row: Any) -> Any:
 
 
 @replaces(primitives.root_at)
-def _root_at(address: Any) -> Native:
-    return Native(
+def _root_at(address: Any) -> Operation:
+    return Operation(
         type_of(Session.current.root), lambda memory, value: memory.builder.inttoptr(value, POINTER)
     )
 
 
 @replaces(primitives.resize)
-def _resize(items: Any, size: Any) -> Native:
-    return Native(
+def _resize(items: Any, size: Any) -> Operation:
+    return Operation(
         types.none, lambda memory, header, value: Sequence(memory, items.kind, header).resize(value)
     )
 
 
 @replaces(primitives.discard)
-def _discard(given: Any) -> Native:
+def _discard(given: Any) -> Operation:
     def generate(memory: Memory, header: Any) -> None:
         items, signature = Sequence(memory, given.kind, header), ir.FunctionType(ir.VoidType(), [POINTER])
         free = cgutils.get_or_insert_function(memory.builder.module, signature, "PyMem_RawFree")
@@ -119,11 +124,11 @@ def _discard(given: Any) -> Native:
         items.set(kinds.DATA, POINTER(None))
         items.set(kinds.CAPACITY, word(0))
 
-    return Native(types.none, generate)
+    return Operation(types.none, generate)
 
 
 @replaces(primitives.swap)
-def _swap(first: Any, second: Any) -> Native:
+def _swap(first: Any, second: Any) -> Operation:
     def generate(memory: Memory, *headers: Any) -> None:
         one, other = (Sequence(memory, first.kind, header) for header in headers)
         for part in range(kinds.HEADER_WORDS):
@@ -131,15 +136,15 @@ def _swap(first: Any, second: Any) -> Native:
             one.set(part, other.get(part))
             other.set(part, held)
 
-    return Native(types.none, generate)
+    return Operation(types.none, generate)
 
 
 @replaces(primitives.bit_length)
-def _bit_length(given: Any) -> Native:
+def _bit_length(given: Any) -> Operation:
     def generate(memory: Memory, value: Any) -> Any:
         return memory.builder.sub(word(64), memory.builder.ctlz(value, cgutils.false_bit))
 
-    return Native(types.int64, generate)
+    return Operation(types.int64, generate)
 
 
 def _emit_prefetch(memory: Memory, pointer: Any) -> None:
@@ -150,16 +155,11 @@ def _emit_prefetch(memory: Memory, pointer: Any) -> None:
 
 
 @replaces(primitives.prefetch)
-def _prefetch(items: Any, index: Any) -> Native:
+def _prefetch(items: Any, index: Any) -> Operation:
     def generate(memory: Memory, header: Any, value: Any) -> None:
         _emit_prefetch(memory, Sequence(memory, items.kind, header).place(value))
 
-    return Native(types.none, generate)
+    return Operation(types.none, generate)
 
 
-replaces(primitives.prefetch_object)(lambda record: Native(types.none, _emit_prefetch))
-
-
-@replaces(primitives.payload_signature)
-def _payload_signature() -> Native:
-    return Native(types.int64, lambda memory: word(kinds.signature(Session.current.payload)))
+replaces(primitives.prefetch_object)(lambda record: Operation(types.none, _emit_prefetch))

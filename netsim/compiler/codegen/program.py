@@ -1,48 +1,35 @@
-"""Compiles the queue's entry function, and all that it reaches, into one piece of machine code."""
+"""Compiles an entry function, and all that it reaches, into one piece of machine code."""
 
 from __future__ import annotations
 
 import inspect
-import typing
 import warnings
+from functools import cache
 from types import FunctionType
 from typing import Any
 
-import numpy as np
 from llvmlite import binding
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaWarning
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
-from numba.core.untyped_passes import InlineClosureLikes
+from numba.core.targetconfig import ConfigStack
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen import primitives, renewal, sums  # noqa: F401 (they register functions)
-from netsim.compiler.codegen.guards import GuardedLowering
-from netsim.compiler.codegen.names import SettleNames
-from netsim.compiler.codegen.refusal import problem_in, problems, refuse
-from netsim.compiler.codegen.types import Session, describe, type_of
-from netsim.compiler.codegen.vetting import RefuseInexact
+from netsim.compiler.codegen import indexing, lists, primitives, sums  # noqa: F401 (they register functions)
+from netsim.compiler.codegen.calls import Operation, Session, choose, perform, refused
+from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, Effects, labels_written
+from netsim.compiler.codegen.inference import Typed, infer
+from netsim.compiler.codegen.lowering import lower
+from netsim.compiler.codegen.memory import Memory
+from netsim.compiler.codegen.refusal import Refused, message
+from netsim.compiler.codegen.types import describe, kind_of, type_of
+from netsim.compiler.outcome import Layout, Outcome, Program, Refusal, Revision
 from netsim.compiler.reach import is_own
-from netsim.core import random
-from netsim.core.errors import CompileError
+from netsim.core.context import Context
 
-_LOCAL_TYPES: dict[Any, Any] = {random.bits: {"z": types.uint64, "word": types.int64}}
-_SCALARS = {kind.type: kind for kind in (kinds.INT, kinds.FLOAT, kinds.BOOL)}
-
-
-class _Pipeline(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(SettleNames, InlineClosureLikes)
-        passes.add_pass_after(RefuseInexact, NopythonTypeInference)
-        # Fusing array expressions would evaluate their parts in another order than Python does.
-        steps = [(step, text) for step, text in passes.passes if step is not NopythonRewrites]
-        passes.passes = [(GuardedLowering if step is NativeLowering else step, text) for step, text in steps]
-        passes.finalize()
-        return [passes]
+_SENDS = Context.send, Context.send_by_index, Context.broadcast
 
 
 class _Library(JITCodeLibrary):
@@ -60,111 +47,107 @@ class _Library(JITCodeLibrary):
 
 
 class _Session(Session):
-    def __init__(self, root: kinds.Object, name: str) -> None:
-        self.root = root
-        self.payload = None
+    def __init__(self, layout: Layout, name: str) -> None:
+        super().__init__(layout)
         self.library = _Library(cpu_target.target_context.codegen(), name)
         self.library.enable_object_caching()
-        self._compiled: dict[Any, Any] = {}
+        self.effects: list[Effects] = []
 
-    def compile(self, function: Any, arguments: tuple[Any, ...], *, is_entry: bool = False) -> Any:
-        key = function, arguments
-        if key not in self._compiled:
-            self._compiled[key] = None
-            try:
-                self._compiled[key] = self._compile(function, arguments, is_entry)
-            except Exception as error:
-                self._compiled[key] = problem = problem_in(error)
-                loc, code = getattr(error, "loc", None), function.__code__
-                if not problem.file and not is_own(function):
-                    problem.file = code.co_filename
-                    problem.line = (
-                        loc.line if loc and loc.filename == code.co_filename else code.co_firstlineno
-                    )
-                raise refuse(problem) from error
-        result = self._compiled[key]
-        if not isinstance(result, compiler.CompileResult):
-            raise refuse(result or f"{function.__name__} calls itself. Write it as a loop")
-        return result
-
-    def _compile(self, function: Any, arguments: tuple[Any, ...], is_entry: bool) -> Any:
-        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
-            raise refuse("a generator or a coroutine cannot be compiled. Use plain handlers")
-        guarded = not is_own(function) or "guarded" in vars(function)
+    def typed(self, function: Any, arguments: tuple[Any, ...], *, is_entry: bool = False) -> Typed:
+        is_guarded = not is_own(function) or "guarded" in vars(function)
         flags = compiler.Flags()
         flags.nrt = flags.no_cfunc_wrapper = True
         flags.no_compile = flags.no_cpython_wrapper = not is_entry
         flags.forceinline = not (is_entry or "out_of_line" in vars(function))
-        flags.boundscheck = guarded
-        flags.error_model = "python" if guarded else "numpy"
-        contexts = cpu_target.typing_context, cpu_target.target_context
-        local_types = _LOCAL_TYPES.get(function, {})
-        return compiler.compile_extra(
-            *contexts, function, arguments, None, flags, local_types, self.library, _Pipeline
-        )
+        flags.error_model = "python" if is_guarded else "numpy"
+        with ConfigStack().enter(flags.copy()):
+            typed = infer(function, arguments, flags, self.library, is_guarded)
+        self.effects.append(typed.effects)
+        return typed
 
-    def settle_payload(self) -> None:
-        """The first send fixes the type of messages; `on_message`'s annotation must agree with it."""
-        agent = type_of(typing.cast(kinds.Sequence, self.root.fields["agents"].kind).item)
-        cls, net = agent.kind.cls, type_of(self.root.fields["net"].kind)
-        declared = _annotation(cls.on_message)
-        self.payload = _SCALARS.get(declared)
-        for handler in ("on_slot_start", "on_start", "on_slot_end", "on_restart"):
-            self.compile(getattr(cls, handler), (agent, net))
-        self.compile(cls.on_timer, (agent, net, types.int64))
-        self.payload = self.payload or _guess(declared)
-        sent = np.ndarray if isinstance(self.payload, kinds.Array) else getattr(self.payload, "cls", None)
-        if (declared is np.ndarray or hasattr(declared, "_fields")) and sent is not declared:
-            code = cls.on_message.__code__
-            error = refuse(
-                f"on_message takes {declared.__name__}, but {describe(self.payload)} is sent. Make them agree"
+    def compiled(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
+        if not isinstance(function, FunctionType) or not (
+            is_own(function) or function in self.reach.functions
+        ):
+            return refused(
+                f"`{getattr(function, '__name__', function)}` cannot be compiled. Call it by its name"
             )
-            problems[-1].file, problems[-1].line = code.co_filename, code.co_firstlineno
-            raise error
+        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+            return refused("a generator or a coroutine cannot be compiled. Use plain functions")
+        if function in (Context.set_timer, Context.cancel_timer) and kind_of(arguments[-1]) is None:
+            return refused(
+                "a timer's tag must be a number in compiled code. Use a constant such as RETRY = 1"
+            )
+        if function in _SENDS:
+            return self._send(function, arguments)
+        operation = self._call(function, arguments)
+        # Each agent has a counter of its own in the one table.
+        return operation._replace(effects=NO_EFFECTS) if function is Context._next_draw else operation
+
+    def _call(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
+        """The function is typed now, and generated only if its call still stands when all types are known."""
+        typed = self.typed(function, arguments)
+        if typed.problems:
+            return refused(*typed.problems)
+        result = cache(lambda: _lowered(typed))
+
+        def generate(memory: Memory, *values: Any) -> Any:
+            return memory.context.call_internal(memory.builder, result().fndesc, result().signature, values)
+
+        return Operation(typed.state.return_type, generate, typed.effects)
+
+    def _send(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
+        """A send cannot be typed until all that the program sends is known."""
+        if (kind := kind_of(arguments[-2])) is None:
+            return refused(
+                f"a {describe(arguments[-2])} cannot be sent. Send numbers, NumPy arrays and NamedTuples"
+            )
+        if not kinds.is_value(wider := kinds.join(self.payload, kind)):
+            return refused("too many types of message are sent. Use one NamedTuple with a kind field")
+        self.payload, call = wider, cache(lambda: self._call(function, arguments))
+        return Operation(types.none, lambda memory, *values: perform(memory, call(), values), OUTPUT)
 
 
-def _annotation(handler: Any) -> Any:
-    try:
-        name = list(inspect.signature(handler).parameters)[3]
-        hint = inspect.get_annotations(handler)[name]
-        hint = eval(hint, handler.__globals__) if isinstance(hint, str) else hint
-    except (IndexError, KeyError, NameError, AttributeError):
-        return None
-    return typing.get_origin(hint) or hint
+def _lowered(typed: Typed) -> Any:
+    with ConfigStack().enter(typed.state.flags.copy()):
+        return lower(typed)
 
 
-def _guess(declared: Any) -> kinds.Kind:
-    """The payload of an agent that never starts an exchange."""
-    if hasattr(declared, "_fields"):
-        hints = typing.get_type_hints(declared)
-        parts = (hints.get(name) for name in declared._fields)
-        return kinds.Tuple(declared, tuple(_guess(typing.get_origin(part) or part) for part in parts))
-    return (
-        kinds.Array(kinds.FLOAT, 1, True, True)
-        if declared is np.ndarray
-        else _SCALARS.get(declared, kinds.FLOAT)
+def _compile(session: _Session, name: str) -> Program:
+    entry, initiate, respond = session.reach.entries
+    problems, payload = choose(initiate, (types.int64,)).problems, None
+    while payload != session.payload:
+        payload = session.payload
+        response = choose(respond, (types.int64, type_of(payload)))
+    if problems or response.problems or session.revisions:
+        raise Refused(*problems, *response.problems)
+    named = FunctionType(entry.__code__, entry.__globals__, name)
+    named.__qualname__ = name
+    if (typed := session.typed(named, (types.int64,) * 4, is_entry=True)).problems:
+        raise Refused(*typed.problems)
+    code = _lowered(typed)
+    # `print`, and errors that carry values, need the environment of the function that they are in.
+    for environment in code._find_referenced_environments():
+        code.codegen.set_env(environment.env_name, environment)
+    written = [Effects(frozenset(w for w in each.writes if isinstance(w, str))) for each in session.effects]
+    return Program(
+        code,
+        session.payload,
+        labels_written(response.effects, session.effects),
+        labels_written(Effects(frozenset().union(*(each.writes for each in written))), session.effects),
+        session.constants,
     )
 
 
 @global_compiler_lock
-def compile_program(entry: Any, root: kinds.Object, key: str) -> Any:
-    name = f"program_{key}"
-    named = FunctionType(entry.__code__, entry.__globals__, name)
-    named.__qualname__ = name
-    Session.current = session = _Session(root, name)
+def compile_program(layout: Layout, key: str) -> Outcome:
+    cpu_target.typing_context.refresh()
+    Session.current = session = _Session(layout, name := f"program_{key}")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NumbaWarning)
-            session.settle_payload()
-            program = session.compile(named, (types.int64,) * 4, is_entry=True)
-        # `print`, and errors that carry values, need the environment of the function that they are in.
-        for environment in program._find_referenced_environments():
-            program.codegen.set_env(environment.env_name, environment)
-        return program
-    except Exception as error:
-        failure = CompileError(str(problem_in(error)))
-        # Numba's own account stays within reach for debugging, but out of the traceback.
-        failure.__dict__["numba_error"] = error
-        raise failure from None
+        with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+            outcome: Outcome = _compile(session, name)
+    except Refused as refusal:
+        outcome = Refusal(message(refusal.args))
     finally:
-        problems.clear()
+        del Session.current
+    return Revision(session.revisions) if session.revisions else outcome

@@ -1,36 +1,17 @@
-"""Carries one short message out through Numba, which wraps errors in pages of its own text."""
+"""What stands in the way of compiling, as short messages that name the line and the mend."""
 
 from __future__ import annotations
 
 import linecache
 import os
-import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from numba.core.errors import TypingError
-
-_MEND = "Rewrite it with numbers, arrays, NamedTuples and plain loops"
-_GENERATOR = "a generator cannot be compiled. Write it as a for loop"
-_NUMBA_MESSAGES = (
-    (
-        r"Cannot unify (.+?) and (.+?) for '([^.']+)",
-        r"`\3` is sometimes \1 and sometimes \2. Keep it one type",
-    ),
-    (r"Can't unify return type.*", "this function returns values of different types. Return one type"),
-    (
-        r"'NoneType' object has no attribute 'args'",
-        "floats are stored in an array of ints. Start it with floats",
-    ),
-    (r"NameError: (name .* is not defined)", r"\1"),
-    (r".*(yield|genexpr|[gG]enerator).*", _GENERATOR),
-    (r"Unknown attribute '(\w+)' of type (none|None).*", r"`.\1` is read from None. Start with a real value"),
-    (r" >>> (\w+)\((.*)\)", rf"\1 of (\2) cannot be compiled. {_MEND}"),
-)
+MEND = "Rewrite it with numbers, arrays, NamedTuples and plain loops"
+_MOST_SHOWN = 12
 
 
-@dataclass
-class Problem:
+class Problem(NamedTuple):
     text: str
     file: str = ""
     line: int = 0
@@ -38,24 +19,20 @@ class Problem:
     def __str__(self) -> str:
         place = f"{os.path.basename(self.file)}, line {self.line}: " if self.file else ""
         source = linecache.getline(self.file, self.line).strip()
-        return f'{place}{self.text}, or run with engine="simpy".' + (f"\n    {source}" if source else "")
+        return f"{place}{self.text}." + (f"\n    {source}" if source else "")
 
 
-problems: list[Problem] = []
+class Refused(Exception):
+    """Raised, with the Problems, by a step that cannot go on to look for more."""
 
 
-def refuse(problem: str | Problem, loc: Any = None) -> Exception:
-    problems.append(Problem(problem) if isinstance(problem, str) else problem)
-    return TypingError(f"«{len(problems) - 1}»", loc=loc)
+def unforeseen(error: Exception) -> str:
+    """For a failure inside Numba, whose own account runs to pages."""
+    lines = (line.strip() for line in str(error).splitlines() if not line.startswith("Failed in"))
+    return f"this cannot be compiled ({next(filter(None, lines), repr(error))[:150]}). {MEND}"
 
 
-def problem_in(error: Exception) -> Problem:
-    message = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    if marker := re.search(r"«(\d+)»", message):
-        known = problems[int(marker[1])]
-        return Problem(known.text, known.file, known.line)
-    for pattern, plain in _NUMBA_MESSAGES:
-        if found := re.search(pattern, message.split("\nDuring:")[0].split("\nFile ")[0]):
-            return Problem(found.expand(plain))
-    lines = [line for line in message.splitlines() if line.strip() and not line.startswith("Failed in")]
-    return Problem(f"this cannot be compiled ({lines[0].strip()[:150] if lines else repr(error)}). {_MEND}")
+def message(problems: Iterable[Problem]) -> str:
+    listed = sorted(set(problems), key=lambda problem: (problem.file, problem.line, problem.text))
+    more = [f"(There are {len(listed) - _MOST_SHOWN} more.)"] * (len(listed) > _MOST_SHOWN)
+    return "\n".join([*map(str, listed[:_MOST_SHOWN]), *more])

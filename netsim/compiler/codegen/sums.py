@@ -9,30 +9,34 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from netsim.compiler.codegen.calls import replaces
-from netsim.compiler.codegen.refusal import refuse
-from netsim.compiler.codegen.types import NUMBER
+from netsim.compiler.codegen.arrays import METHODS
+from netsim.compiler.codegen.calls import guarded, replaces
+from netsim.compiler.codegen.types import NUMBER, leaves
 from netsim.core import payload
 
 
+@guarded
 def _plain_sum(items: Any) -> Any:
     total = 0
     for item in items:
-        total += item
+        total = total + item
     return total
 
 
-def _item_type(items: Any) -> Any:
-    return getattr(getattr(items, "iterator_type", None), "yield_type", None)
+def _number_types(items: Any) -> list[Any]:
+    """The types of the items, if all are numbers."""
+    item = getattr(getattr(items, "iterator_type", None), "yield_type", types.none)
+    found = [] if isinstance(item, types.BaseTuple) else leaves(item) or [types.int64]
+    return found if all(isinstance(each, NUMBER) for each in found) else []
 
 
 @replaces(sum)
 def _sum(items: Any) -> Any:
-    is_of_floats = isinstance(_item_type(items), types.Float) and not isinstance(items, types.Array)
+    is_of_floats = types.float64 in _number_types(items) and not isinstance(items, types.Array)
     if is_of_floats and sys.version_info >= (3, 12):
         # Python now compensates for rounding, unless an item is a NumPy scalar, which cannot be told here.
-        raise refuse("`sum` of floats may round differently on the two engines. Use math.fsum")
-    return _plain_sum if isinstance(_item_type(items), NUMBER) else None
+        return "`sum` of floats may round differently on the two engines. Use math.fsum"
+    return _plain_sum if _number_types(items) else None
 
 
 def _exact_sum(items: Any) -> float:
@@ -67,7 +71,7 @@ def _two_sum(first: float, second: float) -> tuple[float, float]:
     return total, (second - (total - first) if abs(first) >= abs(second) else first - (total - second))
 
 
-replaces(math.fsum)(lambda items: _exact_sum if isinstance(_item_type(items), NUMBER) else None)
+replaces(math.fsum)(lambda items: _exact_sum if _number_types(items) else None)
 
 
 def _block_sum(x: Any, start: int, count: int) -> float:
@@ -84,9 +88,16 @@ def _block_sum(x: Any, start: int, count: int) -> float:
     return total
 
 
+def _as_row(array: Any) -> Any:
+    """An array that is in memory order, with one dimension."""
+
+
+replaces(_as_row)(lambda array: payload.flat if array.ndim == 1 else METHODS["ravel"])
+
+
 def _pairwise_sum(array: Any) -> float:
     """Adds in NumPy's order: halves, down to blocks of 128 that are added in eight lanes."""
-    x = payload.flat(array)
+    x = _as_row(array)
     if len(x) <= 128:
         return _block_sum(x, 0, len(x))
     # For each level of halving: the size of the right half if it is still to come, and the left half's sum.
@@ -107,9 +118,13 @@ def _pairwise_sum(array: Any) -> float:
 
 
 def _whole_sum(array: Any) -> Any:
-    return _plain_sum(payload.flat(array))
+    total = 0
+    for item in array.flat:
+        total += item
+    return total
 
 
+@guarded
 def _mean(array: Any) -> Any:
     return np.sum(array) / array.size if array.size else math.nan
 
@@ -118,11 +133,11 @@ def _in_memory_order(array: Any) -> bool:
     return isinstance(array, types.Array) and (array.ndim == 1 or array.layout == "C")
 
 
-@replaces(np.sum)
+@replaces(np.sum, METHODS["sum"])
 def _numpy_sum(array: Any) -> Any:
     if _in_memory_order(array):
         return _pairwise_sum if isinstance(array.dtype, types.Float) else _whole_sum
     return None
 
 
-replaces(np.mean)(lambda array: _mean if _in_memory_order(array) else None)
+replaces(np.mean, METHODS["mean"])(lambda array: _mean if _in_memory_order(array) else None)

@@ -17,7 +17,7 @@ from netsim.engines.compiled.sorting import sort_keys
 from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message
 
-_KEYS, _SPARE, _COUNTS = range(3)
+KEYS, _SPARE, _COUNTS = range(3)
 _SHORT_INBOX = 8
 # A region is the nodes that own 2**8 consecutive links, which fit in the processor's cache.
 _REGION_BITS, _WORTH_REGIONS = 8, 1000
@@ -34,7 +34,7 @@ class Ordering:
 
     @property
     def keys(self) -> list[int]:
-        return self.numbers[_KEYS]
+        return self.numbers[KEYS]
 
     @property
     def index_mask(self) -> int:

@@ -7,19 +7,19 @@ future wait *aside* in two heaps, and are merged into the sweep.
 
 from __future__ import annotations
 
+from typing import Any
+
 from netsim.compiler import kinds
 from netsim.compiler.kinds import INT, Shelf
 from netsim.compiler.primitives import (
     discard,
-    payload_signature,
     prefetch,
     prefetch_object,
-    renew,
     root_at,
     swap,
 )
+from netsim.compiler.reach import Entries
 from netsim.core.arrays import filled
-from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
 from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
@@ -28,12 +28,12 @@ from netsim.engines.compiled.sorting import heap_pop, heap_push
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Message, Timer
 
-ADVANCE, RELEASE, ADOPT, SIGNATURE = -1, -2, -3, -4
+ADVANCE, ADOPT = -1, -2
 
 _SLOTS_AHEAD = 4096
 _SPARE_ROOM = 2_000_000
 _CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
-_DUE, _ASIDE, INHERITED, _FIRST_BUCKET = range(4)
+DUE, ASIDE, INHERITED, FIRST_BUCKET = range(4)
 
 
 def entry(address: int, command: int, first: int, second: int) -> int:
@@ -44,28 +44,40 @@ def entry(address: int, command: int, first: int, second: int) -> int:
         queue.budget = second
         queue.advance(kernel, first)
         return queue.budget
-    if command == SIGNATURE:
-        return payload_signature()
     if command == ADOPT:
         queue.adopt()
-    elif command == RELEASE:
-        queue.release()
     else:
         kernel.obey(command, first)
     return 0
+
+
+def initiate(address: int) -> None:
+    kernel = root_at(address)
+    kernel.draw_crashes()
+    kernel.open_slot()
+    kernel.ring(Timer(0, 0, 0))
+    kernel.obey(0, 0)
+    kernel.close_slot()
+
+
+def respond(address: int, payload: Any) -> None:
+    kernel = root_at(address)
+    kernel.agents[0].on_message(kernel.net, 0, payload)
+
+
+ENTRIES = Entries(entry, initiate, respond)
 
 
 class Queue:
     def __init__(self, kernel: Kernel) -> None:
         self.bytes_per_event = 100
         self.messages = Shelf(
-            kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), _FIRST_BUCKET + _SLOTS_AHEAD
+            kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), FIRST_BUCKET + _SLOTS_AHEAD
         )
-        self.timers = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), _FIRST_BUCKET)
+        self.timers = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), FIRST_BUCKET)
         self.free_buckets = Shelf(INT, 1)
         self.bucket_of = filled(_SLOTS_AHEAD)
-        self.buckets_made = _FIRST_BUCKET
-        self.spare_of = filled(kernel.count)
+        self.buckets_made = FIRST_BUCKET
         self.slot_length = kernel.clock.slot_length
         self.slot = kernel.clock.slot
         self.horizon = kernel.clock.slot_end()
@@ -73,12 +85,12 @@ class Queue:
         self.first_aside = NEVER
         self.position = 0
         self.budget = 0
-        self.is_quiet = "quiet" in vars(type(kernel.agents[0]).on_message)
+        self.is_quiet = False
         self.ordering = Ordering(kernel.post)
 
     def push_message(self, message: Message) -> None:
         if message.time <= self.append_until:
-            self.messages[_DUE].append(message)
+            self.messages[DUE].append(message)
         else:
             self.push_later(message)
 
@@ -97,11 +109,11 @@ class Queue:
         self.messages[bucket].append(message)
 
     def push_aside(self, message: Message) -> None:
-        heap_push(self.messages[_ASIDE], message)
+        heap_push(self.messages[ASIDE], message)
         self.first_aside = min(self.first_aside, message.time)
 
     def push_timer(self, timer: Timer) -> None:
-        heap_push(self.timers[_ASIDE], timer)
+        heap_push(self.timers[ASIDE], timer)
         self.first_aside = min(self.first_aside, timer.time)
 
     @out_of_line
@@ -117,16 +129,15 @@ class Queue:
         for agent in range(kernel.count):
             kernel.end_slot_of(agent)
 
-    def renew(self, kernel: Kernel, agent: int) -> None:
-        spare = self.spare_of[agent]
-        renew(kernel.agents[agent], kernel.agents[spare], kernel.agents[spare + 1])
-
     def advance(self, kernel: Kernel, until: int) -> None:
-        """Run to `until`, or until about `budget` events have run."""
+        """Run to `until`, until about `budget` events have run, or until Python must build an agent anew."""
         clock = kernel.clock
         until = min(until, kernel.lookout.pause_at[0])
         while self.budget > 0 and (kernel.is_open or clock.now < until):
             if not kernel.is_open:
+                kernel.draw_crashes()
+                if kernel.forgotten_count:
+                    return
                 kernel.open_slot()
                 until = min(until, kernel.lookout.pause_at[0])
                 if kernel.ignores_slots and self.is_empty():
@@ -139,31 +150,31 @@ class Queue:
             if until < self.horizon:
                 clock.now = until
                 return
-            self.budget -= kernel.count + len(self.messages[_DUE]) + 1
+            self.budget -= kernel.count + len(self.messages[DUE]) + 1
             self.take_next_bucket(kernel.post.backlog.messages)
             kernel.close_slot()
 
     def is_empty(self) -> bool:
         free = len(self.free_buckets[0])
-        return len(self.messages[_DUE]) == 0 and free == self.buckets_made - _FIRST_BUCKET
+        return len(self.messages[DUE]) == 0 and free == self.buckets_made - FIRST_BUCKET
 
     def take_next_bucket(self, waiting: int) -> None:
         # Buffers are passed on. With long-tailed delays, thousands would each grow to the size of a slot.
-        is_wasteful = self.buckets_made * len(self.messages[_DUE]) > 3 * waiting + _SPARE_ROOM
-        self.messages[_DUE].clear()
+        is_wasteful = self.buckets_made * len(self.messages[DUE]) > 3 * waiting + _SPARE_ROOM
+        self.messages[DUE].clear()
         self.slot += 1
         self.horizon += self.slot_length
         self.append_until = self.horizon
         bucket = self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)]
         if bucket:
-            swap(self.messages[_DUE], self.messages[bucket])
+            swap(self.messages[DUE], self.messages[bucket])
             self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)] = 0
             self.free_buckets[0].append(bucket)
             if is_wasteful:
                 discard(self.messages[bucket])
 
     def sort_due(self, kernel: Kernel, until: int) -> None:
-        due = self.messages[_DUE]
+        due = self.messages[DUE]
         self.append_until = -1
         self.position = 0
         is_unobserved = self.is_quiet and self.horizon <= until and self.horizon < self.first_aside
@@ -176,18 +187,16 @@ class Queue:
 
     @out_of_line
     def sweep_quietly(self, kernel: Kernel) -> None:
-        due, keys, mask = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask
-        orders, position, count = kernel.post.order + kernel.timers.order, 0, len(due)
+        due, keys, mask = self.messages[DUE], self.ordering.keys, self.ordering.index_mask
+        position, count = 0, len(due)
         while position < count:
             kernel.deliver(due[keys[position] & mask])
             position += 1
         self.position = position
-        if kernel.post.order + kernel.timers.order != orders:
-            raise SimulationError("on_message is marked @netsim.quiet, but it sent a message or set a timer")
 
     @out_of_line
     def sweep(self, kernel: Kernel, until: int) -> None:
-        due, keys, mask = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask
+        due, keys, mask = self.messages[DUE], self.ordering.keys, self.ordering.index_mask
         position, count = self.position, len(due)
         while position < count:
             if mask > _CACHED_MESSAGES and position + 3 * _LOOKAHEAD < count:
@@ -207,7 +216,7 @@ class Queue:
 
     def look_ahead(self, kernel: Kernel, position: int) -> None:
         """A large sweep jumps about in memory, so fetch the message, then its link, then its agent."""
-        due, keys, mask, post = self.messages[_DUE], self.ordering.keys, self.ordering.index_mask, kernel.post
+        due, keys, mask, post = self.messages[DUE], self.ordering.keys, self.ordering.index_mask, kernel.post
         prefetch(due, keys[position + 3 * _LOOKAHEAD] & mask)
         arc = due[keys[position + 2 * _LOOKAHEAD] & mask].arc
         prefetch(post.targets, arc)
@@ -218,7 +227,7 @@ class Queue:
     @out_of_line
     def run_aside(self, kernel: Kernel, time: int, order: int) -> None:
         """Run what waits aside and comes before the delivery with this time and order."""
-        replies, timers = self.messages[_ASIDE], self.timers[_ASIDE]
+        replies, timers = self.messages[ASIDE], self.timers[ASIDE]
         while self.budget > 0:
             next_reply = replies[0].time if len(replies) else NEVER
             next_timer = timers[0].time if len(timers) else NEVER
@@ -242,11 +251,6 @@ class Queue:
             self.push_aside(Message(time, order, arc, slot, copy_of(payload)))
         for timer in self.timers[INHERITED]:
             self.push_timer(timer)
-
-    def release(self) -> None:
-        """Let go of the arrays in waiting messages."""
-        for bucket in range(self.buckets_made):
-            self.messages[bucket].clear()
 
     def shelves(self) -> tuple[Shelf, ...]:
         return self.messages, self.timers, self.free_buckets, self.ordering.numbers

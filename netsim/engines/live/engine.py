@@ -15,9 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from netsim.core.agent import Agent
 from netsim.core.time import NEVER, format_seconds
-from netsim.engines.engine import Engine, Stops
+from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.engines.live.wire import Wire
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.kernel.kernel import Kernel
@@ -31,34 +30,29 @@ _LOST_AFTER = 1_000_000_000
 
 class LiveEngine(Engine):
     name = "live"
-    bytes_per_event = 400
 
-    def __init__(self, kernel: Kernel, build_agent: Callable[[int], Agent]) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
+        super().__init__(kernel, waiting)
         self.wire = Wire(kernel.post)
-        self._build_agent = build_agent
-        self._held: list[Message] = []
+        self._delayed: list[Message] = []
         self._timers: list[Timer] = []
         self._origin = 0
         self._waiter: asyncio.Future[None] | None = None
         self._overruns = self._worst_overrun = self._lost = self._arrivals = self._total_lag = 0
-        kernel.use(self)
-
-    @property
-    def now(self) -> int:
-        return self.kernel.clock.now
+        for message in waiting.messages:
+            self.push_message(message)
+        for timer in waiting.timers:
+            self.push_timer(timer)
 
     def _wall(self) -> int:
         return time.monotonic_ns() - self._origin
 
-    def run(self, until: int, stops: Stops, finish: Callable[[], None], progress: Callable[[], None]) -> None:
-        stops.catch_up()
+    def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
         if until > self.now and not stops.halted:
             # Runner turns Ctrl-C into a cancellation, so that the sockets are closed on the way out.
             runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
             with outer_loop_set_aside(), np.errstate(over="ignore", invalid="ignore"), runner:
                 runner.run(self._run(until, stops, progress))
-        finish()
 
     async def _run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
         kernel, clock = self.kernel, self.kernel.clock
@@ -70,12 +64,11 @@ class LiveEngine(Engine):
                 progress()
                 if stops.halted or self.now == until:
                     return
-                stops.catch_up()
                 stops.act()
                 # Measuring and scripting are no part of the protocol, so the clock stands still for them.
                 self._origin += time.monotonic_ns() - paused
                 if not kernel.is_open:
-                    kernel.open_slot()
+                    kernel.begin_slot()
                 await self._pass_time(min(clock.slot_end(), max(stops.next_stop(), self.now), until))
                 if self.now == clock.slot_end():
                     kernel.close_slot()
@@ -87,7 +80,7 @@ class LiveEngine(Engine):
             self._deliver_arrived(end)
             self._ring_due(end)
             await self._wait(
-                min(end, *(queue[0].time if queue else NEVER for queue in (self._held, self._timers)))
+                min(end, *(queue[0].time if queue else NEVER for queue in (self._delayed, self._timers)))
             )
         self._send_due(end)
         patience = self._wall() + _LOST_AFTER
@@ -123,8 +116,8 @@ class LiveEngine(Engine):
 
     def _send_due(self, end: int) -> None:
         now = self._tick(end)
-        while self._held and self._held[0].time <= now:
-            self.wire.send(heappop(self._held))
+        while self._delayed and self._delayed[0].time <= now:
+            self.wire.send(heappop(self._delayed))
 
     def _deliver_arrived(self, end: int) -> None:
         while self.wire.arrived:
@@ -159,25 +152,11 @@ class LiveEngine(Engine):
             self._worst_overrun = max(self._worst_overrun, excess)
             self._origin += excess
 
-    def obey(self, command: int, target: int) -> None:
-        self.kernel.obey(command, target)
-
     def push_message(self, message: Message) -> None:
-        heappush(self._held, self.wire.encoded(message))
+        heappush(self._delayed, self.wire.encoded(message))
 
     def push_timer(self, timer: Timer) -> None:
         heappush(self._timers, timer)
-
-    def start_agents(self, kernel: Kernel) -> None:
-        for agent in range(kernel.count):
-            kernel.start_slot_of(agent)
-
-    def end_agents(self, kernel: Kernel) -> None:
-        for agent in range(kernel.count):
-            kernel.end_slot_of(agent)
-
-    def renew(self, kernel: Kernel, agent: int) -> None:
-        kernel.agents[agent] = self._build_agent(agent)
 
     def report(self) -> dict[str, Any]:
         return {

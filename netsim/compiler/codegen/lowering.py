@@ -1,0 +1,125 @@
+"""Generates a typed function's code. An error in a user's function names its line."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any
+
+from numba.core import cgutils, ir, lowering, postproc, typed_passes, types
+from numba.core.callconv import CPUCallConv
+from numba.core.cpu import CPUContext
+from numba.core.errors import NumbaError
+
+from netsim.compiler.codegen.calls import Routine, perform
+from netsim.compiler.codegen.inference import Typed, located, planned
+from netsim.compiler.codegen.memory import Memory
+from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
+from netsim.compiler.codegen.types import NEVER, EitherType, SequenceType
+from netsim.compiler.reach import is_own
+
+_WRAPPING = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
+
+
+class _LocatingConvention(CPUCallConv):
+    """Adds the file and the line to errors, since compiled code has no traceback."""
+
+    def return_user_exc(
+        self, builder: Any, error: Any, exc_args: Any = None, *rest: Any, **options: Any
+    ) -> Any:
+        lower = self.context.lowering
+        is_users = builder is lower.builder and not is_own(lower.func_ir.func_id.func)
+        if is_users and exc_args and len(exc_args) == 1 and isinstance(exc_args[0], str):
+            exc_args = (f"{exc_args[0]} ({os.path.basename(lower.loc.filename)}, line {lower.loc.line})",)
+        return super().return_user_exc(builder, error, exc_args, *rest, **options)
+
+
+class _Context(CPUContext):
+    is_guarded: bool
+    call_conv = property(_LocatingConvention)
+
+    @property
+    def enable_boundscheck(self) -> bool:
+        """Numba's own would give way to NUMBA_BOUNDSCHECK."""
+        return self.is_guarded
+
+    def cast(self, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+        if given == wanted or (isinstance(given, SequenceType) and isinstance(wanted, SequenceType)):
+            return value
+        if given == NEVER or given == types._undef_var:
+            return self.get_constant_null(wanted)
+        memory = Memory(self, builder)
+        if isinstance(wanted, EitherType):
+            if not isinstance(given, EitherType):
+                return memory.as_either(wanted, [(given, cgutils.true_bit, value)])
+            parts = zip(given.alternatives, memory.alternatives(given, value), strict=True)
+            return memory.as_either(wanted, [(each, *part) for each, part in parts])
+        if isinstance(given, types.BaseTuple) and isinstance(wanted, types.BaseTuple):
+            items = zip(cgutils.unpack_tuple(builder, value, len(given)), given, wanted, strict=True)
+            return self.make_tuple(builder, wanted, [memory.cast(*item) for item in items])
+        return super().cast(builder, value, given, wanted)
+
+
+class _Lower(lowering.Lower):
+    def lower_function_body(self) -> Any:
+        if not self.flags.forceinline:
+            self.function.attributes.add("noinline")
+        return super().lower_function_body()
+
+    def init(self) -> None:
+        super().init()
+        self.context.lowering = self
+
+    def lower_inst(self, statement: Any) -> None:
+        try:
+            self._lower_statement(statement)
+        except (Refused, NumbaError, NotImplementedError, AssertionError, TypeError) as error:
+            problems = error.args if isinstance(error, Refused) else [Problem(unforeseen(error))]
+            raise Refused(
+                *(located(each, statement.loc, self.func_ir.func_id.func) for each in problems)
+            ) from error
+
+    def _lower_statement(self, statement: Any) -> None:
+        if (found := planned(statement, self.fndesc.typemap, self.context.is_guarded)) is None:
+            return super().lower_inst(statement)
+        operation, operands = found
+        call = statement.value if isinstance(statement, ir.Assign) else None
+        if getattr(call, "op", "") == "call" and isinstance(callee := self.typeof(call.func.name), Routine):  # type: ignore[union-attr]
+            signature = self.fndesc.calltypes[call]
+            values = [self.loadvar(call.func.name)] * (callee.receiver is not None)  # type: ignore[union-attr]
+            values += self.fold_call_args(callee, signature, call.args, None, call.kws)  # type: ignore[union-attr]
+        else:
+            values = [self.loadvar(each.name) for each in operands]
+        memory = Memory(self.context, self.builder)
+        value = perform(memory, operation, values)
+        if call is not None:
+            self.storevar(
+                memory.cast(value, operation.returns, self.typeof(statement.target.name)),
+                statement.target.name,
+            )
+
+    def lower_binop(self, result_type: Any, expr: Any, function: Any) -> Any:
+        returns = self.fndesc.calltypes[expr].return_type
+        if not isinstance(returns, types.Integer) or function not in _WRAPPING:
+            return super().lower_binop(result_type, expr, function)
+        # Unlike Numba's own arithmetic this may wrap around, which the random function relies on.
+        left, right = (self._cast_var(each, types.int64) for each in (expr.lhs, expr.rhs))
+        return self.context.cast(
+            self.builder, getattr(self.builder, _WRAPPING[function])(left, right), returns, result_type
+        )
+
+
+class _Lowering(typed_passes.NativeLowering):
+    lowering_class = _Lower
+
+
+def lower(typed: Typed) -> Any:
+    """Add the function to the program's library, and return Numba's CompileResult."""
+    state = typed.state
+    # This context is already the function's own copy.
+    state.targetctx.__class__, state.targetctx.is_guarded = _Context, typed.is_guarded
+    typed_passes.PreLowerStripPhis().run_pass(state)
+    postproc.PostProcessor(state.func_ir).run(emit_dels=True)
+    _Lowering().run_pass(state)
+    typed_passes.NoPythonBackend().run_pass(state)
+    return state.cr

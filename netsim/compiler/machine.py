@@ -1,0 +1,133 @@
+"""A compiled program together with the memory that it runs on."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from netsim.compiler import cache, kinds
+from netsim.compiler.kinds import Kind
+from netsim.compiler.mirror import Mirror, Path
+from netsim.compiler.outcome import Layout, Program, Refusal
+from netsim.compiler.ownership import Ownership
+from netsim.compiler.reach import Entries, Reach
+from netsim.compiler.words import address_of
+from netsim.core.arrays import no_collection
+from netsim.core.errors import CompileError
+
+_MOST_REVISIONS = 8
+PAYLOAD: Path = ("payload",)
+"""In `expected`, what messages may hold besides what the handlers send."""
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [array for part in value for array in _arrays_in(part)]
+    return [value] if hasattr(value, "itemsize") and not isinstance(value, np.generic) else []
+
+
+class Machine:
+    """`root.agents` are the owners. `expected` carries kinds from one Machine to the next, so they last."""
+
+    @no_collection()
+    def __init__(self, root: Any, entries: Entries, expected: dict[Path, Kind]) -> None:
+        self._root, self._reach = root, Reach(entries)
+        name: str | None = type(root.agents[0]).__name__
+        for _ in range(_MOST_REVISIONS):
+            kind = self._lay_out(expected)
+            layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), self._reach)
+            self.key = cache.key_for(layout)
+            outcome, name = cache.outcome_for(self.key, layout, name), None
+            if isinstance(outcome, Refusal):
+                raise CompileError(outcome.text)
+            if isinstance(outcome, Program):
+                break
+            expected.update(self.mirror.widened(wanted := outcome.wanted))
+        else:
+            raise CompileError(f"{', '.join(wanted)} keeps changing its type. Keep it one type.")
+        self.program, self._call = outcome, outcome.code.entry_point
+        self._replaced, self._shows_all = 0, False
+        self._shown: set[int] = set()
+        expected.update(self.mirror.found)
+        self._check_constants()
+        self.mirror.show(self._ownership.exposed)
+
+    def _lay_out(self, expected: dict[Path, Kind]) -> kinds.Object:
+        unseen = [self._root]
+        # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
+        while unseen:
+            self.mirror = Mirror(self._reach, expected)
+            self._reach.discover([self._root, *unseen])
+            del unseen
+            self._ownership = Ownership(self._root, self._root.agents, self._reach)
+            kind, table = self.mirror.lay_out([self._root])
+            unseen = self.mirror.unseen
+        assert isinstance(kind, kinds.Object)
+        self._address = table[0]
+        return kind
+
+    def _check_constants(self) -> None:
+        """A global is compiled in as it stands, so compiled code must not change it by another name."""
+        tables = [each for each in self._reach.constants if _arrays_in(each)]
+        changed = _arrays_in(list(self.mirror.values_under(self.program.written))) if tables else []
+        if any(np.may_share_memory(table, other) for table in tables for other in changed) or any(
+            self.mirror.holds(each) and self._is_written(type(each)) for each in self._reach.constants
+        ):
+            raise CompileError(
+                "a global that handlers read is also changed through an attribute, but compiled code reads "
+                "globals as constants. Reach it through the attribute alone."
+            )
+
+    def _is_written(self, cls: type) -> bool:
+        return any(label.startswith(kinds.label(cls)) for label in self.program.written)
+
+    def __call__(self, command: int, first: int = 0, second: int = 0) -> int:
+        return self._call(self._address, command, first, second)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether no agent can tell when another is given a message."""
+        return self._ownership.is_private(self.program.written_on_message)
+
+    def show(self, only: Any = None) -> None:
+        """From now on, keep Python's objects up to date: all of them, or `only` one and its parts."""
+        if id(only) not in self._shown:
+            self._shown.add(id(only))
+            self._shows_all |= only is None
+            self.mirror.show(None if only is None else self._ownership.expose(only), 0, self._root.agents)
+
+    def have_constants_changed(self) -> bool:
+        return self._reach.have_constants_changed()
+
+    def replace_agents(self, numbers: list[int]) -> bool:
+        """Lay out agents that Python has put in the place of others. False if that needs a new Machine."""
+        agents, mirror = self._root.agents, self.mirror
+        self._replaced += 1
+        # Those that were replaced stay in memory until then.
+        if self._replaced > 1000 + len(agents) // 100 or not all(
+            self._reach.knows(type(agents[n])) for n in numbers
+        ):
+            return False
+        exposed, first = len(self._ownership.exposed), mirror.tables()
+        self._ownership.add_agents(numbers)
+        sequence, place = mirror.field_at(self._root, "agents")
+        assert isinstance(sequence, kinds.Sequence)
+        path = "[]", kinds.label(type(self._root), "agents")
+        kind, table = mirror.lay_out([agents[number] for number in numbers], sequence.item, path)
+        if kind != sequence.item:
+            return False
+        start, stride = ctypes.c_int64.from_address(place).value, 8 * kind.words
+        for row, number in enumerate(numbers):
+            ctypes.memmove(start + number * stride, address_of(table) + row * stride, stride)
+        first = first if exposed == len(self._ownership.exposed) else 0
+        mirror.show(None if self._shows_all else self._ownership.exposed, first, agents)
+        return True
+
+    def unload(self) -> None:
+        """Give Python's objects all that compiled code has changed. The Machine is spent."""
+        try:
+            self.mirror.write_back()
+        finally:
+            self.mirror.release()

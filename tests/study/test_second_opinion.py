@@ -1,0 +1,45 @@
+"""A study runs each compiled program beside the reference engine."""
+
+import pytest
+from study_support import in_process  # noqa: F401
+
+import netsim
+from netsim.engines.compiled.engine import CompiledEngine
+from netsim.study import second_opinion, worker
+
+SCENARIO = {
+    "slots": 50,
+    "engine": "compiled",
+    "network": {"topology": {"kind": "ring", "nodes": 6}, "loss": 0.1},
+    "protocol": {"name": "average"},
+    "study": {"replications": 3, "sweep": {"network.loss.p": [0.1, 0.2]}},
+}
+
+
+@pytest.fixture(autouse=True)
+def nothing_checked(monkeypatch):
+    monkeypatch.setattr(worker, "_checked_programs", set())
+
+
+def test_each_program_is_checked_once(monkeypatch):
+    checked, check = [], second_opinion.check
+    monkeypatch.setattr(second_opinion, "check", lambda *given: checked.append(check(*given)))
+    assert (netsim.study.run(SCENARIO, workers=1).runs["status"] == "ok").all()
+    assert len(checked) == 1
+
+
+def test_a_study_stops_and_keeps_nothing_if_the_engines_differ(monkeypatch, tmp_path):
+    run = CompiledEngine.run
+
+    def slightly_wrong(self, *arguments):
+        run(self, *arguments)
+        self.rest()
+        self.kernel.agents[2].value *= 1 + 2**-52
+
+    monkeypatch.setattr(CompiledEngine, "run", slightly_wrong)
+    with pytest.raises(netsim.SimulationError, match=r"disagree: their estimates"):
+        netsim.study.run(SCENARIO, tmp_path / "out", workers=1)
+    monkeypatch.setattr(CompiledEngine, "run", run)
+    needed = []
+    netsim.study.run(SCENARIO, tmp_path / "out", workers=1, progress=lambda done, total: needed.append(total))
+    assert needed[0] == 6
