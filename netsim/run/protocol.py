@@ -143,8 +143,6 @@ class Protocol(Settings):
 
     def bind(self, network: Network, slot: float) -> Self:
         """A checked copy that knows its network and slot length."""
-        if self.__dict__.get(_BOUND) == (network, slot):
-            return self
         settings = {name: getattr(self, name) for name in type(self).model_fields}
         bound = type(self).model_construct(self.model_fields_set, **settings)
         bound.__dict__[_BOUND] = network, slot

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import pickle
+from collections.abc import Callable
 from dataclasses import asdict, is_dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
 from netsim.network.topology import Floats, Ints
 from netsim.run.agenda import Agenda
 from netsim.run.claims import Claims
+from netsim.run.inside import Inside
 from netsim.run.recorder import Recorder
 from netsim.run.spans import by_record
 
@@ -49,7 +51,12 @@ class Result:
     """A run from its start up to now. Running on does not change it."""
 
     def __init__(
-        self, recorder: Recorder, agenda: Agenda, remarks: list[str], timing: dict[str, float]
+        self,
+        recorder: Recorder,
+        agenda: Agenda,
+        remarks: list[str],
+        timing: dict[str, float],
+        chance: Callable[[], Inside],
     ) -> None:
         kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
         state = recorder.show()
@@ -81,6 +88,7 @@ class Result:
         self._trace = post.trace
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)
+        self._chance = chance
 
     @property
     def agents(self) -> list[Any]:
@@ -120,15 +128,20 @@ class Result:
 
     @cached_property
     def theory(self) -> dict[str, Any]:
-        return self._claims.theory()
+        with self._chance():
+            return self._claims.theory()
 
     def predict(self, slots: Ints) -> dict[str, ArrayLike]:
         """What theory expects of this run's metrics after these numbers of slots. NaN where it cannot say."""
-        return self._claims.predict(slots)
+        with self._chance():
+            return self._claims.predict(slots)
 
     @cached_property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.protocol.network.notes(), *self._claims.notes(), *self._remarks]))
+        with self._chance():
+            return list(
+                dict.fromkeys([*self.protocol.network.notes(), *self._claims.notes(), *self._remarks])
+            )
 
     @cached_property
     def resolution(self) -> float:

@@ -86,6 +86,7 @@ class Simulation(FaultVerbs):
         recovered_below: float = RECOVERED_BELOW,
         trace: bool = False,
         memory_limit: int = MEMORY_LIMIT,
+        _is_bound: bool = False,
     ) -> None:
         started = time.perf_counter()
         check_engine(engine)
@@ -101,7 +102,11 @@ class Simulation(FaultVerbs):
         self.seed, self.replication = check_count("seed", seed), check_count("replication", replication)
         self.inside = Inside(self.seed, self.replication, real_time=engine == "live")
         """Held wherever the user's code is called, to give it this run's clock and chance."""
-        self.protocol = protocol.bind(self.network, self.slot)
+        # Only a Scenario knows that no earlier run has left anything in a bound protocol.
+        if not _is_bound:
+            with Inside(self.seed, self.replication, real_time=True, stream="@load"):
+                protocol = protocol.bind(self.network, self.slot)
+        self.protocol: Protocol = protocol
         stacks = self.network.stacks(self.slot, seed, replication)
         with self.inside:
             self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
@@ -279,8 +284,9 @@ class Simulation(FaultVerbs):
         return result
 
     def _result(self) -> Result:
+        chance = partial(Inside, self.seed, self.replication, real_time=True, stream="@theory")
         with self.inside.aside():
-            result = Result(self._recorder, self._agenda, self._choice.remarks, self._timing)
+            result = Result(self._recorder, self._agenda, self._choice.remarks, self._timing, chance)
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result

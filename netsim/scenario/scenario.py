@@ -205,6 +205,7 @@ class Scenario:
                 recovered_below=top.recovered_below,
                 trace=top.trace,
                 memory_limit=top.memory_limit,
+                _is_bound=top.protocol is not None,
             )
 
     def run(
