@@ -181,6 +181,8 @@ def _is_link(first: Row, below: Table, ends: Ends, width: int) -> bool:
         return False
     is_spelt_alike = set(map(_spelling, names)) <= set(map(_spelling, nodes))
     is_short = len(first.cells) < min(len(row.cells) for row in body)
+    # Between other separators than spaces, a short row can be a link whose value was left out.
+    is_prose = not below.header and " " in "".join(names) and not any(" " in node for node in nodes)
     if is_numbered:
         if not has_numbers and not any(map(is_number, names)):
             return False
@@ -190,7 +192,7 @@ def _is_link(first: Row, below: Table, ends: Ends, width: int) -> bool:
         return True  # But where other links meet, a pair that stands apart could be "Backbone May 2024".
     elif is_spelt_alike:
         return "".join(sorted(names)).lower() not in ("uv", "ij", "xy")
-    elif numbered_ends(first.cells) or (is_short and (below.delimiter == SPACES or not below.header)):
+    elif numbered_ends(first.cells) or (is_short and (below.delimiter == SPACES or is_prose)):
         return False
     if below.header and (end_columns(below.header.cells) or numbered_ends(below.header.cells)):
         return True

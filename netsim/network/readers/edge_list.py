@@ -140,10 +140,10 @@ def _proposal(names: Sequence[str], ends: Ends) -> str:
 
 def _find_ends(names: Sequence[str], table: Table) -> Ends:
     ends, rows = end_columns(names) or numbered_ends(names), table.rows
-    if ends and not could_be_times(names, ends, rows):
+    is_value = [bool(column_key(name) == "weight" or known_name(name) or near_miss(name)) for name in names]
+    if ends and not could_be_times(names, ends, rows, has_rivals=is_value.count(False) > 3):
         return ends
     line = table.header.line if table.header else 1
-    is_value = [bool(column_key(name) == "weight" or known_name(name) or near_miss(name)) for name in names]
     recurring = {row.cell(0) for row in rows} & {row.cell(1) for row in rows}
     only_two_can_be = all(is_value[2:]) or not all(map(is_number, recurring))
     if ends or any(is_value[:2]) or not only_two_can_be or not all(names):

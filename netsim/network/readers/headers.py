@@ -15,6 +15,9 @@ from netsim.network.readers.table import (
     Table,
     column_key,
     is_comment,
+    is_number,
+    is_value,
+    is_whole,
     sample_rows,
     split_rows,
     usual_width,
@@ -35,6 +38,7 @@ _END_NAMES = [[re.compile(f"{_FILLER}*(?:{words}){_FILLER}*") for words in pair]
 # These also head columns of times and counts.
 _WEAK_SOURCES = ("start", "tx")
 _NUMBERED_ENDS = [re.compile(f"{_FILLER}+[12ab]|[uv]"), re.compile("[ij]")]
+_DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?/\d\d?/\d{4}( .*)?|\d\d?:\d\d:\d\d([.,]\d+)?")
 _COLUMNS_LINE = re.compile(r"[#%/\s]*(columns\s*=\s*\[.*\])\s*")
 
 
@@ -55,11 +59,24 @@ def end_columns(names: Sequence[str]) -> Ends | None:
     return None
 
 
-def could_be_times(names: Sequence[str], ends: Ends, rows: Sequence[Row]) -> bool:
-    """Whether the columns that sound like ends could be about a link between two earlier ones."""
-    word = _keys(names)[ends[0]]
-    is_weak = word in _WEAK_SOURCES or (word == "from" and numbered_ends(names) is not None)
-    return is_weak and min(ends) > 1 and all(row.cell(ends[0])[:1].isdecimal() for row in rows)
+def is_measurement(name: str) -> bool:
+    return not is_whole(name) and (is_number(name) or _DATE_OR_TIME.fullmatch(name) is not None)
+
+
+def could_be_times(names: Sequence[str], ends: Ends, rows: Sequence[Row], has_rivals: bool) -> bool:
+    """Whether the columns that sound like ends could be times or counts.
+
+    `has_rivals` says that two other columns could be the ends.
+    """
+    word, comes_late = _keys(names)[ends[0]], min(ends) > 1
+    if word not in _WEAK_SOURCES and not (word == "from" and comes_late):
+        return False
+    sources, targets = ({row.cell(end) for row in rows} for end in ends)
+    if not all(is_value(name) or is_measurement(name) for name in sources):
+        return False
+    if any(map(is_measurement, sources | targets)) or (has_rivals and sources.isdisjoint(targets)):
+        return True
+    return comes_late and (word != "from" or numbered_ends(names) is not None)
 
 
 def numbered_ends(names: Sequence[str]) -> Ends | None:
@@ -94,9 +111,19 @@ def under_named_header(lines: Sequence[str]) -> Table | None:
 
 def _is_prose(row: Row, ends: Ends, width: int) -> bool:
     """Words between spaces, as in "Links from Oslo to Bern", name no columns."""
-    is_phrase = row.cells[ends[0]].lower() == "from" and ends[1] != ends[0] + 1
-    is_sentence = ends[0] > 0 or len({cell[:1].isupper() for cell in row.cells}) > 1
-    return len(row.cells) != width or (is_phrase and is_sentence and not any(map(known_name, row.cells)))
+    words, (source, target) = row.cells, ends
+    if len(words) != width:
+        return True
+    if words[source].lower() != "from" or target == source + 1 or any(map(known_name, words)):
+        return False
+    if source > 0 or (words[target].islower() and not "".join(words).islower()):
+        return True
+    if target == width - 1 or words[1].lower() == words[target + 1].lower():
+        return False
+    raise InputError(
+        f"line {row.line}: {' '.join(words)[:60]!r} could be a title or a header. Remove it if it is a "
+        "title, or call the ends source and target"
+    )
 
 
 def _check_is_header(header: Row, above: list[Row], table: Table, ends: Ends) -> None:

@@ -1,11 +1,12 @@
 """Tables that would pass for lists of links, and give a wrong network."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 from netsim.core.errors import InputError
-from netsim.network.readers.headers import name_the_columns, plain_columns
+from netsim.network.readers.headers import is_measurement, name_the_columns, plain_columns
 from netsim.network.readers.table import (
     SPREADSHEET_ERROR,
     UNIX_TIME,
@@ -17,7 +18,6 @@ from netsim.network.readers.table import (
 )
 
 _ALSO_NAMES = ("na", "none")
-_DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?/\d\d?/\d{4}( .*)?|\d\d?:\d\d:\d\d([.,]\d+)?")
 
 
 def check_first_two_are_ends(rows: Sequence[Row]) -> None:
@@ -29,8 +29,8 @@ def check_first_two_are_ends(rows: Sequence[Row]) -> None:
                 f"line {row.line}: {extra[0]!r} follows two nodes, and no header says what it is. Put a name "
                 f"that holds spaces in quotes, or {name_the_columns(plain_columns(width))}"
             )
-    first, second, third = ({row.cell(column) for row in rows} for column in range(3))
-    if odd := {name for name in first | second if _is_measurement(name)}:
+    first, second = ({row.cell(column) for row in rows} for column in range(2))
+    if odd := {name for name in first | second if is_measurement(name)}:
         row, cell = next((row, cell) for row in rows for cell in row.cells[:2] if cell in odd)
         ends = (1, 2) if width > 2 and odd.isdisjoint(second) else (0, 1)
         raise InputError(
@@ -44,9 +44,10 @@ def check_first_two_are_ends(rows: Sequence[Row]) -> None:
             "each row could be a node and all its neighbours. Write one link to a row; if it has that, "
             + name_the_columns(plain_columns(width))
         )
-    if all(map(is_whole, first | second | third)):
+    third = {row.cell(2) for row in rows if not is_missing(row.cell(2))}
+    if third and all(map(is_whole, first | second | third)):
         is_apart = _first_could_be_time(
-            *([float(row.cells[column].replace(",", ".")) for row in rows] for column in range(3))
+            *([_whole_or_nan(row.cell(column)) for row in rows] for column in range(3))
         )
     else:
         is_apart = all(map(is_number, second)) and not any(map(is_number, first))
@@ -57,8 +58,8 @@ def check_first_two_are_ends(rows: Sequence[Row]) -> None:
         )
 
 
-def _is_measurement(name: str) -> bool:
-    return not is_whole(name) and (is_number(name) or _DATE_OR_TIME.fullmatch(name) is not None)
+def _whole_or_nan(cell: str) -> float:
+    return math.nan if is_missing(cell) else float(cell.replace(",", "."))
 
 
 def _lists_neighbours(rows: Sequence[Row], nodes: set[str]) -> bool:
