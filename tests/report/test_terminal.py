@@ -20,6 +20,25 @@ def test_the_agent_that_is_shown_is_up(capsys):
     assert f"agent 1 {result.estimates[1, 0]:.6g}" in text and "agent 0" not in text
 
 
+def test_estimates_of_different_lengths_are_shown_with_their_own_truth(capsys):
+    class Row(netsim.Agent):
+        def __init__(self, node):
+            self.row = (1.0,) * (node.id + 1)
+
+        def estimate(self):
+            return self.row
+
+    class Ragged(netsim.Protocol):
+        def agent(self, node):
+            return Row(node)
+
+        def truth(self):
+            return [[length] * length for length in (1, 2, 3, 4)]
+
+    result = netsim.Simulation(RING, Ragged(), faults=[netsim.Crash([0])]).run(2)
+    assert "agent 1 1 1 truth 2 2" in shown(capsys, result)
+
+
 def test_recovery_is_judged_only_where_there_is_a_metric_and_says_how_finely(capsys):
     faults = [netsim.Cut([(0, 1)], at=0, until=0.2)]
     assert "recovered" not in shown(capsys, netsim.Simulation(RING, netsim.Agent, faults=faults).run(5))
