@@ -17,9 +17,9 @@ from netsim.engines.engine import Engine
 from netsim.kernel.kernel import CRASH_AND_FORGET, CRASH_AND_KEEP, CUT_ARC, REPAIR_ARC, RESTART
 from netsim.network.faults import Effect, Fault
 from netsim.network.layers import Stack
-from netsim.network.model import Chance, LinkModel
+from netsim.network.model import LinkModel
 from netsim.network.topology import Floats, Ints
-from netsim.run.recorder import Recorder, recovery_metric
+from netsim.run.recorder import LOOKS_PER_AGE, Recorder, recovery_metric
 from netsim.run.recovery import Recoveries
 
 
@@ -54,18 +54,11 @@ class Agenda:
         self._models: list[LinkModel] = []
         for layer in (layer for stack in stacks.values() for layer in stack.layers):
             self._expect(layer.model)
-        self.has_spells = any(isinstance(model, Chance) and not model.independent for model in self._models)
-        """Lasting outages and bursts of loss disturb a run too, but are too common to follow unasked."""
 
     def _expect(self, model: LinkModel | None) -> None:
         if model is not None:
             self._models.append(model)
             self.recorder.expect_turns(model.turns())
-
-    def watch(self, metric: str | None) -> None:
-        self.recorder.watch(metric)
-        if self.has_spells:
-            self.recorder.follow_from_now()
 
     def schedule(self, fault: Fault) -> None:
         episode = self._prepare(fault)
@@ -169,6 +162,12 @@ class Agenda:
             calls = f" ({counted(len(self._idle_verbs), 'call')})" * (len(self._idle_verbs) > 1)
             notes.append(f"{listed(self._idle_verbs)}{calls} found nothing to undo.")
         notes += self._numbering()
+        notes += [
+            f"The metric {name!r} was looked at in slots up to {1 / LOOKS_PER_AGE:.0%} of the run apart. "
+            "If it strayed only in between, a recovery time or a time to target is too early. "
+            "To see every slot, set record_every to the length of a slot."
+            for name in sorted(self.recorder.sampled)
+        ]
         if unfired:
             notes.append(f"{_subject(unfired)} never fired: the run ended at {format_seconds(seconds)}.")
         return notes

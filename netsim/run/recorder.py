@@ -1,7 +1,7 @@
-"""Measures a run as it goes: its history, and what happens between the records once it is disturbed.
+"""Measures a run: its history, and what happens between the records once it is watched or disturbed.
 
 The kernel glimpses the estimates in each slot, which gives `error` and `disagreement` cheaply. Any other
-metric needs a *look* from Python, so it gets log-spaced looks after each disturbance, if it is watched.
+metric needs a *look* from Python, so if it is watched, its looks thin out as the last disturbance recedes.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ from netsim.run.spans import Spans
 from netsim.run.yardstick import Yardstick
 
 RECORDS_PER_DECADE, RECORDS_PER_DECADE_OF_A_FAULT = 20, 5
+LOOKS_PER_AGE = 100
+"""Looks are a slot apart, or the time since the start or the last disturbance over this."""
 HISTORY_COLUMNS = {"slot", "time", "sent", "delivered"}
 # A study stores a metric's extremes under these prefixes.
 _RESERVED_PREFIXES = ("lowest:", "highest:")
@@ -66,20 +68,22 @@ class Recorder:
         self._is_split = protocol.network.topology.component_labels.any()
         self._counters = view(kernel.post.ledger.sent), view(kernel.post.ledger.delivered)
         self._lookout = kernel.lookout
-        self.is_following = False
+        self._is_following = False
         self._turns: list[int] = []
         self._glimpsed: set[str] = set()
         self._wanted: set[str | None] = set()
         self._looked_at: set[str] = set()
+        self.sampled: set[str] = set()
+        """The watched metrics whose looks have come to skip slots."""
         self._disturbed_slot, self._next_look = 0, NEVER
         self._last_shown: tuple[int, bytes] | None = None
         if kernel.crashes is not None:
-            self.follow_from_now()
+            self._follow_from_now()
 
-    def follow_from_now(self) -> None:
+    def _follow_from_now(self) -> None:
         """From the next record on, and with no wait for a scripted fault."""
         self.expect_disturbance()
-        self.is_following = bool(self.kernel.count)
+        self._is_following = bool(self.kernel.count)
 
     def expect_disturbance(self) -> None:
         """Call this before the engine is loaded for a run in which something will disturb it."""
@@ -91,10 +95,13 @@ class Recorder:
         for slot in slots if self.kernel.count else ():
             heapq.heappush(self._turns, slot * self._slot_length)
         if self._turns:
-            self.follow_from_now()
+            self._follow_from_now()
 
     def watch(self, metric: str | None) -> None:
+        if not isinstance(metric, str | None):
+            raise InputError(f"watch takes the name of one metric, not {metric!r:.80}")
         self._wanted.add(metric)
+        self._follow_from_now()
 
     def next_stop(self) -> int:
         after_turn = self._turns[0] + self._slot_length if self._turns and self._looked_at else NEVER
@@ -109,16 +116,21 @@ class Recorder:
         if now >= self._next_look:
             if state is None:
                 self.spans.widen(self._look())
-            since = now // self._slot_length - self._disturbed_slot
-            slot = self._disturbed_slot + _next_logarithmic(since, RECORDS_PER_DECADE)
-            self._next_look = slot * self._slot_length
+            self._look_after(max(1, (now // self._slot_length - self._disturbed_slot) // LOOKS_PER_AGE))
         return state
+
+    def _look_after(self, slots: int) -> None:
+        self._next_look = NEVER
+        if self.skips_slots:
+            self._next_look = (self.engine.now // self._slot_length + slots) * self._slot_length
+            if slots > 1:
+                self.sampled |= self._looked_at
 
     def _record(self) -> State:
         state = self.state()
         metrics = self.metrics(state)
         self.rows.append(self.row(state, metrics))
-        if self.spans or self.is_following:
+        if self.spans or self._is_following:
             self._start_span(metrics)
         if self.every is not None:
             self._next_record = (self.engine.now // self.every + 1) * self.every
@@ -134,6 +146,10 @@ class Recorder:
         self._looked_at = (wanted & {*metrics, "component_disagreement"}) - self._glimpsed
         self._lookout.is_on[0] = bool(self._glimpsed)
         self._lookout.pauses_after_crashes[0] = bool(self._looked_at)
+        if self.skips_slots:
+            self.spans.lose_sight(but_for=self._glimpsed | self._looked_at)
+        if self._looked_at and self._next_look == NEVER:
+            self._look_after(1)
 
     def _look(self) -> dict[str, float]:
         return self.metrics(self.state(), by_component="component_disagreement" in self._wanted)
@@ -153,8 +169,6 @@ class Recorder:
             self._disturb(latest)
 
     def _disturb(self, time: int) -> None:
-        if self.skips_slots:
-            self.spans.lose_sight(but_for=self._glimpsed | self._looked_at)
         if self._looked_at:
             self._disturbed_slot = max(self._disturbed_slot, time // self._slot_length)
             slot_end = (self._disturbed_slot + 1) * self._slot_length
@@ -175,7 +189,7 @@ class Recorder:
         if self.kernel.count:
             now, metrics = self.engine.now, self._look()
             if has_ended and (name := recovery_metric(metrics)):
-                self.watch(name)
+                self._wanted.add(name)
             self._start_span(metrics)
             self._disturb(now)
             if self.every is None:

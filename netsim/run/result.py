@@ -71,8 +71,8 @@ class Result:
         """The rows of `history`, without pandas."""
         self.estimates, self.alive, self.truth = state.estimates, state.alive, recorder.yardstick.truth
         self.details = protocol.details(state)
-        self._spans = recorder.spans.until(last, self.metrics if recorder.spans else ())
-        self._went_unseen = agenda.has_spells and not recorder.is_following and recorder.skips_slots
+        has_extremes = recorder.spans or recorder.skips_slots
+        self._spans = recorder.spans.until(last, self.metrics if has_extremes else ())
         self.faults = agenda.report(*self._spans)
         self.components = recorder.components()
         """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
@@ -150,13 +150,11 @@ class Result:
 
     @cached_property
     def extremes(self) -> dict[str, Floats]:
-        """For each metric of a disturbed run, its lowest and highest value from each record up to the next.
+        """For each metric, its lowest and highest value from each record up to the next.
 
-        They are NaN where the run was disturbed and the metric was not watched.
+        They are NaN where it was not followed. A run that has a record of every slot may have none.
         """
-        if self._went_unseen:
-            return {name: np.full((len(self.records), 2), math.nan) for name in self.metrics}
-        return by_record(self.records, *self._spans)
+        return by_record(self.records, *self._spans, self.protocol.slot)
 
     @cached_property
     def history(self) -> pd.DataFrame:

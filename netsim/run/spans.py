@@ -1,4 +1,4 @@
-"""The lowest and highest value of each metric between the records of a disturbed run."""
+"""The lowest and highest value of each metric between the records of a run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from netsim.network.topology import Floats
 class Spans:
     """A span starts at each record and at each scripted fault, and lasts until the next one starts.
 
-    A bound is NaN if the metric was, or if something disturbed the run and the metric was not looked at.
+    A bound is NaN if the metric was, or if the metric was not followed.
     """
 
     def __init__(self) -> None:
@@ -56,12 +56,17 @@ class Spans:
 _NOTHING_SEEN = (math.inf, -math.inf)
 
 
-def by_record(records: list[dict[str, Any]], starts: Floats, bounds: dict[str, Floats]) -> dict[str, Floats]:
+def by_record(
+    records: list[dict[str, Any]], starts: Floats, bounds: dict[str, Floats], slot: float
+) -> dict[str, Floats]:
     """For each metric, its bounds from each record up to the next."""
-    owners = np.searchsorted([record["time"] for record in records], starts, side="right") - 1
+    times = np.array([record["time"] for record in records])
+    owners = np.searchsorted(times, starts, side="right") - 1
+    is_unseen = (times < starts[0]) & (np.diff(times, append=times[-1]).round(9) > round(slot, 9))
     extremes = {}
     for name, pairs in bounds.items():
         values = np.array([record.get(name, math.nan) for record in records])
+        values[is_unseen] = math.nan
         extremes[name] = table = np.column_stack([values, values])
         with np.errstate(invalid="ignore"):
             np.minimum.at(table[:, 0], owners, pairs[:, 0])

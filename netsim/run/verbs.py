@@ -50,12 +50,12 @@ class FaultVerbs:
         self._end("restore", Change)
 
     def watch(self, metric: str | None = None) -> None:
-        """After each disturbance, follow a metric between the records too. By default, the first metric.
+        """From the next record on, follow a metric between the records too. By default, the first metric.
 
-        This also has `error` and `disagreement` followed through lasting outages. See `Result.extremes`.
+        This also has `error` and `disagreement` followed in every slot. See `Result.extremes`.
         """
         with self._stepping_in():
-            self._agenda.watch(metric)
+            self._agenda.recorder.watch(metric)
 
     def _begin(self, fault: Fault) -> None:
         with self._stepping_in():

@@ -9,6 +9,7 @@ from support import assert_identical
 
 import netsim
 from netsim.kernel import lookout
+from netsim.study import run as run_study
 from protocols.averaging import Average
 
 FLOWS = Average(variant="flow-updating")
@@ -91,15 +92,65 @@ def test_a_watched_run_is_followed_through_lasting_outages():
     sim.watch()
     highest = [fine[slot : slot + 31].max() for slot in range(0, 301, 30)]
     assert sim.run(300).extremes["error"][:, 1].tolist() == highest != fine[::30].tolist()
-    assert np.isnan(netsim.Simulation(network, FLOWS).run(30).extremes["error"]).all()
 
 
-def test_a_metric_that_was_not_watched_is_unknown_where_the_run_was_disturbed():
+@pytest.mark.parametrize("protocol", [FLOWS, OwnError(variant="flow-updating")], ids=["standard", "own"])
+@pytest.mark.parametrize("links", [{"failure": netsim.IID(0.5)}, {"delay": netsim.Exponential(0.15)}])
+def test_a_watched_run_is_followed_through_steady_noise(protocol, links):
+    network = netsim.Network(nx.cycle_graph(6), **links)
+    fine = netsim.Simulation(network, protocol, record_every=0.1).run(180).history.error.to_numpy()
+    sim = netsim.Simulation(network, protocol, record_every=0.3)
+    sim.watch()
+    result = sim.run(180)
+    highest = [fine[slot : slot + 4].max() for slot in range(0, 181, 3)]
+    # A look that falls on a record belongs to the span which that record starts.
+    seen = np.maximum(result.extremes["error"][:, 1], [*fine[3::3], 0])
+    assert seen.tolist() == highest != np.maximum(fine[::3], [*fine[3::3], 0]).tolist()
+    assert not any("looked at" in note for note in result.notes)
+
+
+def test_a_study_finds_the_true_time_to_a_target_that_is_added_later(tmp_path):
+    network = {"topology": {"kind": "ring", "nodes": 6}, "failure": {"kind": "iid", "p": 0.5}}
+    scenario = {"network": network, "protocol": {"name": "average", "variant": "flow-updating"}, "slots": 120}
+
+    def slots(folder, every, **settings):
+        given = scenario | {"record_every": every, "study": {"replications": 12, **settings}}
+        return run_study(given, out=tmp_path / folder).runs.get("slots_to_target")
+
+    true = slots("fine", "100ms", target=0.01)
+    assert slots("coarse", "300ms") is None
+    assert slots("coarse", "300ms", target=0.01).tolist() == (np.ceil(true / 3) * 3).tolist()
+
+
+def test_looks_thin_out_to_one_in_a_hundred_slots_and_a_note_says_so():
+    seen = []
+
+    class Logged(Average):
+        def metrics(self, state):
+            seen.append(state.slot)
+            return {"x": 0}
+
+    sim = netsim.Simulation(nx.path_graph(2), Logged(), engine="simpy")
+    sim.watch("x")
+    assert any("'x' was looked at in slots up to 1% of the run apart" in note for note in sim.run(2000).notes)
+    assert (np.diff(seen) <= np.maximum(1, np.array(seen[:-1]) / 100)).all() and len(seen) < 500
+    with pytest.raises(netsim.InputError, match="the name of one metric"):
+        sim.watch(["x"])
+
+
+@pytest.mark.parametrize("start", [lambda sim: sim.watch(), lambda sim: sim.cut(0, 1)], ids=["watch", "cut"])
+def test_extremes_are_unknown_until_the_run_is_followed(start):
+    sim = netsim.Simulation(nx.cycle_graph(6), FLOWS, record_every=1.0)
+    assert np.isnan(sim.run(25).extremes["error"][:, 1]).tolist() == [True] * 3 + [False]
+    start(sim)
+    assert np.isnan(sim.run(25).extremes["error"][:, 1]).tolist() == [True] * 3 + [False] * 3
+
+
+def test_a_metric_that_was_not_watched_is_unknown_between_the_records():
     result = netsim.Simulation(crashing(), Spread(variant="flow-updating")).run(600)
-    unknown = np.isnan(result.extremes["spread"][:, 1])
-    assert 0 < unknown.sum() < 20
+    assert np.isnan(result.extremes["spread"][:-1]).all()
     assert not np.isnan(result.extremes["error"]).any()
-    assert netsim.Simulation(nx.cycle_graph(6), FLOWS).run(5).extremes == {}
+    assert netsim.Simulation(nx.cycle_graph(6), FLOWS, record_every=0.1).run(5).extremes == {}
 
 
 @pytest.mark.parametrize("protocol", [FLOWS, OwnError(variant="flow-updating")], ids=["standard", "own"])
