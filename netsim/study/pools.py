@@ -17,7 +17,11 @@ from typing import Any, Protocol
 from netsim.core.errors import InputError, SimulationError
 
 MAX_WORKERS = 1024
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# The order of a set of strings and the rounding of a long sum depend on these. The values are Dask's.
+ENVIRONMENT = {
+    "PYTHONHASHSEED": "6640",
+    **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+}
 
 Death = type[Exception] | tuple[type[Exception], ...]
 
@@ -74,7 +78,7 @@ class LocalPool:
         import loky
 
         self.executor = loky.ProcessPoolExecutor(
-            self._workers, initializer=_serve_while_open, initargs=self._lifeline[:1], env=_ONE_THREAD
+            self._workers, initializer=_serve_while_open, initargs=self._lifeline[:1], env=ENVIRONMENT
         )
 
     def workers(self) -> int:
@@ -96,6 +100,10 @@ def _unless_tried(token: str, call: Callable[..., Any], *arguments: Any) -> Any:
     """On a Dask worker. The mark is kept by the scheduler, and stays set only if the worker dies."""
     import distributed
 
+    if lacking := [f"{name}={value}" for name, value in ENVIRONMENT.items() if os.getenv(name) != value]:
+        raise InputError(
+            f"a worker's runs could differ from those of others. Start it with {' '.join(lacking)}"
+        )
     under_way = distributed.Event(token)
     try:
         if under_way.is_set():

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from study_support import ThreadPool, probe
 
+from netsim.core.errors import InputError
 from netsim.study import pools, run, worker
 
 SWEEP = {"replications": 6, "sweep": {"protocol.shift": [0, 1]}}
@@ -68,6 +69,21 @@ def test_one_worker_two_workers_and_dask_without_the_files_agree(tmp_path):
     assert len({(tmp_path / name / "runs.csv").read_bytes() for name in ("1", "2", "dask-out")}) == 1
     good = study.runs.query("status == 'ok'").value
     assert 6 <= good.nunique() == len(good) < 12 and good.min() > 90
+
+
+def test_the_order_of_a_set_of_strings_is_the_same_on_every_worker(tmp_path):
+    from distributed import LocalCluster
+
+    (tmp_path / "probe_helper.py").write_text("OFFSET = float(''.join(set('123456789')))\n")
+    scenario = probe(tmp_path, {"replications": 2}, sd=0)
+    values = set(run(scenario, workers=2).runs.value)
+    with LocalCluster(n_workers=1, **cluster_options(tmp_path)) as cluster:
+        values |= set(run(scenario, scheduler=cluster.scheduler_address).runs.value)
+        with cluster.get_client() as client:
+            client.run(lambda: os.environ.update(OMP_NUM_THREADS="8"))
+        with pytest.raises(InputError, match="Start it with OMP_NUM_THREADS=1"):
+            run(scenario, scheduler=cluster.scheduler_address)
+    assert len(values) == 1
 
 
 @posix
