@@ -36,6 +36,7 @@ MARKERS = "osD^vPX*"
 # Matplotlib cannot place ticks for values near the largest float.
 OFF_THE_SCALE = 1e100
 _WIDE_RANGE = 20
+_TRIANGLE_HEIGHT = 0.04
 
 
 @dataclass
@@ -144,10 +145,16 @@ def band(ax: Any, x: Any, estimate: Estimate, colour: Any, bars: bool = False, *
         unbounded = (sign * np.asarray(estimate.high if sign > 0 else estimate.low) >= OFF_THE_SCALE) & ~lost
         if "marker" not in line:
             lost, unbounded = lost & (np.cumsum(lost) == 1), np.zeros_like(lost)
-        if lost.any():
-            ax.plot(x[lost], np.full(lost.sum(), height), marker, **edge)
-        if unbounded.any():
-            ax.plot(x[unbounded], np.full(unbounded.sum(), height), marker, fillstyle="none", **edge)
+        for places, fill in ((x[lost], "full"), (x[unbounded], "none")):
+            # Those at one place are stacked, or the last series would hide that the others are lost too.
+            taken = [
+                each.get_xdata()
+                for each in ax.lines
+                if not each.get_clip_on() and each.get_marker() == marker
+            ]
+            below = (places[:, None] == np.hstack([[], *taken])).sum(axis=1)
+            if len(places):
+                ax.plot(places, height + sign * _TRIANGLE_HEIGHT * below, marker, fillstyle=fill, **edge)
     return drawn
 
 

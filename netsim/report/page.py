@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import json
 import re
 import shlex
 import warnings
@@ -17,15 +16,15 @@ import matplotlib
 from netsim.report import study_tables
 from netsim.report.drawing import STYLE
 from netsim.report.plates import plates, undrawn
+from netsim.scenario.overrides import setting_of
 from netsim.study.csv_files import write_tables
 from netsim.study.results import Study, read
-from netsim.study.store import locked, read_manifest, replacing
+from netsim.study.store import list_figures, locked, read_manifest, remove_figures, replacing
 from netsim.study.values import toml
 from netsim.study.wording import words
 
 _MAX_ROWS = 200
 _MAX_NOTES = 40
-_WRITTEN = ".written.json"
 
 
 def write(study: Study | str | Path) -> Path:
@@ -36,7 +35,8 @@ def write(study: Study | str | Path) -> Path:
     folder = study.folder if isinstance(study, Study) else Path(study).expanduser()
     read_manifest(folder)
     with locked(folder):
-        if not isinstance(study, Study):
+        # The folder may have been run again since the study was read, and the page must be of its tables.
+        if not isinstance(study, Study) or study.manifest != read_manifest(folder):
             write_tables(study := read(folder))
         sections = _save_figures(study)
         with replacing(folder / "report.html") as file:
@@ -47,6 +47,7 @@ def write(study: Study | str | Path) -> Path:
 def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
     folder, sections = study.folder / "figures", dict[str, list[dict[str, str]]]()
     folder.mkdir(exist_ok=True)
+    remove_figures(study.folder)
     names: list[str] = []
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -55,6 +56,7 @@ def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
                 continue
             name = re.sub(r"[^a-z0-9_]+", "-", plate.name.lower()).strip("-")[:60] or "figure"
             names.append(name := f"{name}-{len(names)}" if name in names else name)
+            list_figures(study.folder, names)
             picture = io.BytesIO()
             plate.figure.savefig(picture, format="png", dpi=200)
             # The PDF reuses this layout, which takes longer to find than to draw.
@@ -65,19 +67,7 @@ def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
                 plate.figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
             encoded = base64.b64encode(picture.getvalue()).decode()
             sections.setdefault(section, []).append({"name": name, "caption": plate.caption, "png": encoded})
-    _remove_older_figures(folder, names)
     return sections
-
-
-def _remove_older_figures(folder: Path, names: list[str]) -> None:
-    """A figure of an earlier report would pass for one of this. The user's own files stay."""
-    record = folder / _WRITTEN
-    older = set(json.loads(record.read_bytes())) - set(names) if record.exists() else set()
-    for path in folder.iterdir():
-        if path.stem in older and path.suffix in (".png", ".pdf"):
-            path.unlink()
-    with replacing(record) as file:
-        json.dump(names, file)
 
 
 def _as_toml(scenario: dict[str, Any]) -> str:
@@ -91,15 +81,21 @@ def _as_toml(scenario: dict[str, Any]) -> str:
     return "\n\n".join("\n".join(part) for part in parts)
 
 
+def _source(study: Study) -> str | None:
+    """The file that commands can name. `--set` cannot remove a key, as None does in Python."""
+    return None if None in study.manifest["overrides"].values() else study.manifest["source"]
+
+
 def command(study: Study, verb: str, settings: dict[str, Any], *options: str) -> str:
     """A shell command. One for a scenario that had no file expects it saved as scenario.toml."""
-    source = study.manifest["source"]
+    source = _source(study)
     overrides = study.manifest["overrides"] if source else {}
     if verb == "run":
         overrides = {key: value for key, value in overrides.items() if key.split(".")[0] != "study"}
-    sets = [
-        part for key, value in (overrides | settings).items() for part in ("--set", f"{key}={toml(value)}")
-    ]
+    # A point's settings go in last, as they did in the study.
+    replaced = {setting_of(*item) for item in settings.items()}
+    given = dict(item for item in overrides.items() if setting_of(*item) not in replaced) | settings
+    sets = [part for key, value in given.items() for part in ("--set", f"{key}={toml(value)}")]
     return shlex.join(["netsim", verb, source or "scenario.toml", *sets, *options])
 
 
@@ -140,6 +136,7 @@ def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
     )
     return environment.get_template("report.html").render(
         study=study,
+        source=_source(study),
         figures=sections,
         answers=study_tables.answers(study, _MAX_ROWS),
         summary=study_tables.summary(study, _MAX_ROWS),

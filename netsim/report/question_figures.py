@@ -13,6 +13,7 @@ from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legen
 from netsim.report.network_picture import draw_network, place_nodes
 from netsim.study.evidence import Row
 from netsim.study.outcomes import worst
+from netsim.study.plan import is_within
 from netsim.study.questions.sensitivity import INDICES
 from netsim.study.results import Study
 from netsim.study.wording import words
@@ -125,6 +126,10 @@ def network(study: Study, lost: str = "") -> Plate | None:
         caption += " An infinite one has the colour at the end of the scale." * bool(is_clipped)
     if len(splitting):
         caption += " Bridges, whose loss splits the network, are outlined in orange."
-    if any("network.topology".startswith(key) or key.startswith("network.topology") for key in study.keys):
+    # A scenario that names no topology has its protocol's.
+    is_named = "topology" in study.scenario.get("network", {})
+    deciding = ("network.topology",) if is_named else ("network.topology", "protocol")
+    varied = {key for point in study.points for key in point.settings}
+    if any(is_within(key, each) or is_within(each, key) for key in varied for each in deciding):
         caption = f"The first point's network: {caption}"
     return Plate("network", caption, ax.figure)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -260,6 +262,11 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
     return Plate("heat-map", caption + remark, ax.figure)
 
 
+def _rounded(setting: Any) -> str:
+    """A drawn value has twelve digits."""
+    return re.sub(r"\d+\.\d+", lambda found: number(float(found[0])).replace(",", ""), str(setting))
+
+
 def drops(study: Study, members: list[int]) -> Plate | None:
     # An empty bar would say that nothing was dropped where no run counted.
     shown = [each for member in _spread(members, _MAX_BARS) if (each := study.outcomes[member]).counts]
@@ -281,10 +288,12 @@ def drops(study: Study, members: list[int]) -> Plate | None:
     ]
     varied = list(dict.fromkeys(varied))
     for row, each in zip(cells, labels, strict=True):
-        row += [each[key] for key in varied if key in each]
+        row += [
+            _rounded(each[key]) if study.settings.sensitivity else each[key] for key in varied if key in each
+        ]
     ax.set_yticks(range(len(shown)), [short(", ".join(map(str, row)), 36) for row in cells], fontsize=8)
     ax.set(xlabel="share of the messages sent", ylim=(len(shown) - 0.4, -0.6))
-    ax.set_title(short(", ".join(varied), 60), fontsize=8, loc="left")
+    ax.figure.suptitle(textwrap.fill(short(", ".join(varied), 240), 80), x=0.01, ha="left", fontsize=8)
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.grid(False, axis="y")
     legend(ax, list(entries.items()))

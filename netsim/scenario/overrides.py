@@ -42,13 +42,25 @@ def _steps(key: str) -> list[str | int]:
     return [int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", key)] or [key]
 
 
+def _role(steps: list[str | int]) -> str:
+    return next((step for step in reversed(steps) if isinstance(step, str)), "")
+
+
 def _written_out(steps: list[str | int], value: Any) -> Any:
     """The table that a shorthand such as `loss = 0.1` stands for. Any other value is left as it is."""
-    role = next(step for step in reversed(steps) if isinstance(step, str))
+    role = _role(steps)
     if steps[0] in ("network", "fault") and role in SHORTHANDS and isinstance(value, int | float | str):
         kind, key = SHORTHANDS[role]
         return {"kind": kind, key: value}
     return value
+
+
+def setting_of(key: str, value: Any) -> tuple[str | int, ...]:
+    """What an override sets, the same however it is written: `loss = 0.1` sets what `loss.p` does."""
+    steps = _steps("slots" if key in _RIVALS else key)
+    if _written_out(steps, value) is not value:
+        steps.append(SHORTHANDS[_role(steps)][1])
+    return tuple(steps)
 
 
 def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +81,8 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
         if parents == ["network", "topology"] and last in TOPOLOGY_SOURCES:
             # Another source replaces the old one, along with the keys that went with it.
             if last not in holder and not holder.keys().isdisjoint(TOPOLOGY_SOURCES):
-                holder.clear()
+                for old in [old for old in holder if f"network.topology.{old}" not in overrides]:
+                    del holder[old]
         elif key in _RIVALS and _RIVALS[key] not in overrides:
             holder.pop(_RIVALS[key], None)
         holder[last] = copy.deepcopy(value)

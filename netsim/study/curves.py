@@ -33,7 +33,7 @@ class Curve:
 def curve_of(outcomes: Outcomes, store: Store, metrics: list[str]) -> Curve:
     stored = (history for _, history in store.curves(outcomes.point.key, outcomes.point.replications))
     # The runs of a point are recorded at the same times, though one that diverges may stop early.
-    longest = max(filter(len, stored), key=len, default=np.empty((0, 2)))
+    longest = max(filter(len, stored), key=lambda history: history[-1, 1], default=np.empty((0, 2)))
     records, never_negative = _thinned(len(longest)), outcomes.never_negative(metrics)
     parts = [np.empty((2, 3, 0, len(metrics)))] + [
         np.array([statistics.mean_of_metric(values, never_negative), statistics.median(values)])

@@ -33,7 +33,8 @@ def _target(study: Evidence) -> list[str]:
     if (target := study.settings.target) is None:
         return []
     reached = sum(int(np.isfinite(each.raw("slots_to_target")).sum()) for each in study.distinct)
-    text = f"{_of_runs(study, reached)} reached and held the target of {given(target)}."
+    judged = sum(len(each.values("slots_to_target")) for each in study.distinct)
+    text = f"{reached:,} of {counted(judged, 'run')} reached and held the target of {given(target)}."
     medians = [float(each.value) for each in study.estimates("slots_to_target", "median")]
     if finite := {value: n for n, value in reversed(list(enumerate(medians))) if math.isfinite(value)}:
         never = sum(map(math.isinf, medians))
@@ -61,6 +62,14 @@ def _target(study: Evidence) -> list[str]:
 
 
 def _recovery(study: Evidence) -> list[str]:
+    if any(
+        "recovery_time" in each.metrics and "recovery_resolution" not in each.resolutions
+        for each in study.outcomes
+    ):
+        return [
+            "The recovery times may be too short: an earlier release stored them, which could give 0 for a "
+            "run that never recovered. Run the study in a new folder."
+        ]
     if study.metric != "recovery_time" or not (late := _coarsest(study, "recovery_resolution")):
         return []
     return [f"Recovery times are read from records, and are late by at most {number(late)} s."]

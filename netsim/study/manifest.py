@@ -13,7 +13,15 @@ from netsim.scenario.module_search import SHIPPED
 from netsim.study import provenance
 from netsim.study.csv_files import TABLES
 from netsim.study.plan import Plan
-from netsim.study.store import DATABASE, FORMAT, MANIFEST, Store, read_manifest, write_manifest
+from netsim.study.store import (
+    DATABASE,
+    FORMAT,
+    MANIFEST,
+    Store,
+    read_manifest,
+    remove_figures,
+    write_manifest,
+)
 from netsim.study.values import toml
 
 MAX_STORED_LINKS = 40_000
@@ -114,6 +122,7 @@ class Manifest:
             # They would pass for those of what is asked now.
             for name in _DERIVED:
                 (self._folder / name).unlink(missing_ok=True)
+            remove_figures(self._folder)
         write_manifest(self._folder, content)
 
 

@@ -35,6 +35,14 @@ def main_metric(settings: StudySettings, outcomes: Iterable[Outcomes]) -> str:
     return settings.metric or next((name for each in outcomes for name in each.metrics), "sent")
 
 
+def _about(good: dict[str, Any] | None, diverged: dict[str, Any] | None) -> dict[str, Any]:
+    """What a point's first good run tells of it. The notes of a run cut short may not hold of the others."""
+    if good or not diverged:
+        return good or {"notes": [], "theory": {}, "predicted": {}, "faults": []}
+    # Its last record is where it stopped, which is no record of the other runs.
+    return diverged | {"predicted": {name: curve[:-1] for name, curve in diverged["predicted"].items()}}
+
+
 class Outcomes:
     def __init__(self, runs: Iterable[Run], point: Point, settings: StudySettings) -> None:
         self.point, self._settings = point, settings
@@ -43,17 +51,19 @@ class Outcomes:
         self.reasons: list[str] = []
         self.metrics: dict[str, Floats] = {}
         self.counts: dict[str, Floats] = {}
-        self.about: dict[str, Any] = {"notes": [], "theory": {}, "predicted": {}, "faults": []}
+        abouts: dict[str, dict[str, Any]] = {}
         for row, run in enumerate(runs):
             self.replications.append(run.replication)
             self.statuses.append(run.status)
             self.reasons.append(run.reason)
-            self.about = run.about or self.about
+            if run.about:
+                abouts.setdefault(run.status, run.about)
             for columns, values in ((self.metrics, run.metrics), (self.counts, run.counts)):
                 for name, value in values.items():
                     if name not in columns:
                         columns[name] = np.full(point.replications, np.nan)
                     columns[name][row] = value
+        self.about = _about(abouts.get("ok"), abouts.get("diverged"))
         self.bad = np.array([status != "ok" for status in self.statuses], dtype=bool)
         self.resolutions = {name: self.metrics.pop(name) for name in RESOLUTIONS if name in self.metrics}
         self.unwatched = 0
@@ -125,7 +135,10 @@ class Outcomes:
         # A disturbed run also keeps its extremes from each record to the next.
         extreme = f"{'highest' if self.worst(metric) > 0 else 'lowest'}:{metric}"
         for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
-            if metric in columns and not self.bad[row]:
+            if metric not in columns and not self.bad[row] and metric not in self.metrics:
+                # This point's protocol has no such metric, and so has not missed the target either.
+                times[:, row] = np.nan
+            elif metric in columns and not self.bad[row]:
                 judged = curve[:, columns.index(extreme if extreme in columns else metric)]
                 if extreme in columns:
                     self.unwatched += any(np.isnan(judged) & ~np.isnan(curve[:, columns.index(metric)]))

@@ -15,7 +15,7 @@ from netsim.core.errors import InputError
 from netsim.core.settings import under
 from netsim.network.topology import Topology
 from netsim.scenario import Scenario
-from netsim.scenario.overrides import apply
+from netsim.scenario.overrides import apply, setting_of
 from netsim.study import provenance
 from netsim.study.settings import StudySettings
 from netsim.study.values import Span, label, on_axis, plain
@@ -48,15 +48,18 @@ def title(labels: Mapping[str, Any]) -> str:
     return ", ".join(str(cell) if key == "case" else f"{key} = {cell}" for key, cell in cells.items())
 
 
+def _parts(key: str) -> list[str]:
+    return re.findall(r"[^.\[\]]+", key)
+
+
 def is_within(key: str, other: str) -> bool:
-    inner, outer = (re.findall(r"[^.\[\]]+", each) for each in (key, other))
-    return inner[: len(outer)] == outer
+    return _parts(key)[: len(_parts(other))] == _parts(other)
 
 
 class Plan:
     """The points of a study so far, and all that their runs depend on."""
 
-    def __init__(self, scenario: Scenario, overridden: Iterable[str] = ()) -> None:
+    def __init__(self, scenario: Scenario, overridden: Mapping[str, Any] | None = None) -> None:
         self.scenario = scenario
         with scenario.errors(), under("study"):
             self.settings = StudySettings.model_validate(plain(scenario.study), context={"in_file": True})
@@ -70,7 +73,7 @@ class Plan:
         self.code: dict[str, str] = {}
         self.topology: Topology | None = None
         """That of the first point."""
-        self._overridden = list(overridden)
+        self._overridden = dict(overridden or {})
 
     def check_size(self, points: int) -> None:
         points += len(self.points)
@@ -86,16 +89,24 @@ class Plan:
         for key in keys:
             if is_within(key, "study") or key == "description":
                 raise InputError(f"{self.scenario.name}: {key} cannot be varied, for no run depends on it")
-            for given in self._overridden:
-                if is_within(given, key):
+            for given, value in self._overridden.items():
+                if is_within(given, key) or setting_of(given, value) == setting_of(key, None):
                     raise InputError(
                         f"setting {given} would have no effect, because the study varies {key}. "
                         f"Set the study's own values, as in --set 'study.sweep.{key}=[...]'"
                     )
 
+    def _check_none_undone(self, settings: Mapping[str, Any]) -> None:
+        """A point would be labelled with a value that it did not run."""
+        keys: dict[Any, str] = {}
+        for key, value in settings.items():
+            if (other := keys.setdefault(setting_of(key, value), key)) != key:
+                raise InputError(f"{self.scenario.name}: {other} and {key} set the same thing; vary only one")
+
     def add(self, labels: Mapping[str, Any], settings: Mapping[str, Any], **facts: Any) -> Point:
         # A whole table goes in before the keys inside it.
-        ordered = dict(sorted(settings.items(), key=lambda item: item[0].count(".")))
+        ordered = dict(sorted(settings.items(), key=lambda item: len(_parts(item[0]))))
+        self._check_none_undone(ordered)
         cells = {key: label(value) for key, value in labels.items()}
         try:
             with self.scenario.errors():

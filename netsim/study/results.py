@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def read(folder: str | Path) -> Study:
     """Open a study folder, finished or not. Nothing is run, and none of its scenario's code is imported."""
-    return Study(Path(folder))
+    return Study(Path(folder).expanduser())
 
 
 def _frame(rows: Any) -> pd.DataFrame:
@@ -42,7 +42,7 @@ class Study(Evidence):
     """`runs`, `summary`, `differences`, `curves` and `answer` are DataFrames; `findings` are sentences."""
 
     def __init__(self, folder: Path, temporary: Any = None) -> None:
-        self.folder, self.manifest = folder, read_manifest(folder)
+        self.folder, self.manifest = folder.absolute(), read_manifest(folder)
         # Keeps a temporary folder for as long as the study is in use.
         self._temporary = temporary
         try:
@@ -54,6 +54,7 @@ class Study(Evidence):
         settings = StudySettings.model_validate(self.scenario.get("study", {}))
         self.question = question_of(settings)
         with Store.open(folder) as store:
+            self._is_of_first_release = store.is_of_first_release()
             outcomes = [
                 Outcomes(store.runs(point.key, point.replications), point, settings)
                 for point in self.question.points(points)
@@ -102,7 +103,16 @@ class Study(Evidence):
                 "This study is unfinished, and the runs that it lacks may be the slow or the bad ones. "
                 "Run it again to resume."
             ]
-        return findings(self, self.question, self.answer_rows)
+        found = findings(self, self.question, self.answer_rows)
+        has_theory = any(
+            each.about["predicted"] or "limit_error" in each.about["theory"] for each in self.outcomes
+        )
+        if self._is_of_first_release and has_theory:
+            found.append(
+                "The theory shown may not apply: an earlier release stored it, which also gave it for rules "
+                "and networks that it does not cover. Run the study in a new folder to be sure."
+            )
+        return found
 
     @cached_property
     def layout(self) -> Layout | None:

@@ -66,7 +66,7 @@ def run(
                 return stack.enter_context(closing(pool))
 
             _Session(plan, question, store, manifest, start_pool, progress).run()
-        study = Study(folder.absolute(), temporary)
+        study = Study(folder, temporary)
         write_tables(study)
     return study
 

@@ -10,7 +10,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +24,7 @@ from netsim.study.worker import Run
 
 FORMAT = 1
 MANIFEST, DATABASE = "study.json", "runs.sqlite"
+_FIGURE_LIST = "figures/.written.json"
 _SCHEMA = (
     """CREATE TABLE runs (
     point TEXT, replication INTEGER, status TEXT, reason TEXT, metrics TEXT, counts TEXT, about TEXT,
@@ -94,6 +95,26 @@ def replacing(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def list_figures(folder: Path, names: list[str]) -> None:
+    """Say which figures are netsim's. Do so before writing one, so that a kill leaves none unlisted."""
+    with replacing(folder / _FIGURE_LIST) as file:
+        json.dump(names, file)
+
+
+def remove_figures(folder: Path) -> None:
+    """A figure of an earlier report would pass for one of the study as it is now. The user's own stay."""
+    record = folder / _FIGURE_LIST
+    with _storage_errors(folder), suppress(FileNotFoundError):
+        try:
+            files = {f"{name}.{kind}" for name in json.loads(record.read_bytes()) for kind in ("png", "pdf")}
+        except (ValueError, TypeError):
+            raise InputError(f"{record} is damaged. Delete the figures' folder, and run this again") from None
+        for path in record.parent.iterdir():
+            if path.name in files:
+                path.unlink()
+        record.unlink()
 
 
 def _checksum(manifest: dict[str, Any]) -> str:
@@ -174,6 +195,9 @@ class Store:
         with _storage_errors(self._folder):
             yield from self._db.execute(f"SELECT {query}", values)
 
+    def is_of_first_release(self) -> bool:
+        return not damage.has_checksums(self._db)
+
     def holds_results(self) -> bool:
         return bool(list(self._select("1 FROM runs WHERE status IN ('ok', 'diverged') LIMIT 1")))
 
@@ -185,7 +209,7 @@ class Store:
 
     def finished(self, point: str, watch: Sequence[str | None] = ()) -> set[int]:
         """The replications that need not be run, by a study that follows these metrics between records."""
-        unseen = "unseen" if watch and damage.has_checksums(self._db) else "NULL"
+        unseen = "unseen" if watch and not self.is_of_first_release() else "NULL"
         rows = self._select(f"replication, {unseen} FROM runs WHERE point = ? AND status != 'lost'", point)
         return {k for k, names in rows if names is None or set(watch).isdisjoint(json.loads(names))}
 

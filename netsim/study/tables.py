@@ -94,9 +94,8 @@ class Tables:
             for name, cells in zip(names, each.describe(names), strict=True):
                 row |= zip(_with_endings(self.names[name]), cells, strict=True)
             for name, hits in tallies.items():
-                row |= zip(
-                    _with_endings(name, _SHARE_ENDINGS), statistics.share(hits, len(each)), strict=True
-                )
+                count = len(each.values("slots_to_target") if name == "reached" else each)
+                row |= zip(_with_endings(name, _SHARE_ENDINGS), statistics.share(hits, count), strict=True)
             yield row | {column: each.about["theory"].get(name, math.nan) for name, column in theory.items()}
 
     def differences(self) -> Iterator[Row]:

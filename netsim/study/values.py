@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -43,7 +44,7 @@ def toml(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def label(value: Any) -> Any:
@@ -51,10 +52,21 @@ def label(value: Any) -> Any:
     return toml(value) if isinstance(value, Mapping | list | bool) else value
 
 
+def _in_percent(value: Any) -> float:
+    """Beside "10%", a plain number is a probability."""
+    if isinstance(value, str) and value.rstrip().endswith("%"):
+        return float(value.rstrip()[:-1])
+    if type(value) not in (int, float):
+        raise ValueError(value)
+    return 100.0 * value
+
+
 def on_axis(values: Sequence[Any]) -> tuple[list[float], str] | None:
     """The values as numbers in one unit, and that unit. None if they are not quantities."""
     if all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
         return [float(value) for value in values], ""
+    with suppress(ValueError):
+        return [_in_percent(value) for value in values], "%"
     for kind, units in _SHOWN_IN.items():
         try:
             numbers = [kind.parse(value) for value in values]

@@ -37,6 +37,7 @@ _KEPT_SCENARIOS = 3
 # A Dask worker may have several threads, and users' modules and the compiler are state of the process.
 _one_at_a_time = threading.Lock()
 _scenarios: dict[str, Scenario] = {}
+_first_told: dict[tuple[str, str], int] = {}
 _checked_programs: set[str] = set()
 _installed: dict[str, Snapshot] = {}
 
@@ -65,7 +66,7 @@ class Run:
     counts: dict[str, float] = field(default_factory=dict)
     """What the network did, which a diverging run still measures truly."""
     about: dict[str, Any] | None = None
-    """The notes and the theory of the point, in its replication 0."""
+    """The notes and the theory of the point. The first of its runs with each status is sure to have them."""
     columns: list[str] = field(default_factory=list)
     curve: bytes = b""
     """The history: rows of `columns`, as little-endian doubles."""
@@ -104,9 +105,10 @@ def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stam
         if place not in _scenarios:
             if len(_scenarios) >= _KEPT_SCENARIOS:
                 del _scenarios[next(iter(_scenarios))]
+                _first_told.clear()
             _scenarios[place] = _load(task, files)
         deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
-        runs.append(_run(scenario := _scenarios[place], replication, task.watch))
+        runs.append(_run(scenario := _scenarios[place], replication, task.watch, place))
         _drop_changed_packages()
         for file in scenario.code.sources.keys() - scenario.inputs.values():
             raise InputError(
@@ -208,7 +210,7 @@ def _load(task: Task, files: dict[str, Path]) -> Scenario:
     return scenario
 
 
-def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...]) -> Run:
+def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...], place: str) -> Run:
     try:
         # The protocol knows a metric by its own name, which may not be that of its column.
         own = [name.removeprefix("metric_") for name in watch if name]
@@ -220,8 +222,9 @@ def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...]) ->
     except BaseException as error:
         status = "lost" if isinstance(error, MemoryError | OSError) else "failed"
         return Run(replication, status, _reason(error, scenario))
-    if replication == 0:
-        run.about = _about(result, scenario)
+    # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
+    if replication <= _first_told.get((place, run.status), replication):
+        run.about, _first_told[place, run.status] = _about(result, scenario), replication
     if not result.programs <= _checked_programs:
         second_opinion.check(scenario, replication)
         _checked_programs.update(result.programs)

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import netsim
 from netsim.cli.app import app
 from netsim.report import study_tables, sweep_figures
+from netsim.report.page import command
 from netsim.study import run
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
@@ -176,6 +177,44 @@ def test_negative_theory_is_shown_as_it_is(tmp_path):
     assert dict(study_tables.summary(study, 9).numbers)["theory"] == ["-2", "1e-12"]
     theory = sweep_figures.against_key(study, study.layout, "value").figure.axes[0].lines[-1]
     assert theory.get_ydata().tolist() == [-2, 1e-12]
+
+
+def test_a_folder_keeps_no_figure_or_page_of_what_it_held_before(tmp_path, monkeypatch):
+    folder, save = tmp_path / "out", Figure.savefig
+    earlier = run(probe(tmp_path, {"replications": 1, "sweep": {"protocol.shift": [0, 1]}}), folder)
+
+    def stop_at_the_second(figure, *arguments, **options):
+        if (folder / "figures" / "value.pdf").exists():
+            raise KeyboardInterrupt
+        save(figure, *arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Figure, "savefig", stop_at_the_second)
+        netsim.report.write(earlier)
+    assert figures(folder) == {"value"}
+    run(probe(tmp_path, {"replications": 3}), folder)
+    assert not figures(folder)
+    assert "3 runs at 1 point" in Page(netsim.report.write(earlier)).text
+
+
+def test_series_that_are_lost_at_one_place_each_show_it(tmp_path):
+    sweep = {"protocol.shift": [0, 1], "protocol.other": [0, 1, 2]}
+    study = run(probe(tmp_path, {"replications": 1, "sweep": sweep}, diverges_above=-99))
+    lines = sweep_figures.against_key(study, study.layout, "value").figure.axes[0].lines
+    assert len({tuple(place) for line in lines if not line.get_clip_on() for place in line.get_xydata()}) == 6
+
+
+def test_the_replay_of_a_case_undoes_an_override_as_the_study_did(tmp_path):
+    (file := tmp_path / "ring.toml").write_text("""
+        slots = 20
+        network.topology = { kind = "ring", nodes = 5 }
+        protocol.name = "average"
+        study = { replications = 1, cases = [{ name = "long" }, { name = "short", slots = 3 }] }
+    """)
+    study = run(file, overrides={"duration": "1s"})
+    line = command(study, "run", study.points[1].settings, "--json")
+    assert json.loads(netsim_command(*shlex.split(line)[1:]))["metrics"]["error"] == study.runs.error[1]
+    assert command(run(file, overrides={"seed": None}), "study", {}) == "netsim study scenario.toml"
 
 
 def test_an_unfinished_search_has_a_report(tmp_path):

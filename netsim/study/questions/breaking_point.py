@@ -148,7 +148,7 @@ class Search:
                 low, high = sorted([holds, self._at[sure] if sure < len(self._at) else open_end])
         elif self._at:
             outcome = "always beyond" if self._beyond[0, 0] else "always within"
-        if self._has_interval and not self._is_sure():
+        if self._at and not self._is_sure():
             outcome += ", but not surely"
         return labels | {"outcome": outcome, "value": value, "low": low, "high": high, "unit": self.span.unit}
 
@@ -187,7 +187,10 @@ class Search:
             else f"{'above' if at > 0 else 'below'} the range"
             for at in (row["value"], row["low"], row["high"])
         )
-        interval = f"95% interval {low} to {high}" if self._has_interval else "an interval needs 6 runs"
+        interval = f"95% interval {low} to {high}"
+        if not self._has_interval:
+            probes = " and ".join(map(self._written, sorted(self._at[after - 1 : after + 1])))
+            interval = f"between probes at {probes}; an interval needs 6 runs"
         limit, key = given(self._asked.limit), self._asked.key
         if self._is_sure():
             verb = "rises above" if self._at[0] < self._at[-1] else "falls below"

@@ -62,9 +62,14 @@ class Critical(Question):
         # With a bad run in the baseline, no mean difference says anything.
         effects = ["effect_mean"] * bool(np.isfinite(study.outcomes[0].values(study.metric)).all())
 
+        # With `precision`, the points do not all have as many runs.
+        runs = {tuple(each.point.facts["nodes"]): len(each) for each in study.outcomes[1:]}
+
         def harm(row: Row) -> tuple[float, ...]:
             sizes = (sign * row[name] for name in (*effects, "effect_median"))
-            return -row["bad_runs"], *(math.inf if math.isnan(x) else -x for x in sizes)
+            return -row["bad_runs"] / runs[tuple(row["nodes"])], *(
+                math.inf if math.isnan(x) else -x for x in sizes
+            )
 
         for splits in (False, True):
             part = [row for row in rows if row["splits"] == splits]
@@ -126,10 +131,11 @@ def _leader(study: Evidence, what: str, rows: list[Row]) -> str:
 
 def _outcome(study: Evidence, row: Row) -> str:
     whole, name = study.outcomes[0], words(study.metric)
+    runs = len(study.outcomes[points_of(study, [row])[0]])
     if row["bad_runs"] or whole.bad.any():
         return (
-            f"{row['bad_runs']:,} of {counted(len(whole), 'run')} diverged or failed, against "
-            f"{whole.bad.sum():,} with the whole network"
+            f"{row['bad_runs']:,} of {counted(runs, 'run')} diverged or failed, against "
+            f"{whole.bad.sum():,}{f' of {len(whole):,}' * (runs != len(whole))} with the whole network"
         )
     effect = Estimate(*(row[f"effect_{ending}"] for ending in ("mean", "low", "high")))
     if math.isnan(effect.value):

@@ -78,8 +78,9 @@ class Sensitivity(Question):
         rows, indices = [], INDICES[self.asked.method]
         for place, key in enumerate(self.asked.ranges):
             row: Row = {"key": key}
+            stretch = self._stretch(study, key, place)
             for name, salib in indices.items():
-                value, half = (float(found[each][place]) for each in (salib, f"{salib}_conf"))
+                value, half = (float(found[each][place]) / stretch for each in (salib, f"{salib}_conf"))
                 # No true index is negative, though an estimate of the first order may be.
                 row |= {
                     name: value,
@@ -87,9 +88,17 @@ class Sensitivity(Question):
                     f"{name}_high": value + half,
                 }
             if self.asked.method == "morris":
-                row |= {name: float(found[name][place]) for name in ("mu", "sigma")}
+                row |= {name: float(found[name][place]) / stretch for name in ("mu", "sigma")}
             rows.append(row | {"of": "ranks" if on_ranks else "means"})
         return sorted(rows, key=lambda row: -row[next(iter(indices))])
+
+    def _stretch(self, study: Evidence, key: str, place: int) -> float:
+        """How much longer a whole-number key's steps were than the 2/3 of its range that Morris assumes."""
+        values = [point.labels[key] for point in study.points]
+        if self.asked.method != "morris" or not all(isinstance(value, int) for value in values):
+            return 1.0
+        low, high = self.asked.ranges[key]
+        return float(self._analysed(study, np.array(values) / (high - low))["mu_star"][place]) or 1.0
 
     def _analysed(self, study: Evidence, outputs: Floats) -> Mapping[str, Any]:
         # SALib divides by the variance, and so would find causes for rounding alone.

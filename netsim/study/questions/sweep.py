@@ -29,6 +29,8 @@ class Sweep(Question):
         """Compare each point with the one that has the baseline's values, and its own for other keys."""
         across = main_factor(factors)
         baseline = {key: label(value) for key, value in self.settings.baseline.items()}
+        if baseline.get("name") in factors.get("case", ()):
+            baseline = self._named_case(plan, baseline, factors)
         if baseline.keys() - factors.keys():
             return self._add_reference(plan)
         for key, value in baseline.items():
@@ -41,6 +43,18 @@ class Sweep(Question):
         for place, point in enumerate(plan.points):
             other = numbers[tuple((point.labels | baseline)[key] for key in factors)]
             point.baseline = None if other == place else other
+
+    def _named_case(
+        self, plan: Plan, baseline: dict[str, Any], factors: dict[str, list[Any]]
+    ) -> dict[str, Any]:
+        """A baseline with the name of a case is that case. One more point of that name would pass for it."""
+        case = next(case for case in self.settings.cases if label(case["name"]) == baseline["name"])
+        others = {key: value for key, value in baseline.items() if key not in factors}
+        if any(key not in case or label(case[key]) != value for key, value in others.items()):
+            with plan.scenario.errors():
+                text = f"{case['name']} is the name of a case with other settings. Give it another"
+                raise SettingError(("study", "baseline"), text)
+        return {"case": baseline["name"]} | {key: baseline[key] for key in factors if key in baseline}
 
     def _add_reference(self, plan: Plan) -> None:
         """A baseline that sets other keys than the swept ones is one more point, common to all."""
