@@ -1,8 +1,9 @@
 """Theorem 1 of QD-learning by Monte Carlo, and the errors on GÉANT.
 
-usage: python benchmarks/qd_theorem.py [accuracy [TOPOLOGY] | rate | covariance | limit]
+usage: python benchmarks/qd_theorem.py [accuracy [TOPOLOGY] | rate | covariance | curves | limit]
 """
 
+import itertools
 import sys
 
 import networkx as nx
@@ -56,6 +57,18 @@ def covariance(count=1_000, slots=20_000):
         print(f"{name}: {gap:.1%} from J (Frobenius); J's 95% ellipsoid covers {covered:.1%}")
 
 
+def curves(count=60, slots=30_000):
+    ratios = []
+    graphs = nx.complete_graph(4), nx.cycle_graph(8)
+    chances = {}, {"failure": 0.5}, {"failure": 0.95}, {"loss": 0.9}, {"loss": 0.99}
+    for graph, links, variant in itertools.product(graphs, chances, ("paper", "last-heard")):
+        sims = simulations(network(graph, **links), QDLearning(variant=variant), count)
+        runs = [sim.run(slots) for sim in sims]
+        for name, curve in runs[0].predict(runs[0].history.slot.to_numpy()).items():
+            ratios.extend(curve / np.mean([run.history[name] for run in runs], axis=0))
+    print(f"predicted / measured: {np.nanmin(ratios):.2f} to {np.nanmax(ratios):.2f}")
+
+
 def limit():
     back = [netsim.Link(node + 1, node, one_way=True, loss=netsim.IID(0.4)) for node in range(7)]
     net = network(nx.path_graph(8), loss=0.1, links=back)
@@ -69,6 +82,6 @@ def limit():
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (accuracy, rate, covariance, limit)}
+    checks = {check.__name__: check for check in (accuracy, rate, covariance, curves, limit)}
     for name in sys.argv[1:2] or checks:
         checks[name](*sys.argv[2:])

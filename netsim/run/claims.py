@@ -67,24 +67,40 @@ def _package(module: str | None) -> str:
     return (module or "").partition(".")[0]
 
 
+def _origin(member: Any) -> str | None:
+    """The module in which a method was written, also behind a descriptor. None for anything else."""
+    match member:
+        case FunctionType():
+            return member.__globals__.get("__name__")
+        case property():
+            return _origin(member.fget)
+        case staticmethod() | classmethod():
+            return _origin(member.__func__)
+        case functools.cached_property() | functools.partialmethod() | functools.partial():
+            return _origin(member.func)
+    return "unittest.mock" if type(member).__module__ == "unittest.mock" else None
+
+
 def _patches(cls: type) -> Iterator[str]:
     """The methods that were put into `cls` by code that its own module does not know of."""
     module = sys.modules.get(cls.__module__)
     # In a study's worker, `__main__` is not the module in which its classes were written.
     if module is None or cls.__module__ == "__main__":
         return
-    for name, method in vars(cls).items():
-        if (
-            not isinstance(method, FunctionType)
-            or (origin := method.__globals__.get("__name__")) == cls.__module__
-        ):
+    for name, member in vars(cls).items():
+        origin = _origin(member)
+        # A named tuple's `__new__` is generated in a namespace of its own.
+        if origin is None or origin == cls.__module__ or name == "__new__":
             continue
         # A decorator or a shared function comes from a module that the class's own has imported.
-        if _package(origin) not in _MACHINERY and not any(
-            _package(known.__name__) == _package(origin)
-            if isinstance(known, ModuleType)
-            else isinstance(known, FunctionType | type) and known.__module__ == origin
-            for known in vars(module).values()
+        if origin == "unittest.mock" or (
+            _package(origin) not in _MACHINERY
+            and not any(
+                _package(known.__name__) == _package(origin)
+                if isinstance(known, ModuleType)
+                else isinstance(known, FunctionType | type) and known.__module__ == origin
+                for known in vars(module).values()
+            )
         ):
             yield f"{cls.__name__}.{name}"
 
@@ -100,6 +116,21 @@ def _classes(protocol: type, parts: Iterable[Any]) -> list[type]:
             found |= dict.fromkeys(type(part).__mro__)
             waiting += getattr(part, "__dict__", {}).values()
     return [cls for cls in found if _package(cls.__module__) not in _MACHINERY]
+
+
+def _substitutes(protocol: type, classes: list[type]) -> list[str]:
+    """The classes of a protocol's package that an outside subclass has replaced, with nobody vouching."""
+    vouching = [cls for cls in protocol.__mro__ if vars(cls).keys() & {*_CLAIMS, "keeps_theory"}]
+    packages = {_package(cls.__module__) for cls in vouching} - _MACHINERY
+    if len(packages) != 1 or _changes(protocol, vouching[0]):
+        return []
+    return [
+        base.__name__
+        for cls in classes
+        if cls not in protocol.__mro__ and _package(cls.__module__) not in packages
+        for base in cls.__bases__
+        if _package(base.__module__) in packages
+    ]
 
 
 class Claims:
@@ -122,6 +153,7 @@ class Claims:
             one_of_each = dict(zip(map(type, agents), agents, strict=True)).values()
             classes = _classes(type(protocol), [*one_of_each, world])
             self._patched = [name for cls in classes for name in _patches(cls)]
+            self._patched += _substitutes(type(protocol), classes)
             self._redefined = self._redefined_metrics(state)
 
     def _redefined_metrics(self, state: Any) -> set[str]:

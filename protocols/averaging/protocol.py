@@ -25,7 +25,7 @@ _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
 class Averaging(netsim.Protocol):
     variant: Literal["paper", "last-heard", "push-sum", "flow-updating"] = "paper"
     weights: Any = None
-    """W: a doubly stochastic matrix, or an .npz file that holds one named W. By default, Metropolis."""
+    """W: a doubly stochastic matrix, or an .npz or .mat file with one named W. By default, Metropolis."""
 
     @field_validator("weights")
     @classmethod

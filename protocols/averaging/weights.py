@@ -48,7 +48,7 @@ def matrix(given: Any, rows: int | None = None, columns: int | None = None) -> A
 
 
 def from_matrix(given: Any, topology: Topology) -> Floats:
-    """Check that a matrix, or `W` in an .npz file, is doubly stochastic and uses only the graph's links."""
+    """Check that a matrix, or `W` in an .npz or .mat file, is doubly stochastic and keeps to the links."""
     if isinstance(given, Path):
         from netsim.network.readers import read_arrays
 

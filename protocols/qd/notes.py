@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from protocols.qd.theory import MAX_AGENTS, MAX_PAIRS, TYPICAL_VISITS, Theory
+from protocols.qd.theory import LEAST_TAIL, MAX_AGENTS, MAX_PAIRS, TYPICAL_VISITS, Theory
 
 
 def notes(theory: Theory) -> list[str]:
@@ -103,15 +103,22 @@ def _left_out(theory: Theory) -> Iterator[str]:
             f"{theory.mdp.pairs:,} pairs (the limit is {MAX_PAIRS:,}) and {topology.nodes:,} agents "
             f"({MAX_AGENTS:,})."
         )
-    elif theory.has_square_root_rate and theory.limit is not None and theory.tied_states:
+    elif theory.limit is not None and theory.tied_states:
         yield (
             f"The optimal action is not unique in {theory.tied_states:,} of the states. The error need not "
             "then be Gaussian, so theory gives no covariance J and no predicted curves."
         )
-    elif theory.has_square_root_rate and theory.limit is not None and not theory.link_noise_is_known:
+    elif theory.limit is not None and not theory.link_noise_is_known:
         yield (
             "Theory gives no covariance J and no predicted curves: where messages are lost one way, they "
             "need links that are independent of each other."
         )
+    elif theory.is_far_from_covariance and not theory.is_slowed:
+        yield (
+            f"Theory leaves out the covariance J, which may still be far off after {TYPICAL_VISITS:,} visits "
+            "to a pair: the start, or the agents' disagreement, fades too slowly here."
+        )
+    if 2 < theory.tail < LEAST_TAIL:
+        yield f"No curves are predicted: with a tail index below {LEAST_TAIL}, errors stay far from Gaussian."
     if theory.shares is None and not topology.components(theory.weights).any():
         yield "Theory leaves out the limit, which unequal delivery moves: the network is too large."

@@ -1,96 +1,138 @@
-"""The errors to expect after t slots, to first order.
+"""The errors to expect after t slots, where they can be told.
 
-An estimate is the limit, plus what is left of the start, plus the agent's offset (α/β)·h, plus the bias that
-the offsets cause in the minimum over actions, plus N(0, J/t).
+The agents' average is Q-learning on their mean cost, which is integrated here as a diffusion. Agent n adds
+its offset (α/β)·hₙ, and the offsets bias the minimum over actions. Early in a run the offsets, the agents'
+own noise and the drag of stale values are known only roughly, so each curve is worked out with the least and
+with the most of them, and counts only where the two agree.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netsim import lambda2
 from protocols.array_types import Floats, Ints
-from protocols.qd.covariance import covariance, innovation_variance, restoring
-from protocols.qd.theory import Theory
+from protocols.qd.covariance import innovation_variance
+from protocols.qd.theory import LEAST_TAIL, TOLERANCE, Theory
 
 _DRAWS = 200
-_GRID = 60
-_LONGEST_WALK = 300
+_MAX_WORK = 2e8
+_LEAST_VISITS = 10
+_SETTLING = 10
 
 
 def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
-    mdp, steps, law, limit = theory.mdp, theory.steps, theory.law, theory.limit
-    if not theory.is_small or limit is None or law is None or steps.tau1 != 1 or theory.tail <= 2:
+    """NaN where a curve cannot be told. A curve that would be all NaN is left out."""
+    steps, keep = theory.steps, theory.mdp.allowed
+    if not theory.is_small or theory.limit is None or theory.law is None:
         return {}
-    if theory.stays_slow or theory.first_weight > 1 + 1e-9:
+    if steps.tau1 != 1 or theory.tail < LEAST_TAIL or theory.stays_slow or theory.first_weight > 1 + 1e-9:
         return {}
-    if (theory.has_square_root_rate and theory.covariance is None) or not slots.size:
+    if theory.tied_states or not theory.link_noise_is_known:
         return {}
-    keep = mdp.allowed
-    times = np.geomspace(1, max(slots.max(), 2), _GRID)
-    visits = times[:, None] * law[keep]
-    central = None
-    if theory.covariance is not None:
-        central = covariance(mdp, mdp.q_star, steps.a, innovation_variance(mdp, mdp.q_star), law)
+    # The errors are far from Gaussian before each pair has had a few visits.
+    is_late_enough = slots * theory.law[keep].min() >= _LEAST_VISITS
+    if not is_late_enough.any():
+        return {}
+    diffusion = _Diffusion(theory, int(slots.max()))
+    least, most = diffusion.errors(at_most=False), diffusion.errors(at_most=True)
+    if theory.path is not None and theory.path.epsilon < 1:
+        # The long-run shares hold only long after the guide has found the best actions.
+        unsure = ~(np.maximum(least[0], most[0]) < theory.least_gap / 2)
+        is_late_enough &= slots >= _SETTLING * diffusion.times[1:][unsure].max(initial=0)
+    curves: dict[str, ArrayLike] = {}
+    for name, one, other in zip(("error", "average_error"), least, most, strict=True):
+        one, other = diffusion.at(slots, one), diffusion.at(slots, other)
+        holds = is_late_enough & (np.maximum(one, other) <= TOLERANCE * np.minimum(one, other))
+        curves[name] = np.where(holds, (one + other) / 2, np.nan)
+    curves["centralised_error"] = np.where(is_late_enough, diffusion.at(slots, diffusion.central()), np.nan)
+    return {name: curve for name, curve in curves.items() if not np.isnan(curve).all()}
 
-    def curve(centre: Floats, spread: Floats | None, low: Floats | float, high: Floats | float) -> Floats:
-        """The mean of the largest error, over pairs and over offsets from `low` to `high`."""
-        noise = np.zeros((1, 1, 1))
-        if spread is not None:
-            variances, axes = np.linalg.eigh(spread[np.ix_(keep, keep)])
-            draws = np.random.default_rng(0).standard_normal((_DRAWS, 1, len(variances)))
-            noise = (
-                (draws * np.sqrt(variances.clip(0))) @ axes.T * np.sqrt(law[keep] / (visits + steps.offset))
+
+class _Diffusion:
+    """Tables here are pairs × draws, or pairs × agents."""
+
+    def __init__(self, theory: Theory, horizon: int) -> None:
+        assert theory.law is not None
+        self.theory, self.mdp, self.steps, self.law = theory, theory.mdp, theory.steps, theory.law[:, None]
+        self.forbidden = np.where(self.mdp.allowed, 0, np.inf)[:, None]
+        self.moves = self.mdp.gamma * self.mdp.transitions.toarray()
+        # Each step adds the same amount to Σα of the commonest pair, small enough for Euler's method.
+        growth = min(min(0.03 / (1 - self.mdp.gamma), 0.3) / self.steps.a, 0.05)
+        unit = self.steps.offset / theory.law.max()
+        affordable = _MAX_WORK / (self.mdp.pairs * (_DRAWS + len(self.mdp.cost)) + 5_000)
+        count = int(min(np.log1p(horizon / unit) / growth + 1, affordable))
+        self.times = unit * np.expm1(growth * np.arange(count + 1))
+
+    def at(self, slots: Ints, curve: Floats) -> Floats:
+        scale = np.abs(self.mdp.q_star[self.mdp.allowed]).max() or 1.0
+        return np.interp(slots, self.times[1:], curve, left=np.nan, right=np.nan) / scale
+
+    def central(self) -> Floats:
+        cost = self.mdp.cost.mean(axis=0)[:, None]
+        variance = innovation_variance(self.mdp, self.mdp.q_star)[:, None]
+        return np.array([self._error(q) for q, _ in self._walk(lambda q, visits: (cost, variance, 1.0))])
+
+    def errors(self, at_most: bool) -> Floats:
+        """The error of the worst agent and of the average, in two rows."""
+        theory, keep = self.theory, self.mdp.allowed[:, None]
+        assert theory.limit is not None and theory.shares is not None
+        shares, h = theory.shares, theory.offsets.T * keep
+        cost = (shares @ self.mdp.cost)[:, None]
+        variance = innovation_variance(self.mdp, theory.limit, shares)[:, None]
+        # An agent's own update also bounds its offset: fully for one pair, by 1 − γ if all pairs shift alike.
+        pull = (1 - self.mdp.gamma if at_most else 1) / theory.mixing
+        cost_sd = self.mdp.cost_sd.T * keep * at_most
+        typical, extreme = np.random.default_rng(1).standard_normal(h.shape), np.sqrt(2 * np.log(len(shares)))
+
+        def offsets(visits: Floats, deviations: Floats | float) -> Floats:
+            """With this many standard deviations of each agent's own noise."""
+            alpha, beta = self.steps.alpha(visits), self.steps.beta(visits)
+            settling = beta / theory.resistance + alpha
+            return alpha * (h / (beta + alpha * pull) + deviations * cost_sd / np.sqrt(2 * settling))
+
+        def terms(q: Floats, visits: Floats) -> tuple[Floats, Floats, Floats]:
+            mean = q.mean(axis=1, keepdims=True)
+            optimism = self._values(mean + offsets(visits, typical)) @ shares[:, None] - self._values(mean)
+            reached = 1 / (1 + pull * self.steps.alpha(visits) / self.steps.beta(visits))
+            # A value cannot be older than the run.
+            aged = 1 if at_most else visits / (visits + theory.staleness + 1e-9)
+            slowdown = 1 + aged * (theory.slowdown(visits) - 1)
+            return (
+                cost + self.moves @ optimism,
+                variance + reached**2 * theory.link_variance[:, None],
+                slowdown,
             )
-        worst = np.maximum(noise + (centre + high), -noise - (centre + low)).max(axis=-1).mean(axis=0)
-        worst = np.maximum(worst / (np.abs(mdp.q_star[keep]).max() or 1.0), 1e-300)
-        found = np.exp(np.interp(np.log(np.maximum(slots, 1)), np.log(times), np.log(worst)))
-        # Nothing asymptotic holds before each pair has had a few visits.
-        return np.where(slots * law[keep].min() >= max(10, steps.offset), found, np.nan)
 
-    weights, topology = theory.weights, theory.topology
-    mixing = lambda2(topology, (weights + weights[topology.reverse]) / 2) or np.inf
-    alpha = steps.alpha(visits)
-    # Early on, an agent's own discounting bounds its offset more than consensus does.
-    ratio = alpha / (steps.beta(visits) + alpha * (1 - mdp.gamma) / mixing)
-    h, effort = theory.offsets[:, keep], _effort(theory, visits, theory.slowdown(visits))
-    centre = limit[keep] - mdp.q_star[keep] + _left_of_start(theory, limit, effort)
-    centre += _optimism(theory, limit, ratio, effort)
-    central_start = _left_of_start(theory, mdp.q_star, _effort(theory, visits, 1.0))
-    return {
-        "error": curve(centre, theory.covariance, ratio * h.min(axis=0), ratio * h.max(axis=0)),
-        "average_error": curve(centre + ratio * h.mean(axis=0), theory.covariance, 0.0, 0.0),
-        "centralised_error": curve(central_start, central, 0.0, 0.0),
-    }
+        rows = []
+        for q, visits in self._walk(terms):
+            low = q + offsets(visits, -extreme).min(axis=1, keepdims=True)
+            high = q + offsets(visits, extreme).max(axis=1, keepdims=True)
+            average = q + offsets(visits, 0).mean(axis=1, keepdims=True)
+            rows.append((self._error(low, high), self._error(average)))
+        return np.array(rows).T
 
+    def _walk(
+        self, terms: Callable[[Floats, Floats], tuple[Floats, Floats, Floats | float]]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Draws of Q, and the mean visits, after each step. `terms` gives cost, variance and a/a_eff."""
+        rng = np.random.default_rng(0)
+        q, visits = np.full((self.mdp.pairs, _DRAWS), self.theory.initial), np.zeros((self.mdp.pairs, _DRAWS))
+        for start, end in zip(self.times, self.times[1:], strict=False):
+            cost, variance, slowdown = terms(q, self.law * start)
+            more = rng.poisson(self.law * (end - start), q.shape)
+            alpha = self.steps.alpha(visits + np.maximum(more - 1, 0) / 2) / slowdown
+            noise = np.sqrt(more * variance) * rng.standard_normal(q.shape)
+            q = q + alpha * (more * (cost + self.moves @ self._values(q) - q) + noise)
+            visits += more
+            yield q, self.law * end
 
-def _effort(theory: Theory, visits: Floats, slowdown: Floats | float) -> Floats:
-    """s = Σα so far, for the mean pair."""
-    from scipy.special import digamma
+    def _values(self, q: Floats) -> Floats:
+        return (q + self.forbidden).reshape(self.mdp.states, self.mdp.actions, -1).min(axis=1)
 
-    steps = theory.steps
-    total = steps.a * (digamma(visits + steps.offset) - digamma(steps.offset))
-    return np.cumsum(np.diff(total, axis=0, prepend=0) / slowdown, axis=0).mean(axis=1)
-
-
-def _left_of_start(theory: Theory, limit: Floats, effort: Floats) -> Floats:
-    """exp(s(γPΠ* − I))·(Q₀ − limit): about e^−(1−γ)s times the start's error, γs optimal steps on."""
-    mdp = theory.mdp
-    walk, best = [np.where(mdp.allowed, theory.initial - limit, 0.0)], mdp.best_pairs(limit)
-    for _ in range(_LONGEST_WALK):
-        walk.append(mdp.transitions @ walk[-1][best])
-    ahead = np.array(walk)[np.minimum(mdp.gamma * effort, _LONGEST_WALK).round().astype(int)]
-    return np.exp(-(1 - mdp.gamma) * effort)[:, None] * ahead[:, mdp.allowed]
-
-
-def _optimism(theory: Theory, limit: Floats, ratio: Floats, effort: Floats) -> Floats:
-    """While offsets exceed the gaps between actions, each agent's minimum is too low, and so is all of Q."""
-    mdp = theory.mdp
-    response = np.linalg.solve(restoring(mdp, limit), mdp.gamma * mdp.transitions.toarray())[mdp.allowed]
-    values, scale, bias = mdp.by_state(limit).min(axis=1), np.zeros(mdp.pairs), np.zeros_like(ratio)
-    for step, kept in enumerate(np.exp(-(1 - mdp.gamma) * np.diff(effort)), start=1):
-        scale[mdp.allowed] = ratio[step]
-        shortfall = theory.shares @ (mdp.by_state(limit + scale * theory.offsets).min(axis=-1) - values)
-        bias[step] = kept * bias[step - 1] + (1 - kept) * response @ shortfall
-    return bias
+    def _error(self, *tables: Floats) -> float:
+        keep = self.mdp.allowed
+        gaps = np.concatenate([q[keep] - self.mdp.q_star[keep, None] for q in tables])
+        return float(np.abs(gaps).max(axis=0).mean())

@@ -148,7 +148,7 @@ class Gymnasium(SingleAgent):
 
 
 class File(netsim.Settings):
-    """An .npz archive with the arrays of `Arrays`, or with `R` in place of `cost` as for `Toolbox`."""
+    """An .npz or .mat file with the arrays of `Arrays`, or with `R` in place of `cost` as for `Toolbox`."""
 
     kind: Literal["file"] = "file"
     file: Path

@@ -15,7 +15,7 @@ import numpy as np
 import netsim
 from protocols.array_types import Floats
 from protocols.link_theory import LinkTheory, left_null_vector
-from protocols.qd.covariance import covariance, innovation_variance, path_law
+from protocols.qd.covariance import covariance, innovation_variance, path_law, restoring
 from protocols.qd.laws import Trajectory
 from protocols.qd.mdp import MDP
 from protocols.qd.steps import Steps
@@ -23,6 +23,10 @@ from protocols.qd.steps import Steps
 MAX_PAIRS = 200
 MAX_AGENTS = 1_500
 TYPICAL_VISITS = 10_000
+LEAST_TAIL = 4
+"""With heavier tails, the errors take too long to become Gaussian for a curve to be predicted."""
+TOLERANCE = 1.3
+"""The most, as a factor, by which what is only roughly known may change a prediction."""
 _LONGEST_AGE = 1e6
 
 
@@ -56,7 +60,7 @@ class Theory:
             "lambda2": self.network.lambda2,
             "late_share": self.network.late_share,
             "rate": self.rate,
-            "covariance": None if self.is_slowed else self.covariance,
+            "covariance": None if self.is_slowed or self.is_far_from_covariance else self.covariance,
             "limit": self.limit,
             "limit_error": self.limit_error,
         }
@@ -150,6 +154,13 @@ class Theory:
         table, margin = self.mdp.by_state(q), 1e-10 * np.abs(q[self.mdp.allowed]).max()
         return int(((table <= table.min(axis=1, keepdims=True) + margin).sum(axis=1) > 1).sum())
 
+    @property
+    def least_gap(self) -> float:
+        """The least that an action costs more than the best in its state, at the limit."""
+        assert self.limit is not None
+        ranked = np.sort(self.mdp.by_state(self.limit), axis=1)
+        return float((ranked[:, 1:2] - ranked[:, :1]).min(initial=np.inf))
+
     @cached_property
     def law(self) -> Floats | None:
         """η, the long-run share of each pair."""
@@ -159,12 +170,29 @@ class Theory:
         return path_law(self.mdp, self.mdp.q_star if follows_centralised else self.limit, self.path)
 
     @cached_property
-    def offsets(self) -> Floats:
-        """h, agents × pairs, with πᵀh = 0. It needs a limit."""
+    def _inverse_laplacian(self) -> Floats:
+        """The inverse of L̄ on the vectors with πᵀx = 0. It needs a limit."""
         assert self.shares is not None
         heard = self.topology.adjacency(self.weights).T.toarray()
-        laplacian = np.diag(heard.sum(axis=1)) - heard
-        return np.linalg.solve(laplacian + self.shares, self.mdp.cost - self.shares @ self.mdp.cost)
+        return np.linalg.inv(np.diag(heard.sum(axis=1)) - heard + self.shares) - self.shares
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """h, agents × pairs, with πᵀh = 0."""
+        assert self.shares is not None
+        return self._inverse_laplacian @ (self.mdp.cost - self.shares @ self.mdp.cost)
+
+    @cached_property
+    def resistance(self) -> Floats:
+        """How long, in units of 1/β, consensus takes to undo each agent's own noise."""
+        return np.maximum(self._inverse_laplacian.diagonal(), 1e-12)
+
+    @cached_property
+    def mixing(self) -> float:
+        """λ₂ of the Laplacian that moves the offsets."""
+        return (
+            netsim.lambda2(self.topology, (self.weights + self.weights[self.topology.reverse]) / 2) or np.inf
+        )
 
     @cached_property
     def link_variance(self) -> Floats:
@@ -188,6 +216,34 @@ class Theory:
             return None
         variance = innovation_variance(self.mdp, self.limit, self.shares) + self.link_variance
         return covariance(self.mdp, self.limit, self.steps.a, variance, self.law)
+
+    @cached_property
+    def is_far_from_covariance(self) -> bool:
+        """Whether terms that fade faster than J/t still rival it after TYPICAL_VISITS visits to a pair."""
+        if self.covariance is None:
+            return False
+        assert self.limit is not None and self.law is not None and self.shares is not None
+        mdp, steps, keep = self.mdp, self.steps, self.mdp.allowed
+        slots = TYPICAL_VISITS * keep.sum()
+        visits = slots * self.law
+        ratio, age = steps.alpha(visits) / steps.beta(visits), 1 + visits[keep].min() / steps.offset
+        # The offsets, whose size J takes as given, and the noise itself need time to build up.
+        if ratio[keep].max() / self.mixing > TOLERANCE - 1 or age ** (2 * self.gain - 1) < 1 / (
+            TOLERANCE - 1
+        ):
+            return True
+        # Offsets bias the minimum over actions, and a bias then fades as the start does.
+        optimism, spent = np.zeros(mdp.states), np.geomspace(1e-3, 1, 30)
+        for share, weight in zip(spent, np.diff(spent**self.gain, prepend=0), strict=True):
+            alpha, beta = steps.alpha(share * visits), steps.beta(share * visits)
+            tables = self.limit + alpha / (beta + alpha * (1 - mdp.gamma) / self.mixing) * self.offsets
+            optimism += weight * (self.shares @ mdp.by_state(tables).min(axis=-1))
+        optimism -= mdp.by_state(self.limit).min(axis=-1)
+        bias = np.abs(np.linalg.solve(restoring(mdp, self.limit), mdp.gamma * mdp.transitions @ optimism))[
+            keep
+        ]
+        bias += np.abs(self.initial - self.limit[keep]).max() * age**-self.gain
+        return bool(slots * bias @ bias > (TOLERANCE - 1) * self.covariance.trace())
 
     @cached_property
     def staleness(self) -> float:

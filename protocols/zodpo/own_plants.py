@@ -1,4 +1,4 @@
-"""A user's own plant, from arrays or an .npz file, checked before anything runs."""
+"""A user's own plant, from arrays or an .npz or .mat file, checked before anything runs."""
 
 from __future__ import annotations
 
@@ -142,7 +142,7 @@ class PlantArrays(Problem):
 
 
 class PlantFile(Problem):
-    """An .npz file whose arrays are named as the fields of PlantArrays are."""
+    """An .npz or .mat file whose arrays are named as the fields of PlantArrays are."""
 
     kind: Literal["file"] = "file"
     file: Path

@@ -63,6 +63,8 @@ def test_no_law_near_the_optimal_one_has_a_smaller_trace():
         ({"sampling": {"kind": "trajectory", "epsilon": 0}}, "may stop visiting"),
         ({"noise": {"kind": "student", "tail": 2}}, "no variance (M.3)"),
         ({"noise": {"kind": "student", "tail": 2.1}}, "M.5"),
+        ({"noise": {"kind": "student", "tail": 3}}, "No curves are predicted"),
+        ({"a": 0.55 / 0.3}, "leaves out the covariance J"),
         ({"tau1": 0.8}, "M.5"),
         ({"tau2": 1}, "M.5"),
         ({"a": 1}, "a(1−γ) is 0.3"),

@@ -175,12 +175,47 @@ def test_the_staleness_of_last_heard_is_that_of_the_newest_value():
         ({"variant": "last-heard", "net": network(failure=0.5), "tau2": 0}, {"covariance", "rate", "curves"}),
         ({"tau2": 0, "b": 1}, {"covariance", "rate", "limit", "limit_error", "curves"}),
         ({"offset": 1}, {"curves"}),
+        ({"noise": {"kind": "pareto", "tail": 3}}, {"curves"}),
+        ({"a": 0.55 / 0.3}, {"covariance"}),
+        ({"net": network(nx.path_graph(16))}, {"covariance"}),
+        ({"net": network(failure=0.99)}, {"covariance"}),
     ],
 )
 def test_steps_outside_the_theory_lose_what_they_break(settings, left_out):
     protocol = bound(**settings)
     claims = protocol.theory() | {"curves": protocol.predict(SLOTS) or None}
     assert {name for name, value in claims.items() if value is None} == left_out
+
+
+@pytest.mark.parametrize(
+    ("settings", "reaches_the_end"),
+    [
+        ({"net": network(delay=1.0)}, True),
+        ({"net": network(failure=0.99)}, True),
+        ({"net": network(failure=0.95), "variant": "last-heard"}, False),
+        ({"tau2": 0.8}, False),
+        ({"a": 1 / 0.3, "initial": 1e5}, True),
+        ({"a": 1, "problem": {"kind": "random", "cost_sd": 1e4}}, True),
+        ({"sampling": {"kind": "weights", "weights": [[1, 30], [30, 1]]}}, True),
+        (
+            {"sampling": {"kind": "trajectory", "epsilon": 0.1}, "problem": {"kind": "random", "states": 3}},
+            False,
+        ),
+    ],
+)
+def test_the_curves_of_qd_are_near_runs_or_absent(settings, reaches_the_end):
+    protocol = bound(**settings)
+    histories = [run(protocol, 25_000, replication=k).history for k in range(24)]
+    curves = protocol.predict(histories[0]["slot"].to_numpy())
+    assert np.isfinite(curves.get("error", [np.nan])[-1]) == reaches_the_end
+    for name, curve in curves.items():
+        ratios = (curve / np.mean([history[name] for history in histories], axis=0))[~np.isnan(curve)]
+        assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
+
+
+def test_a_curve_of_qd_does_not_depend_on_the_other_slots_that_are_asked_for():
+    short, long = (bound().predict(np.array(slots)) for slots in ([500], [500, 10**6]))
+    assert [curve[0] for curve in short.values()] == [curve[0] for curve in long.values()]
 
 
 def crashed(protocol, graph, spoil, slots=12):

@@ -1,6 +1,7 @@
 """Theory speaks only of the rule, and of the run, that it was written for."""
 
 import functools
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -155,3 +156,32 @@ def test_predictions_end_at_the_first_scripted_fault():
     assert np.isnan(predicted[4:]).all() and result.theory == {}
     assert result.notes[0] == "Scripted faults aside: It halves."
     assert run(Halving, faults=[netsim.Crash([0], at=50)]).theory == {"limit_error": 0}
+
+
+@pytest.mark.parametrize(
+    ("cls", "name", "patch"),
+    [
+        (Paper, "on_slot_end", functools.partialmethod(lambda *args: None, 1)),
+        (Paper, "on_slot_end", staticmethod(lambda net: None)),
+        (Paper, "on_slot_end", mock.Mock(return_value=None)),
+        (Average, "inputs", property(lambda self: np.ones(4))),
+    ],
+)
+def test_a_patch_need_not_be_a_plain_function(cls, name, patch, monkeypatch):
+    monkeypatch.setattr(cls, name, patch)
+    result = run(Average)
+    assert result.theory == {} and f"{cls.__name__}.{name} has been patched" in result.notes[0]
+
+
+def test_an_agent_that_is_swapped_in_gets_no_claim_unless_a_subclass_vouches_for_it(monkeypatch):
+    class Idle(PaperAgent):
+        def on_slot_end(self, net):
+            pass
+
+    class Vouched(QDLearning):
+        keeps_theory = True
+
+    monkeypatch.setattr("protocols.qd.protocol.PaperAgent", Idle)
+    result = run(QDLearning)
+    assert result.theory == {} and "PaperAgent has been patched" in result.notes[0]
+    assert run(Vouched).theory["rate"] == 0.5
