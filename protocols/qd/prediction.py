@@ -9,6 +9,7 @@ with the most of them, and counts only where the two agree.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,8 +37,7 @@ def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
     is_late_enough = slots * theory.law[keep].min() >= _LEAST_VISITS
     if not is_late_enough.any():
         return {}
-    diffusion = _Diffusion(theory, int(slots.max()))
-    least, most = diffusion.errors(at_most=False), diffusion.errors(at_most=True)
+    diffusion, least, most, central = _integrate(theory, int(slots.max()))
     if theory.path is not None and theory.path.epsilon < 1:
         # The long-run shares hold only long after the guide has found the best actions.
         unsure = ~(np.maximum(least[0], most[0]) < theory.least_gap / 2)
@@ -47,8 +47,15 @@ def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
         one, other = diffusion.at(slots, one), diffusion.at(slots, other)
         holds = is_late_enough & (np.maximum(one, other) <= TOLERANCE * np.minimum(one, other))
         curves[name] = np.where(holds, (one + other) / 2, np.nan)
-    curves["centralised_error"] = np.where(is_late_enough, diffusion.at(slots, diffusion.central()), np.nan)
+    curves["centralised_error"] = np.where(is_late_enough, diffusion.at(slots, central), np.nan)
     return {name: curve for name, curve in curves.items() if not np.isnan(curve).all()}
+
+
+# The replications of a study ask the same question one after another.
+@lru_cache(maxsize=1)
+def _integrate(theory: Theory, horizon: int) -> tuple[_Diffusion, Floats, Floats, Floats]:
+    diffusion = _Diffusion(theory, horizon)
+    return diffusion, diffusion.errors(at_most=False), diffusion.errors(at_most=True), diffusion.central()
 
 
 class _Diffusion:
@@ -73,7 +80,7 @@ class _Diffusion:
     def central(self) -> Floats:
         cost = self.mdp.cost.mean(axis=0)[:, None]
         variance = innovation_variance(self.mdp, self.mdp.q_star)[:, None]
-        return np.array([self._error(q) for q, _ in self._walk(lambda q, visits: (cost, variance, 1.0))])
+        return np.array([self._error(q) for q, _ in self._walk(lambda q, time: (cost, variance, 1.0))])
 
     def errors(self, at_most: bool) -> Floats:
         """The error of the worst agent and of the average, in two rows."""
@@ -84,50 +91,56 @@ class _Diffusion:
         variance = innovation_variance(self.mdp, theory.limit, shares)[:, None]
         # An agent's own update also bounds its offset: fully for one pair, by 1 − γ if all pairs shift alike.
         pull = (1 - self.mdp.gamma if at_most else 1) / theory.mixing
-        cost_sd = self.mdp.cost_sd.T * keep * at_most
+        # Link noise comes from the gaps between neighbours, which settle as fast as the fastest mode at best.
+        link_pull = (1 - self.mdp.gamma) / max(
+            2 * theory.topology.degrees.max() * theory.weights.max(initial=0), 1e-12
+        )
+        link_pull = link_pull if at_most else pull
+        cost_sd = self.mdp.cost_sd.T * keep
         typical, extreme = np.random.default_rng(1).standard_normal(h.shape), np.sqrt(2 * np.log(len(shares)))
 
-        def offsets(visits: Floats, deviations: Floats | float) -> Floats:
-            """With this many standard deviations of each agent's own noise."""
-            alpha, beta = self.steps.alpha(visits), self.steps.beta(visits)
-            settling = beta / theory.resistance + alpha
-            return alpha * (h / (beta + alpha * pull) + deviations * cost_sd / np.sqrt(2 * settling))
+        @lru_cache(maxsize=1)
+        def offsets(time: float) -> tuple[Floats, Floats | float]:
+            """Their means, and the standard deviations of the agents' own noise."""
+            alpha, beta = self.steps.alpha(self.law * time), self.steps.beta(self.law * time)
+            spread = alpha * cost_sd / np.sqrt(2 * beta / theory.resistance + 2 * alpha) if at_most else 0.0
+            return alpha / (beta + alpha * pull) * h, spread
 
-        def terms(q: Floats, visits: Floats) -> tuple[Floats, Floats, Floats]:
-            mean = q.mean(axis=1, keepdims=True)
-            optimism = self._values(mean + offsets(visits, typical)) @ shares[:, None] - self._values(mean)
-            reached = 1 / (1 + pull * self.steps.alpha(visits) / self.steps.beta(visits))
+        def terms(q: Floats, time: float) -> tuple[Floats, Floats, Floats]:
+            mean, (apart, spread), visits = q.mean(axis=1, keepdims=True), offsets(time), self.law * time
+            optimism = self._values(mean + apart + typical * spread) @ shares[:, None] - self._values(mean)
+            reached = 1 / (1 + link_pull * self.steps.alpha(visits) / self.steps.beta(visits))
+            link_variance = reached**2 * theory.link_variance[:, None]
             # A value cannot be older than the run.
             aged = 1 if at_most else visits / (visits + theory.staleness + 1e-9)
-            slowdown = 1 + aged * (theory.slowdown(visits) - 1)
             return (
                 cost + self.moves @ optimism,
-                variance + reached**2 * theory.link_variance[:, None],
-                slowdown,
+                variance + link_variance,
+                1 + aged * (theory.slowdown(visits) - 1),
             )
 
         rows = []
-        for q, visits in self._walk(terms):
-            low = q + offsets(visits, -extreme).min(axis=1, keepdims=True)
-            high = q + offsets(visits, extreme).max(axis=1, keepdims=True)
-            average = q + offsets(visits, 0).mean(axis=1, keepdims=True)
-            rows.append((self._error(low, high), self._error(average)))
+        for q, time in self._walk(terms):
+            apart, spread = offsets(time)
+            low = q + (apart - extreme * spread).min(axis=1, keepdims=True)
+            high = q + (apart + extreme * spread).max(axis=1, keepdims=True)
+            rows.append((self._error(low, high), self._error(q + apart.mean(axis=1, keepdims=True))))
         return np.array(rows).T
 
     def _walk(
-        self, terms: Callable[[Floats, Floats], tuple[Floats, Floats, Floats | float]]
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Draws of Q, and the mean visits, after each step. `terms` gives cost, variance and a/a_eff."""
+        self, terms: Callable[[Floats, float], tuple[Floats, Floats, Floats | float]]
+    ) -> Iterator[tuple[Floats, float]]:
+        """Draws of Q, and the time, after each step. `terms` gives cost, variance and a/a_eff."""
         rng = np.random.default_rng(0)
         q, visits = np.full((self.mdp.pairs, _DRAWS), self.theory.initial), np.zeros((self.mdp.pairs, _DRAWS))
         for start, end in zip(self.times, self.times[1:], strict=False):
-            cost, variance, slowdown = terms(q, self.law * start)
+            cost, variance, slowdown = terms(q, start)
             more = rng.poisson(self.law * (end - start), q.shape)
             alpha = self.steps.alpha(visits + np.maximum(more - 1, 0) / 2) / slowdown
             noise = np.sqrt(more * variance) * rng.standard_normal(q.shape)
             q = q + alpha * (more * (cost + self.moves @ self._values(q) - q) + noise)
             visits += more
-            yield q, self.law * end
+            yield q, end
 
     def _values(self, q: Floats) -> Floats:
         return (q + self.forbidden).reshape(self.mdp.states, self.mdp.actions, -1).min(axis=1)
