@@ -83,7 +83,11 @@ class Yardstick:
         """The lowest and highest `error` and `disagreement` of many moments, each a row of both arrays."""
         rows, up = self._shaped(numbers, alive)
         scales = self._scales(up)
-        values = {name: each / scales for name, each in self._distances(rows, self._truth, up).items()}
+        if up is None and self._width and rows.size:
+            distances = self._distances_of_outermost(rows)
+        else:
+            distances = self._distances(rows, self._truth, up)
+        values = {name: each / scales for name, each in distances.items()}
         return (
             {name: float(each.min()) for name, each in values.items()},
             {name: float(each.max()) for name, each in values.items()},
@@ -114,6 +118,25 @@ class Yardstick:
             else:
                 means = np.where(up[:, :, None], rows, 0.0).sum(axis=1) / up.sum(axis=1)[:, None]
             distances["disagreement"] = _largest(rows - means[:, None], up)
+        return distances
+
+    def _distances_of_outermost(self, rows: Floats) -> dict[str, Floats]:
+        """The same bits, sooner: the farthest from any one value is the lowest or the highest."""
+        distances, truth = {}, self._truth
+        if truth is not None and truth.ndim == 2:
+            distances, truth = {"error": _largest(rows - truth, None)}, None
+        if truth is None and not self._agree:
+            return distances
+        by_agent = rows.transpose(1, 2, 0)
+        if rows.shape[2] > 1 and rows.flags.c_contiguous:
+            # NumPy is slow where the innermost axis is short. It still adds the agents in the same order.
+            by_agent = by_agent.copy()
+        outermost = np.array([by_agent.min(axis=0), by_agent.max(axis=0)])
+        if truth is not None:
+            distances["error"] = np.abs(outermost - truth[:, None]).max(axis=(0, 1))
+        if self._agree:
+            means = by_agent.sum(axis=0) / len(by_agent)
+            distances["disagreement"] = np.abs(outermost - means).max(axis=(0, 1))
         return distances
 
 
