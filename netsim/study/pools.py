@@ -14,14 +14,10 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from typing import Any, Protocol
 
+from netsim.core.environment import ENVIRONMENT
 from netsim.core.errors import InputError, SimulationError
 
 MAX_WORKERS = 1024
-# The order of a set of strings and the rounding of a long sum depend on these. The values are Dask's.
-ENVIRONMENT = {
-    "PYTHONHASHSEED": "6640",
-    **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-}
 
 Death = type[Exception] | tuple[type[Exception], ...]
 

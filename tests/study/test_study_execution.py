@@ -1,6 +1,7 @@
 """Real worker processes and a real Dask scheduler, with kills and a full disk."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -168,3 +169,27 @@ def test_many_medium_runs_are_compiled_once_for_all_numbers_and_sizes(tmp_path, 
     undisturbed(scenario | {"study": {"replications": 3, "sweep": sweep}}, tmp_path)
     assert {result.engine for result in results[6:]} == {"compiled"}
     assert len({key for result in results for key in result.programs}) == 1
+
+
+@posix
+def test_netsim_run_replays_a_row_and_otherwise_keeps_the_users_variables(tmp_path):
+    (tmp_path / "probe_helper.py").write_text(
+        "import os\nOFFSET = float(''.join(set('123456789')) + os.getenv('OPENBLAS_NUM_THREADS', '0'))\n"
+    )
+    row = run(probe(tmp_path, {"replications": 1}, sd=0), workers=1).runs.value[0]
+    (tmp_path / "job.toml").write_text(
+        'slots = 1\nnetwork.topology = {kind = "path", nodes = 2}\n'
+        'protocol = {name = "probe.py:Probe", sd = 0}'
+    )
+    plain = {name: value for name, value in os.environ.items() if name not in pools.ENVIRONMENT}
+
+    def value(*options, **variables):
+        command = [sys.executable, "-m", "netsim", "run", "job.toml", "--json", *options]
+        return json.loads(subprocess.check_output(command, cwd=tmp_path, env=plain | variables))["metrics"][
+            "value"
+        ]
+
+    own = {"PYTHONHASHSEED": "1", "OMP_NUM_THREADS": "2"}
+    assert value() == value("--replication=0", **own) == row
+    order, threads = divmod(value(**own), 10)
+    assert order != row // 10 and threads == 0
