@@ -15,7 +15,6 @@ from netsim.core.errors import InputError
 from netsim.core.random import bits
 from netsim.core.time import format_seconds, nanoseconds
 from netsim.core.units import Seconds
-from netsim.core.words import counted
 from netsim.network.model import Chance, Scope, check_form
 from netsim.network.topology import NodeRef
 
@@ -81,7 +80,8 @@ class FailureTrace(Chance):
             "a link is down only for slots that start within an outage": ~is_late & (downs == ups),
         }
         return [
-            f"{unfired.sum():,} of the {counted(len(downs), 'outage')} in {trace} never fired: {reason}."
+            (f"{unfired.sum():,} of the {len(downs):,} outages" if len(downs) > 1 else "The only outage")
+            + f" in {trace} never fired: {reason}."
             for reason, unfired in reasons.items()
             if unfired.any()
         ]

@@ -24,6 +24,11 @@ def test_outages_that_never_fired_are_counted_in_one_note_for_each_reason():
     assert trace.turns() == [2, 3, 10, 12, 20]
 
 
+def test_a_single_outage_is_not_counted():
+    (note,) = started([(0, 1, 20, 30)]).notes_after(10)
+    assert note == "The only outage in the failure trace never fired: the run ended at 10 s."
+
+
 def test_a_trace_speaks_only_of_its_own_links():
     assert not started([(0, 1, 0, 1), (1, 2, 50, 60)], arcs=[0, 1]).notes_after(10)
     assert "no outage" in started([(1, 2, 5, 6)], arcs=[0, 1]).notes_after(10)[0]

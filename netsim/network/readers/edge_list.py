@@ -18,6 +18,7 @@ from netsim.network.readers.headers import (
     check_columns,
     could_be_times,
     end_columns,
+    has_equal_rival,
     name_the_columns,
     numbered_ends,
     plain_columns,
@@ -141,7 +142,8 @@ def _proposal(names: Sequence[str], ends: Ends) -> str:
 def _find_ends(names: Sequence[str], table: Table) -> Ends:
     ends, rows = end_columns(names) or numbered_ends(names), table.rows
     is_value = [bool(column_key(name) == "weight" or known_name(name) or near_miss(name)) for name in names]
-    if ends and not could_be_times(names, ends, rows, has_rivals=is_value.count(False) > 3):
+    has_rivals = is_value.count(False) > 3
+    if ends and not could_be_times(names, ends, rows, has_rivals) and not has_equal_rival(names, ends, rows):
         return ends
     line = table.header.line if table.header else 1
     recurring = {row.cell(0) for row in rows} & {row.cell(1) for row in rows}

@@ -3,7 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from netsim.core.errors import InputError, suggest
 from netsim.network.readers.quantities import QUANTITIES, known_name
@@ -29,15 +30,22 @@ Ends = tuple[int, int]
 _FILLER = r"(?:node|vertex|router|host|site|city|endpoint|numeric|name|nid|id|n)"
 _END_WORDS = [
     ("source|src|from|origin", "target|dst|dest|destination|to|tgt|sink"),
-    ("start", "end"),
     ("sender", "receiver"),
-    ("tx", "rx"),
     ("tail", "head"),
+    ("start", "end"),
+    ("tx", "rx"),
 ]
 _END_NAMES = [[re.compile(f"{_FILLER}*(?:{words}){_FILLER}*") for words in pair] for pair in _END_WORDS]
 # These also head columns of times and counts.
 _WEAK_SOURCES = ("start", "tx")
-_NUMBERED_ENDS = [re.compile(f"{_FILLER}+[12ab]|[uv]"), re.compile("[ij]")]
+# And these, columns of coordinates and indices.
+_LETTER_SOURCES = ("u", "i")
+_NUMBERED_ENDS = [re.compile(pattern) for pattern in (f"{_FILLER}+[12ab]", "[uv]", "[ij]")]
+_DAY_OR_HOUR = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|\d\d?(:\d\d|(:\d\d)? ?[ap]m)"
+    r"|(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sept?|nov|dec)(ember)?|oct(ober)?",
+    re.IGNORECASE,
+)
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?/\d\d?/\d{4}( .*)?|\d\d?:\d\d:\d\d([.,]\d+)?")
 _COLUMNS_LINE = re.compile(r"[#%/\s]*(columns\s*=\s*\[.*\])\s*")
 
@@ -51,12 +59,46 @@ def end_columns(names: Sequence[str]) -> Ends | None:
     keys = _keys(names)
     if keys.count("source") == keys.count("target") == 1:
         return keys.index("source"), keys.index("target")
+    ends = next(_worded_pairs(keys), None)
+    return None if ends and keys[ends[0]] in _WEAK_SOURCES and numbered_ends(names) else ends
+
+
+def _worded_pairs(keys: Sequence[str]) -> Iterator[Ends]:
     for patterns in _END_NAMES:
         sources, targets = ([i for i, key in enumerate(keys) if end.fullmatch(key)] for end in patterns)
         if len(sources) == len(targets) == 1:
-            gives_way = keys[sources[0]] in _WEAK_SOURCES and numbered_ends(names)
-            return None if gives_way else (sources[0], targets[0])
-    return None
+            yield sources[0], targets[0]
+
+
+def _numbered_pairs(keys: Sequence[str]) -> Iterator[Ends]:
+    for pattern in _NUMBERED_ENDS:
+        ends = sorted((i for i, key in enumerate(keys) if pattern.fullmatch(key)), key=lambda i: keys[i][-1])
+        if len(ends) == 2:
+            yield ends[0], ends[1]
+
+
+def _is_name(cell: str) -> bool:
+    return not (is_value(cell) or is_measurement(cell) or _DAY_OR_HOUR.fullmatch(cell))
+
+
+def has_equal_rival(names: Sequence[str], ends: Ends, rows: Sequence[Row]) -> bool:
+    """Whether another pair of columns sounds as much like the ends, and the rows do not tell them apart."""
+    keys = _keys(names)
+
+    def is_weak(pair: Ends) -> bool:
+        return keys[pair[0]] in _WEAK_SOURCES + _LETTER_SOURCES
+
+    def has_names(pair: Ends) -> bool:
+        return any(_is_name(row.cell(end)) for row in rows for end in pair)
+
+    def gives_way(rival: Ends) -> bool:
+        if has_names(rival):
+            return is_weak(rival) and not is_weak(ends) and (has_names(ends) or min(ends) < min(rival))
+        is_span_of_link = keys[rival[0]] == "start" and min(ends) < min(rival)
+        return has_names(ends) or is_span_of_link or (is_weak(rival) and not is_weak(ends))
+
+    rivals = {*_worded_pairs(keys), *_numbered_pairs(keys)} - {ends}
+    return keys[ends[0]] != "source" and not all(map(gives_way, rivals))
 
 
 def is_measurement(name: str) -> bool:
@@ -69,11 +111,16 @@ def could_be_times(names: Sequence[str], ends: Ends, rows: Sequence[Row], has_ri
     `has_rivals` says that two other columns could be the ends.
     """
     word, comes_late = _keys(names)[ends[0]], min(ends) > 1
-    if word not in _WEAK_SOURCES and not (word == "from" and comes_late):
+    if word not in (*_WEAK_SOURCES, "from"):
         return False
     sources, targets = ({row.cell(end) for row in rows} for end in ends)
-    if not all(is_value(name) or is_measurement(name) for name in sources):
+    if has_rivals and all(map(_DAY_OR_HOUR.fullmatch, sources)):
+        return True
+    if word == "from" and not comes_late:
         return False
+    if not all(is_value(name) or is_measurement(name) for name in sources):
+        earlier = ({row.cell(column) for row in rows} for column in range(min(ends)))
+        return word != "tx" and any(any(map(_is_name, one & other)) for one, other in pairwise(earlier))
     if any(map(is_measurement, sources | targets)) or (has_rivals and sources.isdisjoint(targets)):
         return True
     return comes_late and (word != "from" or numbered_ends(names) is not None)
@@ -81,12 +128,7 @@ def could_be_times(names: Sequence[str], ends: Ends, rows: Sequence[Row], has_ri
 
 def numbered_ends(names: Sequence[str]) -> Ends | None:
     """Columns such as `node1,node2` or `u,v`, which could as well be the names of two nodes."""
-    keys = _keys(names)
-    for pattern in _NUMBERED_ENDS:
-        ends = sorted((i for i, key in enumerate(keys) if pattern.fullmatch(key)), key=lambda i: keys[i][-1])
-        if len(ends) == 2:
-            return ends[0], ends[1]
-    return None
+    return next(_numbered_pairs(_keys(names)), None)
 
 
 def under_named_header(lines: Sequence[str]) -> Table | None:
