@@ -52,6 +52,12 @@ class Dispatcher:
                         self._collect(future)
                 self._pool.recover()
 
+    def sample_first(self) -> None:
+        """Have one run of each batch that is waiting made before the rest."""
+        firsts = [replace(batch, replications=batch.replications[:1]) for batch in self._waiting]
+        rests = [replace(batch, replications=batch.replications[1:]) for batch in self._waiting]
+        self._waiting = deque(batch for batch in firsts + rests if batch.replications)
+
     @contextmanager
     def _pool_errors(self) -> Iterator[None]:
         try:

@@ -52,7 +52,7 @@ def _target(study: Evidence) -> list[str]:
         )
     if unwatched := sum(each.unwatched for each in study.distinct):
         text += (
-            f" This may be wrong, for {_of_runs(study, unwatched)} were disturbed and lack the "
+            f" This may be wrong, for {_of_runs(study, unwatched)} lack the "
             f"{words(study.metric)} between records. If an earlier release made them, run the study "
             "in a new folder."
         )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,12 +37,42 @@ def main_metric(settings: StudySettings, outcomes: Iterable[Outcomes]) -> str:
     return settings.metric or next((name for each in outcomes for name in each.metrics), "sent")
 
 
-def _about(good: dict[str, Any] | None, diverged: dict[str, Any] | None) -> dict[str, Any]:
-    """What a point's first good run tells of it. The notes of a run cut short may not hold of the others."""
-    if good or not diverged:
-        return good or {"notes": [], "theory": {}, "predicted": {}, "faults": []}
-    # Its last record is where it stopped, which is no record of the other runs.
-    return diverged | {"predicted": {name: curve[:-1] for name, curve in diverged["predicted"].items()}}
+class _Telling:
+    """What a point's runs of one status tell of it: all their notes, and the first one's theory."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, Any] = {}
+        self._runs = 0
+        self._notes: dict[str, list[int]] = {}
+
+    def add(self, replication: int, about: dict[str, Any]) -> None:
+        self._runs += 1
+        if not self._first and "theory" in about:
+            self._first = about
+        for note in dict.fromkeys(about["notes"]):
+            self._notes.setdefault(note, []).append(replication)
+
+    def about(self, is_cut_short: bool) -> dict[str, Any]:
+        about: dict[str, Any] = {"theory": {}, "predicted": {}, "faults": []} | self._first
+        if is_cut_short:
+            # Its last record is where it stopped, which is no record of the other runs.
+            about["predicted"] = {
+                name: curve[:-1] for name, curve in self._first.get("predicted", {}).items()
+            }
+        return about | {"notes": self._worded() + ([about["failure"]] if "failure" in about else [])}
+
+    def _worded(self) -> list[str]:
+        """Notes of only some runs say so, and one stands for those that differ from it only in numbers."""
+        common, rare = [], dict[str, str]()
+        for note, replications in self._notes.items():
+            if len(replications) == self._runs:
+                common.append(note)
+            else:
+                rare.setdefault(
+                    re.sub(r"-?\d[\d.,e+-]*", "0", note),
+                    f"In some runs, such as replication {replications[0]}: {note}",
+                )
+        return common + list(rare.values())
 
 
 class Outcomes:
@@ -51,23 +83,24 @@ class Outcomes:
         self.reasons: list[str] = []
         self.metrics: dict[str, Floats] = {}
         self.counts: dict[str, Floats] = {}
-        abouts: dict[str, dict[str, Any]] = {}
+        told = defaultdict[str, _Telling](_Telling)
         for row, run in enumerate(runs):
             self.replications.append(run.replication)
             self.statuses.append(run.status)
             self.reasons.append(run.reason)
             if run.about:
-                abouts.setdefault(run.status, run.about)
+                told[run.status].add(run.replication, run.about)
             for columns, values in ((self.metrics, run.metrics), (self.counts, run.counts)):
                 for name, value in values.items():
                     if name not in columns:
                         columns[name] = np.full(point.replications, np.nan)
                     columns[name][row] = value
-        self.about = _about(abouts.get("ok"), abouts.get("diverged"))
+        # The notes of a run cut short may not hold of the others.
+        self.about = told["ok"].about(False) if "ok" in told else told["diverged"].about(True)
         self.bad = np.array([status != "ok" for status in self.statuses], dtype=bool)
         self.resolutions = {name: self.metrics.pop(name) for name in RESOLUTIONS if name in self.metrics}
         self.unwatched = 0
-        """How many disturbed runs do not say what the target's metric did between records."""
+        """How many runs do not say what the target's metric did between records."""
         self.know(list(self.counts), settings.metric)
 
     def know(self, counts: list[str], main: str | None) -> None:
@@ -132,7 +165,7 @@ class Outcomes:
     def time_to_target(self, store: Store, metric: str, target: float) -> None:
         """Add the first record from which the metric meets the target to the end, or infinity."""
         times, gaps = np.full((len(TO_TARGET), len(self)), np.inf), np.full(len(self), np.nan)
-        # A disturbed run also keeps its extremes from each record to the next.
+        # A run that followed the metric also keeps its extremes from each record to the next.
         extreme = f"{'highest' if self.worst(metric) > 0 else 'lowest'}:{metric}"
         for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
             if metric not in columns and not self.bad[row] and metric not in self.metrics:
@@ -143,7 +176,7 @@ class Outcomes:
                 if extreme in columns:
                     self.unwatched += any(np.isnan(judged) & ~np.isnan(curve[:, columns.index(metric)]))
                 else:
-                    self.unwatched += bool(self.raw("dropped_crash")[row] > 0)
+                    self.unwatched += bool(np.diff(curve[:, columns.index("slot")]).max(initial=0) > 1)
                 missed = is_beyond(judged, target, self.worst(metric))
                 if (first := np.flatnonzero(missed).max(initial=-1) + 1) < len(curve):
                     times[:, row] = [curve[first, columns.index(name)] for name in TO_TARGET.values()]

@@ -5,17 +5,18 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from netsim.core.errors import suggest
-from netsim.core.settings import SettingError, under
+from netsim.core.settings import under
 from netsim.scenario import Scenario, load
 from netsim.study import pools
 from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
+from netsim.study.metric_names import MetricNames
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan
 from netsim.study.questions import question_of
@@ -88,7 +89,7 @@ class _Session:
         self._pool: pools.Pool | None = None
         self._tried: dict[str, int] = {}
         self._done = self._needed = 0
-        self._metrics_checked = False
+        self._names = MetricNames(plan)
 
     def run(self) -> None:
         while True:
@@ -97,7 +98,8 @@ class _Session:
             if batches:
                 self._manifest.save(finished=False)
                 self._execute(batches)
-            if not self._plan_more():
+            self._names.insist()
+            if not self._watch_main_metric() and not self._plan_more():
                 break
         self._manifest.warn_if_stale()
         self._manifest.save(finished=True)
@@ -108,8 +110,7 @@ class _Session:
             if (start := self._tried.get(point.key, 0)) < point.replications:
                 self._tried[point.key], task = point.replications, self._plan.tasks[point.key]
                 finished = self._store.finished(point.key, task.watch)
-                if not self._metrics_checked:
-                    self._check_metrics(list(self._store.runs(point.key, 1)))
+                self._names.learn(point.key, self._store.runs(point.key, point.replications))
                 if wanted := [k for k in range(start, point.replications) if k not in finished]:
                     batches.append(Batch(task, wanted))
         return batches
@@ -118,28 +119,31 @@ class _Session:
         self._needed += sum(len(batch.replications) for batch in batches)
         self._progress(self._done, self._needed)
         self._pool = self._pool or self._start_pool(pools.MAX_WORKERS if self._has_rounds else self._needed)
-        Dispatcher(self._pool, batches, self._plan.contents, self._save).run()
+        self._dispatcher = Dispatcher(self._pool, batches, self._plan.contents, self._save)
+        self._has_sampled = False
+        self._dispatcher.run()
 
     def _save(self, task: Task, runs: list[Run]) -> None:
         self._store.add(task.key, runs)
         self._done += len(runs)
         self._progress(self._done, self._needed)
-        if not self._metrics_checked:
-            self._check_metrics(runs)
+        self._names.learn(task.key, runs)
+        if self._names.doubt and not self._has_sampled:
+            # A misspelt name is then refused after a run or two of each point, and not at the end.
+            self._dispatcher.sample_first()
+            self._has_sampled = True
 
-    def _check_metrics(self, runs: list[Run]) -> None:
-        """Only a run tells which metrics a protocol has, so the first one to end is asked."""
-        settings = self._plan.settings
-        if (run := next((run for run in runs if run.counts), None)) is None:
-            return
-        self._metrics_checked, known = True, [*run.metrics, *run.counts]
-        metric = settings.metric or known[0]
-        with self._plan.scenario.errors():
-            for key, name in [("metric", metric)] + [("maximise", name) for name in settings.maximise]:
-                if name not in known:
-                    raise SettingError(("study", key), f"no metric is named {name!r}. {suggest(name, known)}")
-            if settings.target is not None and (metric in run.counts or metric == "recovery_time"):
-                raise SettingError(("study", "target"), f"this needs a history, and {metric} has none")
+    def _watch_main_metric(self) -> bool:
+        """With no `metric`, each run follows its own first one, which may not be the one with the target."""
+        plan, main, has_changed = self._plan, None, False
+        for point in plan.points if plan.settings.target is not None and not plan.settings.metric else ():
+            runs = self._store.runs(point.key, point.replications)
+            names = next((list(run.metrics) for run in runs if run.metrics), [])
+            main, task = main or next(iter(names), None), plan.tasks[point.key]
+            if main in names[1:] and main not in task.watch:
+                plan.tasks[point.key] = replace(task, watch=(*task.watch, main))
+                self._tried[point.key], has_changed = 0, True
+        return has_changed
 
     def _plan_more(self) -> bool:
         plan, settings = self._plan, self._plan.settings

@@ -38,7 +38,7 @@ _KEPT_SCENARIOS = 3
 _one_at_a_time = threading.Lock()
 _scenarios: dict[str, Scenario] = {}
 _first_told: dict[tuple[str, str], int] = {}
-_checked_programs: set[str] = set()
+_checked_programs: set[tuple[str, int]] = set()
 _installed: dict[str, Snapshot] = {}
 
 
@@ -66,7 +66,7 @@ class Run:
     counts: dict[str, float] = field(default_factory=dict)
     """What the network did, which a diverging run still measures truly."""
     about: dict[str, Any] | None = None
-    """The notes and the theory of the point. The first of its runs with each status is sure to have them."""
+    """The run's notes. A point's first run with each status is sure to have the theory too."""
     columns: list[str] = field(default_factory=list)
     curve: bytes = b""
     """The history: rows of `columns`, as little-endian doubles."""
@@ -224,10 +224,13 @@ def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...], pl
         return Run(replication, status, _reason(error, scenario))
     # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
     if replication <= _first_told.get((place, run.status), replication):
-        run.about, _first_told[place, run.status] = _about(result, scenario), replication
-    if not result.programs <= _checked_programs:
+        run.about, _first_told[place, run.status] = _theory(result, scenario), replication
+    run.about = (run.about or {}) | {"notes": _notes(result, scenario)}
+    # The check is skipped where a network is too large for SimPy, so it does not count for a smaller one.
+    size = scenario.network.topology.nodes + scenario.network.topology.arcs
+    if not result.programs <= {program for program, tried in _checked_programs if tried <= size}:
         second_opinion.check(scenario, replication)
-        _checked_programs.update(result.programs)
+        _checked_programs.update((program, size) for program in result.programs)
     return run
 
 
@@ -270,7 +273,7 @@ def _measured(result: Result, replication: int) -> Run:
 
 
 def _add_curve(run: Run, result: Result, watch: tuple[str | None, ...]) -> None:
-    """The records and, for a disturbed run, each metric's extremes between them."""
+    """The records, and the extremes between them of each metric that was followed."""
     names = list(dict.fromkeys(name for record in result.records for name in record))
     run.columns = [name if name in HISTORY_COLUMNS else _column(name, run.counts) for name in names]
     parts = [np.array([[record.get(name, math.nan) for name in names] for record in result.records], float)]
@@ -280,16 +283,23 @@ def _add_curve(run: Run, result: Result, watch: tuple[str | None, ...]) -> None:
         has_gaps = (np.isnan(extremes[:, 0]) > np.isnan(parts[0][:, names.index(name)])).any()
         if has_gaps and set(watch).isdisjoint(known_as):
             run.unseen += known_as
+            continue
         run.columns += [f"lowest:{column}", f"highest:{column}"]
         parts.append(extremes)
     run.curve = np.hstack(parts, dtype="<f8").tobytes()
 
 
-def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
-    about: dict[str, Any] = {"notes": [], "theory": {}, "predicted": {}}
+def _notes(result: Result, scenario: Scenario) -> list[str]:
+    try:
+        return [str(note) for note in result.notes]
+    except Exception as error:
+        return [f"The protocol's theory or notes failed: {_reason(error, scenario)}"]
+
+
+def _theory(result: Result, scenario: Scenario) -> dict[str, Any]:
+    about: dict[str, Any] = {"theory": {}, "predicted": {}}
     about["faults"] = [[fault["at"], fault["until"]] for fault in result.faults if fault["at"] is not None]
     try:
-        about["notes"] = [str(note) for note in result.notes]
         about["theory"] = {name: float(x) for name, x in result.theory.items() if isinstance(x, Real)}
         slots = np.array([record["slot"] for record in result.records], dtype=np.int64)
         for name, values in result.predict(slots).items():
@@ -300,5 +310,5 @@ def _about(result: Result, scenario: Scenario) -> dict[str, Any]:
             if result.status == "ok" and not math.isnan(curve[-1]):
                 about["theory"][f"predicted_{column}"] = curve[-1]
     except Exception as error:
-        about["notes"].append(f"The protocol's theory or notes failed: {_reason(error, scenario)}")
+        about["failure"] = f"The protocol's theory or notes failed: {_reason(error, scenario)}"
     return about

@@ -43,3 +43,16 @@ def test_a_study_stops_and_keeps_nothing_if_the_engines_differ(monkeypatch, tmp_
     needed = []
     netsim.study.run(SCENARIO, tmp_path / "out", workers=1, progress=lambda done, total: needed.append(total))
     assert needed[0] == 6
+
+
+def test_a_check_that_was_skipped_is_made_on_a_smaller_network(monkeypatch):
+    compared, reference = [], second_opinion._reference
+
+    def noted(scenario, replication):
+        compared.append(scenario.network.topology.nodes)
+        return reference(scenario, replication)
+
+    monkeypatch.setattr(second_opinion, "_MOST_ARCS", 30)
+    monkeypatch.setattr(second_opinion, "_reference", noted)
+    netsim.study.run(SCENARIO | {"study": {"replications": 2, "sweep": {"network.topology.nodes": [20, 6]}}})
+    assert compared == [6]

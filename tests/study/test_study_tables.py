@@ -118,3 +118,16 @@ def test_an_excursion_between_records_counts_against_the_target(sign, highest, s
     assert outcomes.raw("slots_to_target").tolist() == [slot]
     said = findings(Evidence(settings, [outcomes]), question_of(settings), [])[-1]
     assert ("may be wrong" in said) == math.isnan(highest) != ("late by at most 1 s" in said)
+
+
+@pytest.mark.parametrize("last_slot", [1, 2])
+def test_a_time_to_target_from_records_alone_is_doubted_if_they_skip_slots(last_slot):
+    class Stored:
+        def curves(self, key, replications):
+            yield ["slot", "time", "sent", "x"], np.array([[0, 0, 0, 0], [last_slot, last_slot, 2, 0]])
+
+    settings = StudySettings(target=0.5)
+    outcomes = Outcomes([Run(0, "ok", metrics={"x": 0}, counts={"sent": 2})], Point({}, {}, "", 1), settings)
+    outcomes.time_to_target(Stored(), "x", 0.5)
+    said = findings(Evidence(settings, [outcomes]), question_of(settings), [])[-1]
+    assert ("may be wrong" in said) == (last_slot == 2)

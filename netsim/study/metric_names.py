@@ -1,0 +1,50 @@
+"""Checks the metrics that a study names. Only a run tells which there are, and points may differ in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from netsim.core.errors import suggest
+from netsim.core.settings import SettingError
+from netsim.study.plan import Plan
+from netsim.study.worker import Run
+
+
+class MetricNames:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._metrics: dict[str, None] = {}
+        self._counts: dict[str, None] = {}
+        self._heard: set[str] = set()
+        self._is_settled = False
+        self.doubt: SettingError | None = None
+        """What is wrong, if no further point has other metrics."""
+
+    def learn(self, point: str, runs: Iterable[Run]) -> None:
+        for run in () if self._is_settled else runs:
+            if run.counts:
+                self._metrics |= dict.fromkeys(run.metrics)
+                self._counts |= dict.fromkeys(run.counts)
+                self.doubt = self._fault()
+                if self.doubt is None:
+                    self._is_settled = True
+                    return
+            if run.status == "ok":
+                self._heard.add(point)
+        if len(self._heard) == len(self._plan.tasks):
+            self.insist()
+
+    def insist(self) -> None:
+        if self.doubt:
+            with self._plan.scenario.errors():
+                raise self.doubt
+
+    def _fault(self) -> SettingError | None:
+        settings, known = self._plan.settings, [*self._metrics, *self._counts]
+        metric = settings.metric or known[0]
+        for key, name in [("metric", metric)] + [("maximise", name) for name in settings.maximise]:
+            if name not in known:
+                return SettingError(("study", key), f"no metric is named {name!r}. {suggest(name, known)}")
+        if settings.target is not None and (metric in self._counts or metric == "recovery_time"):
+            return SettingError(("study", "target"), f"this needs a history, and {metric} has none")
+        return None
