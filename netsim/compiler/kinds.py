@@ -10,6 +10,8 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 MAX_ALTERNATIVES = 12
+BLOCK_WORDS = 1024
+"""Objects of which there is just one share a block, so that machine code finds them all from one address."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Sequence:
     grows: bool
     labels: tuple[str, ...] = ()
     """The attributes that hold a Python list, whose kind must widen if another type is put into it."""
+    table: str = ""
+    """Names a table of netsim's own, which overlaps no other."""
 
     @property
     def words(self) -> int:
@@ -112,6 +116,8 @@ class Field(NamedTuple):
     offset: int
     kind: Kind
     assigned: bool
+    distance: int = 0
+    """For an object in the same block as its holder, how many words further on it lies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +126,7 @@ class Object:
 
     cls: type
     members: tuple[tuple[str, Field], ...]
+    is_in_block: bool = False
     words = 1
 
     @cached_property
@@ -128,7 +135,7 @@ class Object:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr((self.cls, self.members)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.cls, self.members, self.is_in_block)).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return f"{self.cls.__name__}:{self.digest}"
@@ -138,6 +145,15 @@ object_kind = lru_cache(maxsize=4096)(Object)
 
 
 Kind = Scalar | Nothing | Payload | Array | Tuple | Either | Sequence | Lists | Object
+
+
+def bytes_behind(kind: Kind) -> int:
+    """How much can be read at an address of this kind."""
+    if isinstance(kind, Object) and kind.is_in_block:
+        return 8 * BLOCK_WORDS
+    if isinstance(kind, Object):
+        return 8 * max(sum(field.kind.words for field in kind.fields.values()), 1)
+    return 8 * HEADER_WORDS
 
 
 def label(cls: type, name: str = "") -> str:

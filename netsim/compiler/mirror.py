@@ -17,7 +17,7 @@ import numpy as np
 from netsim.compiler import kinds
 from netsim.compiler.kinds import BOOL, FLOAT, HEADER_WORDS, INT, NEVER, NONE, Kind, Nothing
 from netsim.compiler.placement import Lists, Placement, Records, Words
-from netsim.compiler.reach import Reach, is_plain_tuple, is_record
+from netsim.compiler.reach import Reach, is_own_class, is_plain_tuple, is_record
 from netsim.compiler.words import address_of, data_of
 
 _SCALARS = {bool: BOOL, np.bool_: BOOL, int: INT, np.int64: INT, float: FLOAT, np.float64: FLOAT}
@@ -33,6 +33,8 @@ class Column(NamedTuple):
     assigned: bool
     expected: Kind
     """What it has held before or will be given, and so must have room for."""
+    is_own: bool = False
+    """Whether it is an attribute of a single object of netsim's."""
 
     def expecting(self, form: Any) -> Any:
         return next((part for part in kinds.alternatives(self.expected) if kinds.form_of(part) == form), None)
@@ -90,6 +92,11 @@ def _groups(values: list[Any], column: Column) -> list[tuple[Any, list[Any], Any
     return [(form, [values[row] for row in rows[form]], rows[form]) for form in sorted(rows, key=repr)]
 
 
+def _with_distance(field: kinds.Field, table: Any, start: int) -> kinds.Field:
+    is_near = isinstance(field.kind, kinds.Object) and field.kind.is_in_block
+    return field._replace(distance=(table[field.offset] - start) // 8) if is_near else field
+
+
 class Mirror(Placement):
     """`expected` has, for each path, the kind that its values, or its lists' items, must have room for."""
 
@@ -100,6 +107,8 @@ class Mirror(Placement):
         self.found: dict[Path, Kind] = {}
         self._reach, self._expected = reach, expected
         self._under_way: set[int] = set()
+        self._block, self._block_left = _zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
+        self._table_names: dict[int, str] = {}
 
     def lay_out(self, values: list[Any], kind: Kind = NEVER, path: Path = ()) -> tuple[Kind, array[int]]:
         """A row of values, as `kind` if they fit it."""
@@ -140,7 +149,8 @@ class Mirror(Placement):
         if cls is array and len(codes := {value.typecode for value in values}) == 1 and codes <= {"q", "d"}:
             self._kept.append(values)
             places = [array("q", each) for each in zip(*map(array.buffer_info, values), strict=True)]
-            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False), places
+            table = self._table_names.setdefault(id(values[0]), column.path[-1]) if column.is_own else ""
+            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False, (), table), places
         if cls is kinds.Shelf:
             return kinds.Lists(values[0].item), [array("q", [address_of(shelf.headers) for shelf in values])]
         if form in (list, tuple):
@@ -238,6 +248,7 @@ class Mirror(Placement):
         columns: Words = []
         kind: Kind
         words: Words
+        is_own = len(objects) == 1 and is_own_class(cls)
         for name in self._reach.fields(objects):
             assigned, path = self._reach.is_assigned(cls, name), (*owner, kinds.label(cls, name))
             try:
@@ -245,17 +256,30 @@ class Mirror(Placement):
             except AttributeError:
                 kind, words = Nothing("is not always set; set it in __init__"), []
             else:
-                kind, words = self._pack(values, Column(path, assigned, self._expected.get(path, NEVER)))
+                kind, words = self._pack(
+                    values, Column(path, assigned, self._expected.get(path, NEVER), is_own)
+                )
             self.found[path] = _lasting(kind)
             members.append((name, kinds.Field(len(columns), kind, assigned)))
             columns += words
         columns = columns or [_zeros(len(objects))]
-        record = kinds.object_kind(cls, tuple(members))
-        table = _interleave(columns, len(objects))
-        places = range(address_of(table), address_of(table) + 8 * len(table), 8 * len(columns))
+        table: Any = _interleave(columns, len(objects))
+        is_in_block = "[]" not in owner and len(objects) == 1 and len(table) <= self._block_left
+        start = address_of(table)
+        if is_in_block:
+            # From the top down, so that each object lies before those that it holds.
+            self._block_left = first = self._block_left - len(table)
+            self._block[first : first + len(table)] = table
+            table, start = (
+                memoryview(self._block)[first : first + len(table)],
+                address_of(self._block) + 8 * first,
+            )
+            members = [(name, _with_distance(field, table, start)) for name, field in members]
+        record = kinds.object_kind(cls, tuple(members), is_in_block)
+        places = range(start, start + 8 * len(table), 8 * len(columns))
         self._placed.update(zip(map(id, objects), places, strict=True))
         self._kind_of.update(dict.fromkeys(map(id, objects), record))
-        self._tables.append(Records(record, owner, objects, table, table[:]))
+        self._tables.append(Records(record, owner, objects, table, table.tobytes()))
         return record
 
     def widened(self, revisions: dict[str, Kind]) -> dict[Path, Kind]:

@@ -24,8 +24,8 @@ class Records:
     kind: kinds.Object
     path: tuple[str, ...]
     objects: list[Any]
-    table: array[int]
-    saved: array[int]
+    table: Any
+    saved: bytes
     """The table as Python's objects have it."""
 
 
@@ -132,7 +132,7 @@ class Placement(Unpacker):
         while self._tables:
             if isinstance(table := self._tables.pop(), Records):
                 rows = rows_of(table.table, len(table.objects))
-                for offset, kind, assigned in table.kind.fields.values():
+                for offset, kind, assigned, _ in table.kind.fields.values():
                     if assigned:
                         release_values(kind, rows[:, offset:])
             elif table.headers is not None:
@@ -142,7 +142,7 @@ class Placement(Unpacker):
         """True if there was anything to write."""
         if isinstance(table, Lists):
             return self._write_lists(table)
-        if is_changed := table.table != table.saved:
+        if is_changed := table.table.tobytes() != table.saved:
             self._write_records(table)
         return is_changed
 
@@ -150,12 +150,12 @@ class Placement(Unpacker):
         objects, rows = records.objects, rows_of(records.table, len(records.objects))
         differs = rows != rows_of(records.saved, len(objects))
         changed_words = differs.any(axis=0).tolist()
-        for name, (offset, kind, _) in records.kind.members:
+        for name, (offset, kind, *_) in records.kind.members:
             if any(changed_words[(span := slice(offset, offset + kind.words))]):
                 changed = np.flatnonzero(differs[:, span].any(axis=1))
                 for row, value in zip(changed.tolist(), self.unpack(kind, rows[changed, span]), strict=True):
                     object.__setattr__(objects[row], name, value)
-        records.saved = records.table[:]
+        records.saved = records.table.tobytes()
 
     def _write_lists(self, lists: Lists) -> bool:
         if lists.headers is None:

@@ -7,8 +7,16 @@ def root_at(address: int) -> Any:
     """The mirrored object at `address`."""
 
 
+def may_be_quiet() -> Any:
+    """Whether there are messages, and `on_message` neither sends nor sets timers. Known while compiling."""
+
+
 def resize(items: list[Any], size: int) -> None:
     """Set the length of a list of numbers. New items hold anything."""
+
+
+def extend_blank(items: list[Any], size: int) -> None:
+    """Give an empty list this many items that are all zeros, for others to replace."""
 
 
 def discard(items: list[Any]) -> None:

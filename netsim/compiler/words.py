@@ -28,7 +28,7 @@ def data_of(value: np.ndarray) -> int:
     return value.__array_interface__["data"][0]
 
 
-def rows_of(table: array[int], count: int) -> Rows:
+def rows_of(table: Any, count: int) -> Rows:
     return np.frombuffer(table, np.int64).reshape(count, -1)
 
 

@@ -12,6 +12,18 @@ def out_of_line(function: F) -> F:
     return function
 
 
+def rare_and_pure(function: F) -> F:
+    """`out_of_line` for a function of numbers that has no effect and cannot raise. Callers may vectorise."""
+    function.__dict__["rare_and_pure"] = True
+    return function
+
+
+def long_loops(function: F) -> F:
+    """Let the compiler vectorise this function of netsim's. The others' loops are short, or call handlers."""
+    function.__dict__["long_loops"] = True
+    return function
+
+
 def quiet(on_message: F) -> F:
     """Say that this `on_message` should send nothing, set no timer and change its own agent alone.
 

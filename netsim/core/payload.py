@@ -15,6 +15,7 @@ import numpy as np
 
 from netsim.core.arrays import view
 from netsim.core.errors import SimulationError
+from netsim.core.hints import long_loops
 
 _IMMUTABLE = frozenset({float, int, bool, str, bytes, type(None)})
 _ONE_NUMBER = (float, np.number, np.bool_, Decimal, date, time, timedelta)
@@ -42,6 +43,16 @@ def copy_of(payload: Any) -> Any:
     return copy.deepcopy(payload)
 
 
+def for_all(payload: Any) -> Any:
+    """The first of two steps in copying a payload for each receiver. Compiled code may copy here instead."""
+    return payload
+
+
+def for_one(payload: Any) -> Any:
+    """The second step. Receivers can share one copy if none of them changes it or keeps it."""
+    return copy_of(payload)
+
+
 def size_of(payload: Any) -> int:
     """The bytes in a payload: 8 for each number, the bytes of an array, and the length of text or bytes."""
     try:
@@ -62,7 +73,7 @@ def _size(value: Any) -> int:
     if isinstance(value, int):
         return 8 if value.bit_length() <= 64 else (value.bit_length() + 7) // 8
     if isinstance(value, _ONE_NUMBER):
-        return 16 if isinstance(value, complex) else 8
+        return 16 if isinstance(value, complex | np.complexfloating) else 8
     if type(value) in _CONTAINERS:
         return sum(map(_size, _items(value)))
     if isinstance(value, np.ndarray):
@@ -133,6 +144,7 @@ def put(table: "array[float]", start: int, row: Any) -> None:
         put_each(table, start, row)
 
 
+@long_loops
 def put_each(table: "array[float]", start: int, row: Any) -> None:
     for position in range(len(row)):
         table[start + position] = float(row[position])

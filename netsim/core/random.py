@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netsim.core.hints import out_of_line
+from netsim.core.hints import rare_and_pure
 
 _MASK = 2**64 - 1
 _UNIT = 2.0**-53
@@ -75,7 +75,7 @@ def exponential(key: int, counter: int, draw: int = 0) -> float:
     return x if x < _EXP_EDGES[layer + 1] else _exponential_fringe(word, layer, x)
 
 
-@out_of_line
+@rare_and_pure
 def _exponential_fringe(key: int, layer: int, x: float) -> float:
     low, high = _EXP_HEIGHTS[layer], _EXP_HEIGHTS[layer + 1]
     if layer and low + uniform(key, 1) * (high - low) < math.exp(-x):
@@ -94,7 +94,7 @@ def normal(key: int, counter: int, draw: int = 0) -> float:
     return x * (1 - ((word >> 7) & 2))
 
 
-@out_of_line
+@rare_and_pure
 def _half_normal_fringe(key: int, layer: int, x: float) -> float:
     attempt = 0
     while layer == 0:
@@ -111,6 +111,8 @@ def _half_normal_fringe(key: int, layer: int, x: float) -> float:
 
 def gamma(key: int, counter: int, shape: float, draw: int = 0) -> float:
     """Gamma with scale 1, by the squeeze of Marsaglia and Tsang (2000)."""
+    if not shape > 0:
+        raise ValueError("the shape of a gamma law must be above 0")
     key = bits(key, counter, draw)
     d = (shape + 1 if shape < 1 else shape) - 1 / 3
     c = 1 / math.sqrt(9 * d)

@@ -33,6 +33,7 @@ class Engine:
 
     name = "none"
     bytes_per_event = 400
+    outbox: Any = None
     compile_seconds = 0.0
     programs: frozenset[str] = frozenset()
     """The key of each compiled program that has run."""

@@ -66,6 +66,7 @@ class Kernel:
 
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
+        self.post.outbox = scheduler.outbox
 
     def begin_slot(self) -> None:
         """The three steps that an engine takes at once if it can call Python."""
@@ -155,13 +156,16 @@ class Kernel:
     def deliver(self, message: Message) -> None:
         time, order, arc, sent_slot, payload = message
         self.clock.now = time
-        post, net = self.post, self.net
-        if post.arrive(order, arc, sent_slot):
-            net._id = agent = post.targets[arc]
-            net._arc = arc
+        if self.post.arrive(order, arc, sent_slot):
+            net, agent = self.net, self.post.targets[arc]
             net._sent_slot = sent_slot
-            self.agents[agent].on_message(net, post.sources[arc], payload)
+            self.hand_over(agent, arc, payload)
             net._id = net._arc = NOBODY
+
+    def hand_over(self, agent: int, arc: int, payload: Any) -> None:
+        net = self.net
+        net._id, net._arc = agent, arc
+        self.agents[agent].on_message(net, self.post.sources[arc], payload)
 
     def ring(self, timer: Timer) -> None:
         self.clock.now = timer.time

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
-from netsim.core.payload import copy_of, room_for, size_of
+from netsim.core.payload import for_all, for_one, room_for, size_of
 from netsim.core.random import subkeys
 from netsim.core.time import MAX_SECONDS, Clock, nanoseconds
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.scheduler import Message, Scheduler
 from netsim.network.layers import Stack
-from netsim.network.ledger import CRASH, CUT, DELIVERED, FAILURE, LOSS, QUEUE, Ledger, Trace
+from netsim.network.ledger import CRASH, CUT, DELIVERED, FAILURE, IN_FLIGHT, LOSS, QUEUE, Ledger, Trace
 from netsim.network.queues import FULL
 from netsim.network.topology import MAX_NODES, Topology
 
@@ -24,6 +25,8 @@ from netsim.network.topology import MAX_NODES, Topology
 _FAILURE_KEY, _LOSS_KEY, _DUPLICATE_KEY = 0x243F6A8885A308D3, 0x13198A2E03707344, 0x24093822299F31D0
 _DELAY_KEY, _COPY_DELAY_KEY = 0x082EFA98EC4E6C89, 0x452821E638D01377
 _LONGEST = nanoseconds(MAX_SECONDS)
+_ERA = 2**62
+NOT_A_NUMBER = FULL - 1
 
 
 class NotANeighbor(SimulationError):
@@ -38,6 +41,7 @@ class Post:
     delay: Any
     bandwidth: Any
     in_order: Any
+    outbox: Any
 
     def __init__(
         self, topology: Topology, key: int, clock: Clock, backlog: Backlog, scheduler: Scheduler, trace: bool
@@ -54,7 +58,8 @@ class Post:
         self.trace = Trace(topology.arcs) if trace else None
         self.order = 0
         self.launched = 0
-        self.total_delay = 0.0
+        # The sum of all delays is exact, so that the order of adding cannot show.
+        self.delay_eras = self.delay_rest = 0
         self.cuts = filled(topology.arcs)
         self.down = filled(topology.nodes)
         self.barriers = 0
@@ -83,42 +88,55 @@ class Post:
         arc = self.offsets[agent] + index
         if index < 0 or arc >= self.offsets[agent + 1]:
             raise SimulationError("send_by_index was given an index outside node.neighbors")
-        self.transmit(arc, payload, self.admit(payload, size))
+        self.dispatch(arc, arc + 1, payload, size)
 
     def broadcast(self, agent: int, payload: Any, size: int) -> None:
-        size = self.admit(payload, size)
-        for arc in range(self.offsets[agent], self.offsets[agent + 1]):
+        self.dispatch(self.offsets[agent], self.offsets[agent + 1], payload, size)
+
+    def dispatch(self, first: int, last: int, payload: Any, size: int) -> None:
+        """Send on the arcs from `first` up to `last`."""
+        room = size_of(payload) if size < 0 else room_for(payload)
+        size = room if size < 0 else size
+        if self.outbox is None or not self.outbox.takes(self, first, last, payload, size):
+            self.transmit_on(first, last, for_all(payload), size, room)
+
+    @out_of_line
+    def transmit_on(self, first: int, last: int, payload: Any, size: int, room: int) -> None:
+        self.backlog.check_room(self.scheduler.bytes_per_event + room)
+        for arc in range(first, last):
             self.transmit(arc, payload, size)
 
-    def admit(self, payload: Any, size: int) -> int:
-        own_size = size_of(payload) if size < 0 else room_for(payload)
-        self.backlog.check_room(self.scheduler.bytes_per_event + own_size)
-        return own_size if size < 0 else size
-
     def transmit(self, arc: int, payload: Any, size: int) -> None:
+        self.order += 1
+        if self.trace is not None:
+            self.trace.open(arc, self.clock.now, size, 0)
+        if (cause := self.set_out(arc, size)) != IN_FLIGHT:
+            return self.drop(arc, cause)
+        self.launch(arc, payload, self.journey(arc, size, False))
+        if self.duplicate is not None and self.duplicate.draw(
+            arc, self.ledger.sent[arc] - 1, self.keys[arc] ^ _DUPLICATE_KEY
+        ):
+            self.ledger.duplicated[arc] += 1
+            self.order += 1
+            if self.trace is not None:
+                self.trace.open(arc, self.clock.now, size, 1)
+            self.launch(arc, payload, self.journey(arc, size, True))
+
+    def set_out(self, arc: int, size: int) -> int:
+        """Count a message as sent. Returns IN_FLIGHT, or the cause for which it is to be dropped."""
         ledger = self.ledger
         count = ledger.sent[arc]
         ledger.sent[arc] = count + 1
         ledger.bytes[arc] += size
-        self.order += 1
-        if self.trace is not None:
-            self.trace.open(arc, self.clock.now, size, 0)
         if self.barriers and self.is_barred(arc):
-            return self.drop(arc, CUT if self.cuts[arc] else CRASH)
+            return CUT if self.cuts[arc] else CRASH
         if self.failure is not None:
             edge = min(arc, self.reverse[arc])
             if self.failure.draw(edge, self.clock.slot, self.keys[edge] ^ _FAILURE_KEY):
-                return self.drop(arc, FAILURE)
-        key = self.keys[arc]
-        if self.loss is not None and self.loss.draw(arc, count, key ^ _LOSS_KEY):
-            return self.drop(arc, LOSS)
-        self.launch(arc, payload, size, count, key ^ _DELAY_KEY)
-        if self.duplicate is not None and self.duplicate.draw(arc, count, key ^ _DUPLICATE_KEY):
-            ledger.duplicated[arc] += 1
-            self.order += 1
-            if self.trace is not None:
-                self.trace.open(arc, self.clock.now, size, 1)
-            self.launch(arc, payload, size, count, key ^ _COPY_DELAY_KEY)
+                return FAILURE
+        if self.loss is not None and self.loss.draw(arc, count, self.keys[arc] ^ _LOSS_KEY):
+            return LOSS
+        return IN_FLIGHT
 
     def is_barred(self, arc: int) -> bool:
         return self.cuts[arc] + self.down[self.targets[arc]] + self.down[self.sources[arc]] > 0
@@ -133,29 +151,51 @@ class Post:
         if self.trace is not None:
             self.trace.close(self.order, self.clock.now, cause)
 
-    def launch(self, arc: int, payload: Any, size: int, count: int, key: int) -> None:
-        now = self.clock.now
+    def journey(self, arc: int, size: int, is_copy: bool) -> int:
+        """The nanoseconds until the message that has just set out arrives, or else why it does not."""
         wait = 0
         if self.bandwidth is not None:
-            wait = self.bandwidth.draw(arc, now, size)
+            wait = self.bandwidth.draw(arc, self.clock.now, size)
             if wait == FULL:
-                return self.drop(arc, QUEUE)
+                return FULL
         if self.delay is not None:
-            seconds = self.delay.draw(arc, count, key)
+            key = self.keys[arc] ^ (_COPY_DELAY_KEY if is_copy else _DELAY_KEY)
+            seconds = self.delay.draw(arc, self.ledger.sent[arc] - 1, key)
             if seconds > 0:
                 wait += nanoseconds(seconds)
             elif seconds != seconds:
-                raise SimulationError("a delay model returned NaN")
+                return NOT_A_NUMBER
         if self.bandwidth is not None:
             wait = min(wait, _LONGEST)
         if self.in_order is not None:
-            wait += self.in_order.draw(arc, now + wait, 0)
+            wait += self.in_order.draw(arc, self.clock.now + wait, 0)
+        return wait
+
+    def launch(self, arc: int, payload: Any, wait: int) -> None:
+        if wait < 0:
+            if wait == NOT_A_NUMBER:
+                raise SimulationError("a delay model returned NaN")
+            return self.drop(arc, QUEUE)
         if wait == 0:
-            self.backlog.count_immediate(now)
+            self.backlog.count_immediate(self.clock.now)
+        self.count_launched(1, wait)
+        self.enqueue(arc, payload, wait)
+
+    def count_launched(self, count: int, delay: int) -> None:
+        self.launched += count
+        self.delay_rest += delay
+        if self.delay_rest >= _ERA:
+            self.delay_rest -= _ERA
+            self.delay_eras += 1
+
+    def mean_delay(self) -> float:
+        total = float(self.delay_eras * _ERA + self.delay_rest)
+        return total / self.launched / 1e9 if self.launched else math.nan
+
+    def enqueue(self, arc: int, payload: Any, wait: int) -> None:
+        clock = self.clock
         self.backlog.messages += 1
-        self.launched += 1
-        self.total_delay += wait
-        self.scheduler.push_message(Message(now + wait, self.order, arc, self.clock.slot, copy_of(payload)))
+        self.scheduler.push_message(Message(clock.now + wait, self.order, arc, clock.slot, for_one(payload)))
 
     def arrive(self, order: int, arc: int, sent_slot: int) -> bool:
         """Enter an arrival in the ledger. False if a fault dropped the message on its way."""

@@ -23,6 +23,8 @@ class Scheduler(Protocol):
     """Runs events by time, then deliveries before timers, then by order."""
 
     bytes_per_event: int
+    outbox: Any
+    """None, or what `takes` sends so as to deliver them itself."""
 
     def push_message(self, message: Message) -> None:
         """Call `kernel.deliver(message)` at its time."""

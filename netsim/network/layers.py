@@ -69,6 +69,15 @@ class _Switch:
         return self.rest.draw(arc, step, key)
 
 
+def models_in(holder: Any) -> list[LinkModel]:
+    """Every model that takes part in the draws of what `Stack.model` returned."""
+    if isinstance(holder, _Switch):
+        return [each for part in (*holder.models, holder.rest) for each in models_in(part)]
+    if not isinstance(holder, LinkModel):
+        return []
+    return [holder, *(each for part in vars(holder).values() for each in models_in(part))]
+
+
 @dataclass(eq=False)
 class Layer:
     scope: Scope

@@ -76,7 +76,7 @@ class Result:
         self.faults = agenda.report(*self._spans)
         self.components = recorder.components()
         """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
-        self.mean_delay = post.total_delay / post.launched / 1e9 if post.launched else math.nan
+        self.mean_delay = post.mean_delay()
         """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
         self._counters = post.ledger.columns()
         self.messages = Messages.from_counters(self._counters, in_flight=post.backlog.messages - post.void)

@@ -41,6 +41,9 @@ class Session:
         self.revisions: dict[str, Kind] = {}
         """The attributes that are given more than their layout has room for."""
         self.constants: list[Any] = []
+        self.may_be_quiet = False
+        self.is_lent = False
+        """Whether `on_message` neither changes nor keeps its payload."""
         self.chosen: dict[Any, Operation] = {}
 
     def compiled(self, function: Any, arguments: tuple[Any, ...]) -> Operation:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from numba.core import bytecode, compiler, ir, ir_utils, postproc, types, typing, untyped_passes
-from numba.core.errors import NumbaError
+from numba.core import compiler, ir, ir_utils, types, typing, untyped_passes
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import type_inference_stage
 
@@ -16,9 +16,11 @@ from netsim.compiler.codegen import rewrites
 from netsim.compiler.codegen.calls import Operation, Routine, choose, refused
 from netsim.compiler.codegen.containers import check_item
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, RESULT, Effects, Tracker
+from netsim.compiler.codegen.frontend import translate
 from netsim.compiler.codegen.names import settle_names
 from netsim.compiler.codegen.objects import assignment, attribute
-from netsim.compiler.codegen.refusal import Problem, unforeseen
+from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
+from netsim.compiler.codegen.statements import statements
 from netsim.compiler.codegen.types import (
     NEVER,
     NUMBER,
@@ -33,6 +35,8 @@ from netsim.compiler.codegen.types import (
 from netsim.compiler.reach import is_own, is_own_file
 from netsim.core import random
 
+_FAILURES = NumbaError, UnsupportedBytecodeError, NotImplementedError, AssertionError, TypeError
+_FAILURES += AttributeError, KeyError
 _LOCAL_TYPES: dict[Any, Any] = {random.bits: {"z": types.uint64, "word": types.int64}}
 
 
@@ -88,14 +92,10 @@ def _prepared(function: Any, arguments: Any, flags: Any, library: Any, is_guarde
     context.__class__, context.is_guarded = _Typing, is_guarded
     contexts, known = (context, cpu_target.target_context), dict(_LOCAL_TYPES.get(function, {}))
     state = compiler.CompilerBase(*contexts, library, arguments, None, flags, known).state
-    state.func_id, state.lifted = bytecode.FunctionIdentity.from_function(function), ()
-    for step in (untyped_passes.ExtractByteCode, untyped_passes.TranslateByteCode, untyped_passes.FixupArgs):
-        step().run_pass(state)
-    func_ir = state.func_ir
-    postproc.PostProcessor(func_ir).run()
+    state.func_ir = func_ir = translate(function, not is_own(function))
+    state.func_id, state.lifted, state.nargs = func_ir.func_id, (), len(arguments)
     if is_guarded:
         rewrites.plain_assertions(func_ir)
-        rewrites.inline_closures(func_ir)
     problems = settle_names(func_ir, arguments, is_guarded)
     if is_guarded:
         rewrites.guard_unassigned(func_ir)
@@ -150,7 +150,7 @@ def _survey(state: Any, is_guarded: bool, tracker: Tracker) -> Iterator[Problem]
     def place(variable: Any) -> Any:
         return ("variable", variable.name) if variable and _holds_memory(typemap[variable.name]) else None
 
-    for statement in rewrites.statements(state.func_ir, ir.Inst):
+    for statement in statements(state.func_ir, ir.Inst):
         variables = statement.list_vars()
         target, value = getattr(statement, "target", None), getattr(statement, "value", None)
         if any(typemap.get(each.name, types.unknown) == types.unknown for each in variables):
@@ -189,7 +189,9 @@ def infer(function: Any, arguments: Any, flags: Any, library: Any, is_guarded: b
         is_whole = state.calltypes is not None and types.unknown not in state.typemap.values()
         if not problems and (errors or not is_whole or state.return_type is None):
             type_inference_stage(*given)
-    except (NumbaError, NotImplementedError, AssertionError, TypeError, AttributeError, KeyError) as error:
+    except Refused as refusal:
+        problems = list(refusal.args)
+    except _FAILURES as error:
         failure = error
     if failure and not is_guarded:
         # netsim's own code has been handed a value of several types, which only guarded operators take.

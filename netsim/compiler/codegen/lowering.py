@@ -6,8 +6,10 @@ import operator
 import os
 from typing import Any
 
+from llvmlite.ir import MDValue
 from numba.core import cgutils, ir, lowering, postproc, typed_passes, types
-from numba.core.callconv import CPUCallConv
+from numba.core.analysis import compute_cfg_from_blocks
+from numba.core.callconv import CPUCallConv, excinfo_ptr_t
 from numba.core.cpu import CPUContext
 from numba.core.errors import NumbaError
 
@@ -15,7 +17,8 @@ from netsim.compiler.codegen.calls import Routine, perform
 from netsim.compiler.codegen.inference import Typed, located, planned
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
-from netsim.compiler.codegen.types import NEVER, EitherType, SequenceType
+from netsim.compiler.codegen.types import NEVER, EitherType, ObjectType, SequenceType
+from netsim.compiler.kinds import bytes_behind
 from netsim.compiler.reach import is_own
 
 _WRAPPING = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
@@ -32,6 +35,18 @@ class _LocatingConvention(CPUCallConv):
         if is_users and exc_args and len(exc_args) == 1 and isinstance(exc_args[0], str):
             exc_args = (f"{exc_args[0]} ({os.path.basename(lower.loc.filename)}, line {lower.loc.line})",)
         return super().return_user_exc(builder, error, exc_args, *rest, **options)
+
+    def call_function(
+        self, builder: Any, callee: Any, returns: Any, given: Any, values: Any, **_: Any
+    ) -> Any:
+        """Numba's own zeroes two slots on the stack, which an inlined function would do at each call."""
+        with builder.goto_entry_block():
+            result = builder.alloca(self.get_return_type(returns).pointee)
+            error = builder.alloca(excinfo_ptr_t)
+        arguments = self._get_arg_packer(given).as_arguments(builder, values)
+        code = builder.call(callee, [result, error, *arguments])
+        status = self._get_return_status(builder, code, builder.load(error))
+        return status, self.context.get_returned_value(builder, returns, builder.load(result))
 
 
 class _Context(CPUContext):
@@ -60,11 +75,41 @@ class _Context(CPUContext):
         return super().cast(builder, value, given, wanted)
 
 
+class _LoopIdentity(MDValue):
+    """LLVM wants a loop's metadata to refer to itself."""
+
+    def __init__(self, module: Any, hints: list[Any]) -> None:
+        super().__init__(module, [self, *hints], name=str(len(module.metadata)))
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
 class _Lower(lowering.Lower):
     def lower_function_body(self) -> Any:
         if not self.flags.forceinline:
             self.function.attributes.add("noinline")
-        return super().lower_function_body()
+        arguments = self.call_conv.get_arguments(self.function)
+        places = self.context.get_arg_packer(self.fndesc.argtypes)
+        for given, value in zip(self.fndesc.argtypes, places._unflattener.unflatten(arguments), strict=True):
+            if isinstance(given, ObjectType):
+                value.attributes.dereferenceable, value.attributes.align = bytes_behind(given.kind), 8
+        entry = super().lower_function_body()
+        function = self.func_ir.func_id.func
+        is_plumbing = is_own(function) and not function.__module__.startswith("netsim.compiler.")
+        if is_plumbing and "long_loops" not in vars(function):
+            self._keep_loops_plain()
+        return entry
+
+    def _keep_loops_plain(self) -> None:
+        """Unrolling a loop of two or three rounds makes it slower, and takes long to compile."""
+        module, graph = self.builder.module, compute_cfg_from_blocks(self.func_ir.blocks)
+        hints = [module.add_metadata(["llvm.loop.unroll.disable"])]
+        hints.append(module.add_metadata(["llvm.loop.isvectorized", cgutils.int32_t(1)]))
+        for loop in graph.loops().values():
+            node = _LoopIdentity(module, hints)
+            for block in self.function.blocks:
+                if self.blkmap[loop.header] in getattr(block.terminator, "operands", ()):
+                    block.terminator.set_metadata("llvm.loop", node)
 
     def init(self) -> None:
         super().init()

@@ -30,9 +30,8 @@ class Memory:
         module = self.builder.module
         if region is None:
             access.set_metadata("invariant.load", module.add_metadata([]))
-        else:
-            node = module.add_metadata([region, module.add_metadata(["netsim"]), word(0)])
-            access.set_metadata("tbaa", module.add_metadata([node, node, word(0)]))
+        node = module.add_metadata([region or "constants", module.add_metadata(["netsim"]), word(0)])
+        access.set_metadata("tbaa", module.add_metadata([node, node, word(0)]))
         return access
 
     def at(self, pointer: Any, offset: Any) -> Any:
@@ -74,8 +73,8 @@ class Memory:
             )
         return result
 
-    def load(self, kind: Kind, pointer: Any, region: str | None) -> Any:
-        """The value at `pointer`, with no new reference."""
+    def load(self, kind: Kind, pointer: Any, region: str | None, is_there: bool = True) -> Any:
+        """The value at `pointer`, with no new reference. An alternative may not be there, but all zeros."""
         if kind == kinds.BOOL:
             return self.builder.icmp_signed("!=", self.read(pointer, 0, region), word(0))
         if isinstance(kind, kinds.Scalar):
@@ -83,7 +82,7 @@ class Memory:
         if isinstance(kind, kinds.Array):
             return self._load_array(kind, pointer, region)
         if isinstance(kind, kinds.Tuple):
-            parts = [self.load(part, place, region) for part, place in self.parts(kind, pointer)]
+            parts = [self.load(part, place, region, is_there) for part, place in self.parts(kind, pointer)]
             return self.context.make_tuple(self.builder, type_of(kind), parts)
         if isinstance(kind, kinds.Either):
             flags, builder = self.read(pointer, 0, region), self.builder
@@ -91,7 +90,7 @@ class Memory:
                 (
                     type_of(part),
                     builder.icmp_signed("==", flags, word(1 << n)),
-                    self.load(part, place, region),
+                    self.load(part, place, region, False),
                 )
                 for n, (part, place) in enumerate(self.parts(kind, pointer))
             ]
@@ -100,7 +99,12 @@ class Memory:
             return self.context.get_dummy_value()
         if isinstance(kind, kinds.Sequence) and not kind.grows:
             return pointer
-        return self.read(pointer, 0, None, POINTER)
+        address = self.read(pointer, 0, None, POINTER)
+        if is_there:
+            # LLVM may then read through it ahead of a loop that would do so only now and then.
+            for name, size in (("dereferenceable", kinds.bytes_behind(kind)), ("align", 8)):
+                address.set_metadata(name, self.builder.module.add_metadata([word(size)]))
+        return address
 
     def parts(self, kind: kinds.Tuple | kinds.Either, pointer: Any) -> list[tuple[Kind, Any]]:
         return [(part, self.at(pointer, offset)) for part, offset in kinds.placed_parts(kind)]
@@ -149,7 +153,7 @@ class Memory:
         self.context.nrt.decref(self.builder, type_of(kind), old)
 
     def field(self, kind: kinds.Object, pointer: Any, name: str) -> tuple[Kind, Any, str | None]:
-        offset, field_kind, assigned = kind.fields[name]
+        offset, field_kind, assigned, _ = kind.fields[name]
         return field_kind, self.at(pointer, offset), f"{kind.cls.__name__}.{name}" if assigned else None
 
 
@@ -158,7 +162,7 @@ class Sequence:
 
     def __init__(self, memory: Memory, kind: kinds.Sequence, header: Any) -> None:
         self.memory, self.builder, self.kind, self.header = memory, memory.builder, kind, header
-        self.region = f"items of {describe(kind.item)}" if kind.writable else None
+        self.region = f"items of {kind.table or describe(kind.item)}" if kind.writable else None
         self.header_region = f"list of {describe(kind.item)}" if kind.grows else None
 
     def get(self, part: int) -> Any:

@@ -15,8 +15,15 @@ from netsim.compiler import kinds
 from netsim.compiler.codegen.arrays import MENDS
 from netsim.compiler.codegen.calls import Session, choosers, is_constant
 from netsim.compiler.codegen.refusal import Problem
-from netsim.compiler.codegen.rewrites import drop_unreachable, routine, statements, unusable
+from netsim.compiler.codegen.statements import (
+    definition,
+    drop_unreachable,
+    routine,
+    statements,
+    unusable,
+)
 from netsim.compiler.codegen.types import ObjectType, alternatives
+from netsim.compiler.primitives import may_be_quiet
 from netsim.compiler.reach import COMPUTED, MISSING, is_namespace, is_own, is_plain_tuple, look_up
 
 _UNSUPPORTED = {
@@ -90,10 +97,6 @@ def _why_not(name: str, value: Any) -> str:
     return f"`{name}` cannot be compiled. Write it with plain loops, or do it in __init__"
 
 
-def _source(func_ir: Any, variable: Any) -> Any:
-    return ir_utils.guard(ir_utils.get_definition, func_ir, variable)
-
-
 def _follow_namespaces(func_ir: Any) -> list[Problem]:
     """Turn `module.name` and `Class.name` into globals, as the fingerprint assumes."""
     constants: dict[str, Any] = {}
@@ -119,11 +122,13 @@ def _at(statement: Any, text: str) -> Problem:
 
 def _is_none(func_ir: Any, variable: Any, arguments: Any) -> bool | None:
     """Whether a value is None, if that can be known now."""
-    value = _source(func_ir, variable)
+    value = definition(func_ir, variable)
     if isinstance(value, ir.Const | ir.Global | ir.FreeVar):
         return value.value is None if value.value is None or is_constant(value.value) else None
     found: Any = alternatives(arguments[value.index]) if isinstance(value, ir.Arg) else None
-    if getattr(value, "op", "") == "getattr" and isinstance(owner := _source(func_ir, value.value), ir.Arg):
+    if getattr(value, "op", "") == "getattr" and isinstance(
+        owner := definition(func_ir, value.value), ir.Arg
+    ):
         holder = arguments[owner.index]
         if isinstance(holder, ObjectType) and (field := holder.kind.fields.get(value.attr)):
             if kinds.is_unusable(field.kind):
@@ -133,8 +138,13 @@ def _is_none(func_ir: Any, variable: Any, arguments: Any) -> bool | None:
 
 
 def _verdict(func_ir: Any, branch: Any, arguments: Any) -> bool | None:
-    truth = _source(func_ir, branch.cond)
-    test = _source(func_ir, truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None
+    truth = definition(func_ir, branch.cond)
+    test = definition(func_ir, truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None
+    if (
+        getattr(test, "op", "") == "call"
+        and getattr(definition(func_ir, test.func), "value", 0) is may_be_quiet
+    ):
+        return Session.current.may_be_quiet
     if isinstance(test, ir.Global | ir.FreeVar) and type(test.value) in (bool, int, type(None)):
         return bool(test.value)
     if test is not None and getattr(test, "op", "") == "binop" and test.fn in (operator.is_, operator.is_not):
@@ -187,6 +197,6 @@ def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem
             problems.append(_at(statement, str(reason)))
             statement.value = unusable(statement.loc)
         is_call = isinstance(value, ir.Expr) and value.op == "call" and value.args
-        if is_call and getattr(_source(func_ir, value.func), "value", None) is np.array:
+        if is_call and getattr(definition(func_ir, value.func), "value", None) is np.array:
             _lists_to_tuples(func_ir, value.args[0])
     return problems

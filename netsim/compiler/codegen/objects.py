@@ -70,6 +70,8 @@ def _of_object(name: str, owner: ObjectType) -> Any:
             return f"{owner}.{name} {kind.reason}"
 
         def generate(memory: Memory, pointer: Any) -> Any:
+            if distance := owner.kind.fields[name].distance:
+                return memory.at(pointer, distance)
             value = memory.load(*memory.field(owner.kind, pointer, name))
             memory.context.nrt.incref(memory.builder, type_of(kind), value)
             return value

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
 from netsim.compiler import kinds, primitives
 from netsim.compiler.codegen.calls import Operation, Session, choose, generate_call, replaces
+from netsim.compiler.codegen.containers import constant
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory, Sequence, word
 from netsim.compiler.codegen.types import (
-    DOUBLE,
     POINTER,
     SequenceType,
     kind_of,
@@ -43,6 +44,10 @@ def _raveled(array: Any) -> Any:
     return array.copy().ravel()
 
 
+def _no_numbers(nothing: Any) -> Any:
+    return np.empty(0)
+
+
 def _each_part(memory: Memory, function: Any, given: Any, value: Any) -> list[Any]:
     parts = cgutils.unpack_tuple(memory.builder, value, len(given))
     return [generate_call(memory, function, (each,), [part]) for each, part in zip(given, parts, strict=True)]
@@ -59,6 +64,10 @@ def _copy_of(given: Any) -> Any:
             ),
         )
     return _copy_array if isinstance(given, types.Array) else _unchanged(given)
+
+
+replaces(payload.for_all)(lambda given: payload.copy_of if Session.current.is_lent else _unchanged(given))
+replaces(payload.for_one)(lambda given: _unchanged(given) if Session.current.is_lent else payload.copy_of)
 
 
 @replaces(payload.size_of, payload.room_for)
@@ -79,15 +88,16 @@ def _flat(given: Any) -> Any:
     if isinstance(given, types.Array | types.List | SequenceType):
         return _unchanged(given) if getattr(given, "ndim", 1) == 1 else _raveled
     parts = list(given) if isinstance(given, types.BaseTuple) else [given]
-    # An empty tuple cannot be indexed, even by code that never runs.
-    returns = types.UniTuple(types.float64, max(len(parts), 1))
+    if not parts:
+        return _no_numbers
+    returns = types.UniTuple(types.float64, len(parts))
 
     def generate(memory: Memory, value: Any) -> Any:
         values = [value] if parts == [given] else cgutils.unpack_tuple(memory.builder, value, len(parts))
         numbers = [
             generate_call(memory, float, [part], [each]) for each, part in zip(values, parts, strict=True)
         ]
-        return memory.context.make_tuple(memory.builder, returns, numbers or [DOUBLE(0)])
+        return memory.context.make_tuple(memory.builder, returns, numbers)
 
     return (
         Operation(returns, generate, NO_EFFECTS)
@@ -113,6 +123,16 @@ def _resize(items: Any, size: Any) -> Operation:
     return Operation(
         types.none, lambda memory, header, value: Sequence(memory, items.kind, header).resize(value)
     )
+
+
+@replaces(primitives.extend_blank)
+def _extend_blank(given: Any, size: Any) -> Operation:
+    def generate(memory: Memory, header: Any, count: Any) -> None:
+        (items := Sequence(memory, given.kind, header)).resize(count)
+        size = memory.builder.mul(count, word(8 * given.kind.item.words))
+        cgutils.memset(memory.builder, items.get(kinds.DATA), size, 0)
+
+    return Operation(types.none, generate)
 
 
 @replaces(primitives.discard)
@@ -163,3 +183,4 @@ def _prefetch(items: Any, index: Any) -> Operation:
 
 
 replaces(primitives.prefetch_object)(lambda record: Operation(types.none, _emit_prefetch))
+replaces(primitives.may_be_quiet)(lambda: constant(Session.current.may_be_quiet))

@@ -21,6 +21,7 @@ from netsim.compiler.codegen import indexing, lists, primitives, sums  # noqa: F
 from netsim.compiler.codegen.calls import Operation, Session, choose, perform, refused
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, Effects, labels_written
 from netsim.compiler.codegen.inference import Typed, infer
+from netsim.compiler.codegen.lanes import VARIANT, call_pure
 from netsim.compiler.codegen.lowering import lower
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Refused, message
@@ -41,9 +42,20 @@ class _Library(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         # Names are unique in this process only; a shared one could bind to another cached program's code.
         for function in self._final_module.functions:
-            if not function.is_declaration and self.name not in function.name:
+            if (
+                not function.is_declaration
+                and self.name not in function.name
+                and VARIANT not in function.name
+            ):
                 function.linkage = binding.Linkage.internal
         super()._optimize_final_module()
+        # Calls of vector variants appear only after LLVM has done its inlining.
+        for function in self._final_module.functions:
+            if VARIANT in function.name:
+                function.linkage = binding.Linkage.internal
+        passes = binding.ModulePassManager()
+        passes.add_always_inliner_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
 
 
 class _Session(Session):
@@ -92,6 +104,8 @@ class _Session(Session):
         result = cache(lambda: _lowered(typed))
 
         def generate(memory: Memory, *values: Any) -> Any:
+            if "rare_and_pure" in vars(function):
+                return call_pure(memory.context, memory.builder, result(), values)
             return memory.context.call_internal(memory.builder, result().fndesc, result().signature, values)
 
         return Operation(typed.state.return_type, generate, typed.effects)
@@ -121,6 +135,8 @@ def _compile(session: _Session, name: str) -> Program:
         response = choose(respond, (types.int64, type_of(payload)))
     if problems or response.problems or session.revisions:
         raise Refused(*problems, *response.problems)
+    session.may_be_quiet = payload != kinds.NEVER and not OUTPUT.writes <= response.effects.writes
+    session.is_lent = not any(1 in places for places in (response.effects.writes, *response.effects.groups))
     named = FunctionType(entry.__code__, entry.__globals__, name)
     named.__qualname__ = name
     if (typed := session.typed(named, (types.int64,) * 4, is_entry=True)).problems:
@@ -133,6 +149,7 @@ def _compile(session: _Session, name: str) -> Program:
     return Program(
         code,
         session.payload,
+        session.is_lent,
         labels_written(response.effects, session.effects),
         labels_written(Effects(frozenset().union(*(each.writes for each in written))), session.effects),
         session.constants,

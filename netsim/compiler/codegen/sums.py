@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import operator
 import sys
 from typing import Any
 
@@ -10,16 +12,28 @@ import numpy as np
 from numba.core import types
 
 from netsim.compiler.codegen.arrays import METHODS
-from netsim.compiler.codegen.calls import guarded, replaces
-from netsim.compiler.codegen.types import NUMBER, leaves
+from netsim.compiler.codegen.calls import guarded, keywords, replaces
+from netsim.compiler.codegen.types import NUMBER, general, leaves
 from netsim.core import payload
 
 
+def running_total(total: Any, item: Any) -> Any:
+    """One step of `sum`."""
+
+
+@replaces(running_total)
+def _running_total(total: Any, item: Any) -> Any:
+    if sys.version_info >= (3, 12) and total == general(item) == types.float64:
+        # Python now compensates for rounding, unless an item is a NumPy scalar, which cannot be told here.
+        return "`sum` of floats may round differently on the two engines. Use math.fsum"
+    return operator.add
+
+
 @guarded
-def _plain_sum(items: Any) -> Any:
-    total = 0
+def _plain_sum(items: Any, start: Any) -> Any:
+    total = start
     for item in items:
-        total = total + item
+        total = running_total(total, item)
     return total
 
 
@@ -30,13 +44,16 @@ def _number_types(items: Any) -> list[Any]:
     return found if all(isinstance(each, NUMBER) for each in found) else []
 
 
-@replaces(sum)
-def _sum(items: Any) -> Any:
-    is_of_floats = types.float64 in _number_types(items) and not isinstance(items, types.Array)
-    if is_of_floats and sys.version_info >= (3, 12):
-        # Python now compensates for rounding, unless an item is a NumPy scalar, which cannot be told here.
-        return "`sum` of floats may round differently on the two engines. Use math.fsum"
-    return _plain_sum if _number_types(items) else None
+@guarded
+def _sum_of_rows(array: Any, start: Any) -> Any:
+    total = start
+    for item in array:
+        total = total + item
+    return total
+
+
+keywords[sum] = inspect.signature(lambda iterable, start=0: None)
+replaces(sum)(lambda items, start: _sum_of_rows if isinstance(items, types.Array) else _plain_sum)
 
 
 def _exact_sum(items: Any) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -140,7 +141,7 @@ def form_of(numba_type: Any) -> Any:
     if isinstance(numba_type, types.BaseTuple):
         return tuple_class(numba_type), len(numba_type)
     if isinstance(numba_type, SequenceType):
-        return SequenceType, numba_type.kind.item, numba_type.kind.writable, numba_type.kind.grows
+        return replace(numba_type.kind, labels=())
     return types.List if isinstance(numba_type, types.List) else types.unliteral(numba_type)
 
 
@@ -151,8 +152,7 @@ def _merged(first: Any, second: Any) -> Any:
         parts = list(map(unify, first, second))
         return None if None in parts else types.BaseTuple.from_types(parts, tuple_class(first))
     if isinstance(first, SequenceType):
-        item, labels = first.kind.item, tuple(sorted({*first.kind.labels, *second.kind.labels}))
-        return type_of(kinds.Sequence(item, first.kind.writable, first.kind.grows, labels))
+        return type_of(replace(first.kind, labels=tuple(sorted({*first.kind.labels, *second.kind.labels}))))
     if isinstance(first, types.List):
         return {first.dtype: second, second.dtype: first}.get(types.undefined)
     layout = first.layout if first.layout == second.layout else "A"

@@ -15,6 +15,7 @@ from netsim.compiler.machine import PAYLOAD, Machine
 from netsim.compiler.mirror import Path
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.handover import Store, payload_for
+from netsim.engines.compiled.outbox import suits_pulling
 from netsim.engines.compiled.queue import ADVANCE, ENTRIES
 from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import Kernel
@@ -49,10 +50,7 @@ class CompiledEngine(Engine):
         started, kernel = time.perf_counter(), self.kernel
         try:
             store, machine = self._mirror()
-            while (payload := payload_for(machine, self._held)) != machine.program.payload or (
-                store.payload not in (None, payload)
-            ):
-                # The queue's memory is laid out for one type of payload, so it starts afresh.
+            while not store.suits(machine, payload := payload_for(machine, self._held)):
                 self._held, self._store, self._expected[PAYLOAD] = self.waiting(), None, payload
                 del machine
                 store, machine = self._mirror()
@@ -72,6 +70,7 @@ class CompiledEngine(Engine):
     def _mirror(self) -> tuple[Store, Machine]:
         if self._store is None:
             self._store = Store(self.kernel)
+        self._store.queue.outbox = self._store.outbox if suits_pulling(self.kernel.post) else None
         self.kernel.use(self._store.queue)
         return self._store, Machine(self.kernel, ENTRIES, self._expected)
 

@@ -12,10 +12,14 @@ from netsim.compiler.kinds import HEADER_WORDS, INT, Kind, Shelf
 from netsim.compiler.machine import Machine
 from netsim.compiler.words import Unpacker, address_of, items_of, release_lists
 from netsim.core.errors import CompileError
+from netsim.core.payload import copy_of
+from netsim.engines.compiled import calendar
 from netsim.engines.compiled.ordering import KEYS
-from netsim.engines.compiled.queue import ADOPT, ASIDE, DUE, FIRST_BUCKET, INHERITED, Queue
+from netsim.engines.compiled.outbox import Outbox
+from netsim.engines.compiled.queue import ADOPT, ASIDE, DUE, FIRST_BUCKET, INHERITED, TIMERS_LAST, Queue
 from netsim.engines.engine import Waiting
 from netsim.kernel.kernel import Kernel
+from netsim.kernel.scheduler import Timer
 
 _WAITING = ("waiting",)
 
@@ -36,25 +40,37 @@ def payload_for(machine: Machine, waiting: Waiting) -> Kind:
 
 class Store:
     def __init__(self, kernel: Kernel) -> None:
-        self.queue = Queue(kernel)
+        self.outbox = Outbox(kernel.post)
+        self.queue = Queue(kernel, self.outbox)
         self.payload: Kind | None = None
-        self._kernel = kernel
+        self.is_lent = False
+
+    def suits(self, machine: Machine, payload: Kind) -> bool:
+        """The queue's memory is laid out for one type of payload, and one way of sharing it."""
+        is_alike = self.payload is None or (self.payload, self.is_lent) == (payload, machine.program.is_lent)
+        return is_alike and payload == machine.program.payload
 
     def adopt(self, machine: Machine, waiting: Waiting) -> None:
         """Put events into the queue of a Machine that has just been made, and has room for their payloads."""
         if self.payload is None:
-            self.payload = machine.program.payload
-            weakref.finalize(self, _release, self.queue.shelves(), self.payload).atexit = False
-        header, shelves = slice(INHERITED * HEADER_WORDS, INHERITED * HEADER_WORDS + 2), []
-        for shelf, events in ((self.queue.messages, waiting.messages), (self.queue.timers, waiting.timers)):
+            self.payload, self.is_lent = machine.program.payload, machine.program.is_lent
+            weakref.finalize(
+                self, _release, (*self.queue.shelves(), self.outbox.payloads, self.outbox.spare), self.payload
+            ).atexit = False
+        filled = []
+        for shelf, index, events in (
+            (self.queue.messages, INHERITED, waiting.messages),
+            (self.queue.timers, 0, waiting.timers),
+        ):
             if events:
                 wanted = kinds.with_payload(shelf.item, self.payload)
                 table = machine.mirror.lay_out(events, wanted, _WAITING)[1]
-                shelves.append((shelf, array("q", [address_of(table), len(events)])))
-        for shelf, words in shelves:
+                header = slice(index * HEADER_WORDS, index * HEADER_WORDS + 2)
+                filled.append((shelf, header, array("q", [address_of(table), len(events)])))
+        for shelf, header, words in filled:
             shelf.headers[header] = words
         machine(ADOPT)
-        for shelf, _ in shelves:
+        for shelf, header, _ in filled:
             shelf.headers[header] = array("q", [0, 0])
 
     def waiting(self) -> Waiting:
@@ -66,10 +82,19 @@ class Store:
             return unpacker.unpack(kind, items_of(shelf.headers, index, kind)[rows])
 
         undelivered: Any = slice(None)
-        if self._kernel.is_open:
+        if queue.append_until < 0:
             keys = items_of(queue.ordering.numbers.headers, KEYS, INT)[:, 0]
             count = queue.messages.headers[DUE * HEADER_WORDS + kinds.SIZE]
             undelivered = keys[queue.position : count] & queue.ordering.index_mask
-        later = (read(queue.messages, index) for index in (ASIDE, *range(FIRST_BUCKET, queue.buckets_made)))
-        messages = read(queue.messages, DUE, undelivered) + [message for each in later for message in each]
-        return Waiting(messages, read(queue.timers, ASIDE))
+        is_filed = items_of(queue.calendar.numbers.headers, calendar.NEXT, INT)[:, 0] >= 0
+        events = read(queue.calendar.events, calendar.NEAR) + read(
+            queue.calendar.events, calendar.FILED, is_filed
+        )
+        messages = read(queue.messages, DUE, undelivered)
+        messages += read(queue.messages, ASIDE, [each.handle for each in events if each.order < TIMERS_LAST])
+        for index in range(FIRST_BUCKET, queue.buckets_made):
+            messages += read(queue.messages, index)
+        if self.is_lent:
+            messages = [each._replace(payload=copy_of(each.payload)) for each in messages]
+        timers = [Timer(time, order - TIMERS_LAST, at) for time, order, at in events if order >= TIMERS_LAST]
+        return Waiting(messages, timers)

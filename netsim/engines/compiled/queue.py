@@ -2,7 +2,8 @@
 
 A send appends its message to the bucket of the slot it will arrive in. When that slot has opened, the
 bucket is sorted once and delivered in a sweep. Timers, replies within the slot and messages for the far
-future wait *aside* in two heaps, and are merged into the sweep.
+future wait *aside* in a calendar, and are merged into the sweep. What agents send as a slot starts may skip
+all that, by way of the outbox.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from netsim.compiler import kinds
 from netsim.compiler.kinds import INT, Shelf
 from netsim.compiler.primitives import (
     discard,
+    may_be_quiet,
     prefetch,
     prefetch_object,
     root_at,
@@ -21,10 +23,11 @@ from netsim.compiler.primitives import (
 from netsim.compiler.reach import Entries
 from netsim.core.arrays import filled
 from netsim.core.hints import out_of_line
-from netsim.core.payload import copy_of
+from netsim.core.payload import copy_of, flat
 from netsim.core.time import NEVER
+from netsim.engines.compiled.calendar import Calendar
 from netsim.engines.compiled.ordering import Ordering
-from netsim.engines.compiled.sorting import heap_pop, heap_push
+from netsim.engines.compiled.outbox import Outbox
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Message, Timer
 
@@ -34,6 +37,9 @@ _SLOTS_AHEAD = 4096
 _SPARE_ROOM = 2_000_000
 _CACHED_MESSAGES, _LOOKAHEAD = 8192, 8
 DUE, ASIDE, INHERITED, FIRST_BUCKET = range(4)
+FREE_BUCKETS, FREE_PLACES = range(2)
+TIMERS_LAST = 2**62
+"""Added to a timer's order in the calendar, where a message has its own order and its place ASIDE."""
 
 
 def entry(address: int, command: int, first: int, second: int) -> int:
@@ -52,12 +58,23 @@ def entry(address: int, command: int, first: int, second: int) -> int:
 
 
 def initiate(address: int) -> None:
-    kernel = root_at(address)
-    kernel.draw_crashes()
-    kernel.open_slot()
-    kernel.ring(Timer(0, 0, 0))
-    kernel.obey(0, 0)
-    kernel.close_slot()
+    _call_each_handler(root_at(address))
+
+
+def _call_each_handler(kernel: Kernel) -> None:
+    agent, net = kernel.agents[0], kernel.net
+    agent.on_start(net)
+    agent.on_restart(net)
+    agent.on_slot_start(net)
+    agent.on_slot_end(net)
+    agent.on_timer(net, kernel.count)
+    flat(agent.estimate())
+    kernel.post.set_out(0, 0)
+    kernel.post.journey(0, 0, False)
+    if kernel.world is not None:
+        kernel.world.advance(0)
+        kernel.world.settle(0)
+        kernel.world.rest(0)
 
 
 def respond(address: int, payload: Any) -> None:
@@ -69,20 +86,22 @@ ENTRIES = Entries(entry, initiate, respond)
 
 
 class Queue:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, outbox: Outbox | None) -> None:
         self.bytes_per_event = 100
         self.messages = Shelf(
             kinds.Tuple(Message, (INT, INT, INT, INT, kinds.Payload())), FIRST_BUCKET + _SLOTS_AHEAD
         )
-        self.timers = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), FIRST_BUCKET)
-        self.free_buckets = Shelf(INT, 1)
+        self.timers = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), 1)
+        """Those that are inherited."""
+        self.calendar = Calendar()
+        self.outbox = outbox
+        self.free = Shelf(INT, 2)
         self.bucket_of = filled(_SLOTS_AHEAD)
         self.buckets_made = FIRST_BUCKET
         self.slot_length = kernel.clock.slot_length
         self.slot = kernel.clock.slot
         self.horizon = kernel.clock.slot_end()
         self.append_until = -1 if kernel.is_open else self.horizon
-        self.first_aside = NEVER
         self.position = 0
         self.budget = 0
         self.is_quiet = False
@@ -91,6 +110,8 @@ class Queue:
     def push_message(self, message: Message) -> None:
         if message.time <= self.append_until:
             self.messages[DUE].append(message)
+        elif message.time <= self.horizon:
+            self.push_aside(message)
         else:
             self.push_later(message)
 
@@ -101,7 +122,7 @@ class Queue:
             return self.push_aside(message)
         bucket = self.bucket_of[slot & (_SLOTS_AHEAD - 1)]
         if not bucket:
-            free = self.free_buckets[0]
+            free = self.free[FREE_BUCKETS]
             if not len(free):
                 free.append(self.buckets_made)
                 self.buckets_made += 1
@@ -109,15 +130,21 @@ class Queue:
         self.messages[bucket].append(message)
 
     def push_aside(self, message: Message) -> None:
-        heap_push(self.messages[ASIDE], message)
-        self.first_aside = min(self.first_aside, message.time)
+        aside, free = self.messages[ASIDE], self.free[FREE_PLACES]
+        if len(free):
+            aside[place := free.pop()] = message
+        else:
+            place = len(aside)
+            aside.append(message)
+        self.calendar.push(Timer(message.time, message.order, place))
 
     def push_timer(self, timer: Timer) -> None:
-        heap_push(self.timers[ASIDE], timer)
-        self.first_aside = min(self.first_aside, timer.time)
+        self.calendar.push(Timer(timer.time, timer.order + TIMERS_LAST, timer.handle))
 
     @out_of_line
     def start_agents(self, kernel: Kernel) -> None:
+        if self.outbox is not None and may_be_quiet():
+            self.outbox.open(kernel.post, len(self.messages[DUE]))
         # The hottest loops count by hand, which Numba compiles more tightly than `range`.
         agent = 0
         while agent < kernel.count:
@@ -138,10 +165,12 @@ class Queue:
                 kernel.draw_crashes()
                 if kernel.forgotten_count:
                     return
+                if self.outbox is not None and may_be_quiet():
+                    self.outbox.is_wanted = self.is_unobserved(until)
                 kernel.open_slot()
                 until = min(until, kernel.lookout.pause_at[0])
                 if kernel.ignores_slots and self.is_empty():
-                    clock.skip_to_slot_of(min(self.first_aside, until))
+                    clock.skip_to_slot_of(min(self.calendar.first, until))
                     self.slot, self.horizon = clock.slot, clock.slot_end()
                 self.sort_due(kernel, until)
             self.sweep(kernel, min(until, self.horizon))
@@ -155,7 +184,7 @@ class Queue:
             kernel.close_slot()
 
     def is_empty(self) -> bool:
-        free = len(self.free_buckets[0])
+        free = len(self.free[FREE_BUCKETS])
         return len(self.messages[DUE]) == 0 and free == self.buckets_made - FIRST_BUCKET
 
     def take_next_bucket(self, waiting: int) -> None:
@@ -169,20 +198,27 @@ class Queue:
         if bucket:
             swap(self.messages[DUE], self.messages[bucket])
             self.bucket_of[self.slot & (_SLOTS_AHEAD - 1)] = 0
-            self.free_buckets[0].append(bucket)
+            self.free[FREE_BUCKETS].append(bucket)
             if is_wasteful:
                 discard(self.messages[bucket])
 
+    def is_unobserved(self, until: int) -> bool:
+        """Whether nothing but quiet handlers will run in the rest of this slot."""
+        return self.is_quiet and self.horizon <= until and self.horizon < self.calendar.first
+
     def sort_due(self, kernel: Kernel, until: int) -> None:
-        due = self.messages[DUE]
+        due, is_unobserved = self.messages[DUE], self.is_unobserved(until)
+        if self.outbox is not None and may_be_quiet():
+            self.budget -= self.outbox.close(kernel, due, is_unobserved)
         self.append_until = -1
         self.position = 0
-        is_unobserved = self.is_quiet and self.horizon <= until and self.horizon < self.first_aside
+        if not len(due):
+            return
         if not self.ordering.arrange(due, kernel.post, is_unobserved):
             for index in range(len(due)):
                 self.push_aside(due[index])
             due.clear()
-        elif is_unobserved:
+        elif may_be_quiet() and is_unobserved:
             self.sweep_quietly(kernel)
 
     @out_of_line
@@ -197,22 +233,23 @@ class Queue:
     @out_of_line
     def sweep(self, kernel: Kernel, until: int) -> None:
         due, keys, mask = self.messages[DUE], self.ordering.keys, self.ordering.index_mask
-        position, count = self.position, len(due)
-        while position < count:
+        while (position := self.position) < (count := len(due)):
             if mask > _CACHED_MESSAGES and position + 3 * _LOOKAHEAD < count:
                 self.look_ahead(kernel, position)
             message = due[keys[position] & mask]
             if message.time > until:
                 break
-            if message.time >= self.first_aside:
+            if message.time >= self.calendar.first:
                 self.run_aside(kernel, message.time, message.order)
                 if self.budget <= 0:
                     break
-            kernel.deliver(message)
-            position += 1
-        self.position = position
-        if until >= self.first_aside:
+            self.position = position + 1
+            self.deliver(kernel, message)
+        if until >= self.calendar.first:
             self.run_aside(kernel, until, NEVER)
+
+    def deliver(self, kernel: Kernel, message: Message) -> None:
+        kernel.deliver(message)
 
     def look_ahead(self, kernel: Kernel, position: int) -> None:
         """A large sweep jumps about in memory, so fetch the message, then its link, then its agent."""
@@ -227,30 +264,24 @@ class Queue:
     @out_of_line
     def run_aside(self, kernel: Kernel, time: int, order: int) -> None:
         """Run what waits aside and comes before the delivery with this time and order."""
-        replies, timers = self.messages[ASIDE], self.timers[ASIDE]
-        while self.budget > 0:
-            next_reply = replies[0].time if len(replies) else NEVER
-            next_timer = timers[0].time if len(timers) else NEVER
-            self.first_aside = min(next_reply, next_timer)
-            if self.first_aside > time:
-                return
-            if next_reply <= next_timer:
-                if next_reply == time and replies[0].order > order:
-                    return
-                kernel.deliver(heap_pop(replies))
-            else:
-                if next_timer == time and order != NEVER:
-                    return
-                kernel.ring(heap_pop(timers))
+        calendar = self.calendar
+        while self.budget > 0 and calendar.comes_before(time, order):
             self.budget -= 1
+            event = calendar.pop()
+            if event.order >= TIMERS_LAST:
+                kernel.ring(event)
+            else:
+                self.free[FREE_PLACES].append(event.handle)
+                self.deliver(kernel, self.messages[ASIDE][event.handle])
 
     @out_of_line
     def adopt(self) -> None:
         """Take on the events that another engine left waiting."""
         for time, order, arc, slot, payload in self.messages[INHERITED]:
             self.push_aside(Message(time, order, arc, slot, copy_of(payload)))
-        for timer in self.timers[INHERITED]:
+        for timer in self.timers[0]:
             self.push_timer(timer)
 
     def shelves(self) -> tuple[Shelf, ...]:
-        return self.messages, self.timers, self.free_buckets, self.ordering.numbers
+        own = self.messages, self.timers, self.free, self.ordering.numbers
+        return *own, self.calendar.events, self.calendar.numbers

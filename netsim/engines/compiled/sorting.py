@@ -1,11 +1,10 @@
-"""The queue's two orderings: a sort for a slot's messages, and a heap for everything else."""
-
-from typing import Any
+"""Sorts the keys of a slot's messages."""
 
 from netsim.compiler.primitives import bit_length, resize
 from netsim.core.hints import out_of_line
 
 
+@out_of_line
 def sort_keys(keys: list[int], spare: list[int], counts: list[int], low: int, high: int) -> None:
     """Sort distinct keys under 2**high, which are already in order by their lowest `low` bits.
 
@@ -72,34 +71,3 @@ def _insert(keys: list[int], allowance: int) -> bool:
             if allowance < 0:
                 return False
     return True
-
-
-def _precedes(first: Any, second: Any) -> bool:
-    return (first.time < second.time) | ((first.time == second.time) & (first.order < second.order))
-
-
-@out_of_line
-def heap_push(heap: list[Any], event: Any) -> None:
-    heap.append(event)
-    _raise(heap, len(heap) - 1, event)
-
-
-def heap_pop(heap: list[Any]) -> Any:
-    top, last = heap[0], heap.pop()
-    size, hole = len(heap), 0
-    if size:
-        # The last event belongs near the bottom, so the hole goes all the way down without looking at it.
-        while 2 * hole + 1 < size:
-            child = 2 * hole + 1
-            child += int(_precedes(heap[min(child + 1, size - 1)], heap[child]))
-            heap[hole] = heap[child]
-            hole = child
-        _raise(heap, hole, last)
-    return top
-
-
-def _raise(heap: list[Any], hole: int, event: Any) -> None:
-    while hole > 0 and _precedes(event, heap[(hole - 1) >> 1]):
-        heap[hole] = heap[(hole - 1) >> 1]
-        hole = (hole - 1) >> 1
-    heap[hole] = event
