@@ -18,8 +18,8 @@ class Program(NamedTuple):
     code: Any
     """Numba's CompileResult."""
     payload: Kind
-    is_lent: bool
-    """Whether the receivers of a broadcast share one copy."""
+    habits: tuple[bool, bool]
+    """Whether the receivers of a broadcast share one copy, and whether the calendar is used."""
     written_on_message: frozenset[str]
     """The labels of the attributes and objects that `on_message` may change."""
     written: frozenset[str]

@@ -11,6 +11,10 @@ def may_be_quiet() -> Any:
     """Whether there are messages, and `on_message` neither sends nor sets timers. Known while compiling."""
 
 
+def uses_calendar() -> Any:
+    """Whether any handler sets timers or answers messages. Known while compiling."""
+
+
 def resize(items: list[Any], size: int) -> None:
     """Set the length of a list of numbers. New items hold anything."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import lru_cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -41,10 +42,12 @@ class Session:
         self.revisions: dict[str, Kind] = {}
         """The attributes that are given more than their layout has room for."""
         self.constants: list[Any] = []
-        self.may_be_quiet = False
+        self.facts: dict[Any, bool] = {}
+        """The answers of the primitives that ask about the program."""
         self.is_lent = False
         """Whether `on_message` neither changes nor keeps its payload."""
         self.chosen: dict[Any, Operation] = {}
+        self.signatures: dict[Any, Any] = {}
 
     def compiled(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
         raise NotImplementedError
@@ -89,6 +92,11 @@ def raising(error: type[Exception], text: str) -> Operation:
     return Operation(NEVER, generate, NO_EFFECTS)
 
 
+@lru_cache(maxsize=4096)
+def _remembered(function: Any) -> inspect.Signature:
+    return inspect.signature(function, follow_wrapped=False)
+
+
 def name_of(function: Any) -> str:
     return getattr(function, "__name__", str(function))
 
@@ -112,7 +120,7 @@ def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
 def _replacement(function: Any, arguments: tuple[Any, ...]) -> Operation:
     for chooser in choosers[function]:
         try:
-            inspect.signature(chooser).bind(*arguments)
+            _remembered(chooser).bind(*arguments)
         except TypeError:
             continue
         if isinstance(chosen := chooser(*arguments), str):
@@ -182,7 +190,7 @@ class Routine(Named, types.Callable):
         if self.function in keywords or self.function in choosers:
             found = keywords.get(self.function)
         else:
-            found = inspect.signature(self.function, follow_wrapped=False)
+            found = (_remembered if is_own(self.function) else _remembered.__wrapped__)(self.function)
         listed = list(found.parameters.values())[self.receiver is not None :] if found else []
         return found and found.replace(parameters=listed)
 

@@ -13,14 +13,14 @@ from numba.core.registry import cpu_target
 from numba.core.typed_passes import type_inference_stage
 
 from netsim.compiler.codegen import rewrites
-from netsim.compiler.codegen.calls import Operation, Routine, choose, refused
+from netsim.compiler.codegen.calls import Operation, Routine, Session, choose, refused
 from netsim.compiler.codegen.containers import check_item
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, RESULT, Effects, Tracker
 from netsim.compiler.codegen.frontend import translate
 from netsim.compiler.codegen.names import settle_names
 from netsim.compiler.codegen.objects import assignment, attribute
 from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
-from netsim.compiler.codegen.statements import statements
+from netsim.compiler.codegen.statements import statements, variables_of
 from netsim.compiler.codegen.types import (
     NEVER,
     NUMBER,
@@ -37,6 +37,7 @@ from netsim.core import random
 
 _FAILURES = NumbaError, UnsupportedBytecodeError, NotImplementedError, AssertionError, TypeError
 _FAILURES += AttributeError, KeyError
+_on_numbers: dict[Any, Any] = {}
 _LOCAL_TYPES: dict[Any, Any] = {random.bits: {"z": types.uint64, "word": types.int64}}
 
 
@@ -75,7 +76,17 @@ class _Typing(typing.Context):
             return typing.signature(NEVER, *arguments)
         if isinstance(callee, Routine):
             return callee.get_call_type(self, arguments, named)
-        return super().resolve_function_type(callee, arguments, named)
+        if named or not all(isinstance(each, (*NUMBER, Mirrored)) for each in arguments):
+            return super().resolve_function_type(callee, arguments, named)
+        # Numba tries every form of an operator, NumPy's included, each time that it is asked.
+        known = (
+            Session.current.signatures
+            if any(isinstance(each, Mirrored) for each in arguments)
+            else _on_numbers
+        )
+        if (key := (callee, tuple(arguments))) not in known:
+            known[key] = super().resolve_function_type(callee, arguments, named)
+        return known[key]
 
 
 @dataclass
@@ -102,12 +113,10 @@ def _prepared(function: Any, arguments: Any, flags: Any, library: Any, is_guarde
     rewrites.operators_to_calls(func_ir, is_guarded)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     func_ir._reset_analysis_variables()
-    for step in (
-        untyped_passes.GenericRewrites,
-        untyped_passes.RewriteDynamicRaises,
-        untyped_passes.ReconstructSSA,
-    ):
-        step().run_pass(state)
+    if is_guarded or statements(func_ir, ir.Raise):
+        untyped_passes.GenericRewrites().run_pass(state)
+        untyped_passes.RewriteDynamicRaises().run_pass(state)
+    untyped_passes.ReconstructSSA().run_pass(state)
     return state, problems
 
 
@@ -151,7 +160,7 @@ def _survey(state: Any, is_guarded: bool, tracker: Tracker) -> Iterator[Problem]
         return ("variable", variable.name) if variable and _holds_memory(typemap[variable.name]) else None
 
     for statement in statements(state.func_ir, ir.Inst):
-        variables = statement.list_vars()
+        variables = variables_of(statement)
         target, value = getattr(statement, "target", None), getattr(statement, "value", None)
         if any(typemap.get(each.name, types.unknown) == types.unknown for each in variables):
             continue

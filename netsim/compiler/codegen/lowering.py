@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from llvmlite.ir import MDValue
-from numba.core import cgutils, ir, lowering, postproc, typed_passes, types
+from numba.core import cgutils, ir, ir_utils, lowering, postproc, typed_passes, types
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.callconv import CPUCallConv, excinfo_ptr_t
 from numba.core.cpu import CPUContext
@@ -17,7 +17,7 @@ from netsim.compiler.codegen.calls import Routine, perform
 from netsim.compiler.codegen.inference import Typed, located, planned
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
-from netsim.compiler.codegen.types import NEVER, EitherType, ObjectType, SequenceType
+from netsim.compiler.codegen.types import NEVER, NUMBER, EitherType, Mirrored, ObjectType, SequenceType
 from netsim.compiler.kinds import bytes_behind
 from netsim.compiler.reach import is_own
 
@@ -115,6 +115,14 @@ class _Lower(lowering.Lower):
         super().init()
         self.context.lowering = self
 
+    def lower_block(self, block: Any) -> None:
+        """Numba's own prepares, for each statement, an account of errors that nobody reads."""
+        self.pre_block(block)
+        for statement in block.body:
+            self.loc = statement.loc
+            self.lower_inst(statement)
+        self.post_block(block)
+
     def lower_inst(self, statement: Any) -> None:
         try:
             self._lower_statement(statement)
@@ -126,7 +134,10 @@ class _Lower(lowering.Lower):
 
     def _lower_statement(self, statement: Any) -> None:
         if (found := planned(statement, self.fndesc.typemap, self.context.is_guarded)) is None:
-            return super().lower_inst(statement)
+            if type(statement) is not ir.Assign:
+                return super().lower_inst(statement)
+            value = self.lower_assign(self.typeof(statement.target.name), statement)
+            return self.storevar(value, statement.target.name)
         operation, operands = found
         call = statement.value if isinstance(statement, ir.Assign) else None
         if getattr(call, "op", "") == "call" and isinstance(callee := self.typeof(call.func.name), Routine):  # type: ignore[union-attr]
@@ -144,14 +155,23 @@ class _Lower(lowering.Lower):
             )
 
     def lower_binop(self, result_type: Any, expr: Any, function: Any) -> Any:
-        returns = self.fndesc.calltypes[expr].return_type
-        if not isinstance(returns, types.Integer) or function not in _WRAPPING:
+        signature = self.fndesc.calltypes[expr]
+        if not all(isinstance(each, NUMBER) for each in signature.args):
             return super().lower_binop(result_type, expr, function)
-        # Unlike Numba's own arithmetic this may wrap around, which the random function relies on.
-        left, right = (self._cast_var(each, types.int64) for each in (expr.lhs, expr.rhs))
-        return self.context.cast(
-            self.builder, getattr(self.builder, _WRAPPING[function])(left, right), returns, result_type
-        )
+        values = [self._cast_var(*each) for each in zip((expr.lhs, expr.rhs), signature.args, strict=True)]
+        if isinstance(signature.return_type, types.Integer) and function in _WRAPPING:
+            # Unlike Numba's own arithmetic this may wrap around, which the random function relies on.
+            value = getattr(self.builder, _WRAPPING[function])(*values)
+        else:
+            value = self.context.get_function(function, signature)(self.builder, values)
+        return self.context.cast(self.builder, value, signature.return_type, result_type)
+
+    def lower_getitem(self, result_type: Any, expr: Any, owner: Any, index: Any, signature: Any) -> Any:
+        if not isinstance(self.typeof(owner.name), Mirrored):
+            return super().lower_getitem(result_type, expr, owner, index, signature)
+        values = self.loadvar(owner.name), self._cast_var(index, types.int64)
+        value = self.context.get_function(operator.getitem, signature)(self.builder, values)
+        return self.context.cast(self.builder, value, signature.return_type, result_type)
 
 
 class _Lowering(typed_passes.NativeLowering):
@@ -163,8 +183,13 @@ def lower(typed: Typed) -> Any:
     state = typed.state
     # This context is already the function's own copy.
     state.targetctx.__class__, state.targetctx.is_guarded = _Context, typed.is_guarded
-    typed_passes.PreLowerStripPhis().run_pass(state)
-    postproc.PostProcessor(state.func_ir).run(emit_dels=True)
+    typed_passes.PreLowerStripPhis()._strip_phi_nodes(state.func_ir)
+    state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+    state.func_ir._reset_analysis_variables()
+    if any(
+        state.targetctx.data_model_manager[each].contains_nrt_meminfo() for each in {*state.typemap.values()}
+    ):
+        postproc.PostProcessor(state.func_ir).run(emit_dels=True)
     _Lowering().run_pass(state)
     typed_passes.NoPythonBackend().run_pass(state)
     return state.cr

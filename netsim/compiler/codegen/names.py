@@ -18,12 +18,14 @@ from netsim.compiler.codegen.refusal import Problem
 from netsim.compiler.codegen.statements import (
     definition,
     drop_unreachable,
+    global_value,
+    is_expression,
     routine,
     statements,
     unusable,
 )
 from netsim.compiler.codegen.types import ObjectType, alternatives
-from netsim.compiler.primitives import may_be_quiet
+from netsim.compiler.primitives import may_be_quiet, uses_calendar
 from netsim.compiler.reach import COMPUTED, MISSING, is_namespace, is_own, is_plain_tuple, look_up
 
 _UNSUPPORTED = {
@@ -140,11 +142,9 @@ def _is_none(func_ir: Any, variable: Any, arguments: Any) -> bool | None:
 def _verdict(func_ir: Any, branch: Any, arguments: Any) -> bool | None:
     truth = definition(func_ir, branch.cond)
     test = definition(func_ir, truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None
-    if (
-        getattr(test, "op", "") == "call"
-        and getattr(definition(func_ir, test.func), "value", 0) is may_be_quiet
-    ):
-        return Session.current.may_be_quiet
+    asked = global_value(func_ir, test.func) if is_expression(test, "call") else None
+    if asked is may_be_quiet or asked is uses_calendar:
+        return Session.current.facts[asked]
     if isinstance(test, ir.Global | ir.FreeVar) and type(test.value) in (bool, int, type(None)):
         return bool(test.value)
     if test is not None and getattr(test, "op", "") == "binop" and test.fn in (operator.is_, operator.is_not):

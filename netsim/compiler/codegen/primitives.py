@@ -183,4 +183,5 @@ def _prefetch(items: Any, index: Any) -> Operation:
 
 
 replaces(primitives.prefetch_object)(lambda record: Operation(types.none, _emit_prefetch))
-replaces(primitives.may_be_quiet)(lambda: constant(Session.current.may_be_quiet))
+replaces(primitives.may_be_quiet)(lambda: constant(Session.current.facts[primitives.may_be_quiet]))
+replaces(primitives.uses_calendar)(lambda: constant(Session.current.facts[primitives.uses_calendar]))

@@ -27,6 +27,7 @@ from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Refused, message
 from netsim.compiler.codegen.types import describe, kind_of, type_of
 from netsim.compiler.outcome import Layout, Outcome, Program, Refusal, Revision
+from netsim.compiler.primitives import may_be_quiet, uses_calendar
 from netsim.compiler.reach import is_own
 from netsim.core.context import Context
 
@@ -90,6 +91,8 @@ class _Session(Session):
             return refused(
                 "a timer's tag must be a number in compiled code. Use a constant such as RETRY = 1"
             )
+        if function is Context.set_timer:
+            return self._later(function, arguments)
         if function in _SENDS:
             return self._send(function, arguments)
         operation = self._call(function, arguments)
@@ -111,14 +114,18 @@ class _Session(Session):
         return Operation(typed.state.return_type, generate, typed.effects)
 
     def _send(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
-        """A send cannot be typed until all that the program sends is known."""
         if (kind := kind_of(arguments[-2])) is None:
             return refused(
                 f"a {describe(arguments[-2])} cannot be sent. Send numbers, NumPy arrays and NamedTuples"
             )
         if not kinds.is_value(wider := kinds.join(self.payload, kind)):
             return refused("too many types of message are sent. Use one NamedTuple with a kind field")
-        self.payload, call = wider, cache(lambda: self._call(function, arguments))
+        self.payload = wider
+        return self._later(function, arguments)
+
+    def _later(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
+        """What reaches the queue is typed once all the handlers have been, since they shape it."""
+        call = cache(lambda: self._call(function, arguments))
         return Operation(types.none, lambda memory, *values: perform(memory, call(), values), OUTPUT)
 
 
@@ -135,7 +142,9 @@ def _compile(session: _Session, name: str) -> Program:
         response = choose(respond, (types.int64, type_of(payload)))
     if problems or response.problems or session.revisions:
         raise Refused(*problems, *response.problems)
-    session.may_be_quiet = payload != kinds.NEVER and not OUTPUT.writes <= response.effects.writes
+    answers = OUTPUT.writes <= response.effects.writes
+    session.facts[may_be_quiet] = payload != kinds.NEVER and not answers
+    session.facts[uses_calendar] = answers or any(key[0] is Context.set_timer for key in session.chosen)
     session.is_lent = not any(1 in places for places in (response.effects.writes, *response.effects.groups))
     named = FunctionType(entry.__code__, entry.__globals__, name)
     named.__qualname__ = name
@@ -149,7 +158,7 @@ def _compile(session: _Session, name: str) -> Program:
     return Program(
         code,
         session.payload,
-        session.is_lent,
+        (session.is_lent, session.facts[uses_calendar]),
         labels_written(response.effects, session.effects),
         labels_written(Effects(frozenset().union(*(each.writes for each in written))), session.effects),
         session.constants,

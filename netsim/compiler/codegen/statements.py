@@ -54,13 +54,22 @@ def global_value(func_ir: Any, variable: Any) -> Any:
     return found.value if isinstance(found, ir.Global | ir.FreeVar) else None
 
 
+def _variables_in(part: Any) -> list[Any]:
+    if isinstance(part, ir.Var):
+        return [part]
+    if isinstance(part, ir.Expr):
+        part = list(part._kws.values())
+    return [each for inner in part for each in _variables_in(inner)] if type(part) in (list, tuple) else []
+
+
+def variables_of(statement: Any) -> list[Any]:
+    """As `list_vars`, which is slow."""
+    is_assign = type(statement) is ir.Assign
+    return [statement.target, *_variables_in(statement.value)] if is_assign else statement.list_vars()
+
+
 def reads(statement: Any) -> list[str]:
-    if not isinstance(statement, ir.Assign):
-        return [variable.name for variable in statement.list_vars()]
-    value = statement.value
-    if isinstance(value, ir.Var):
-        return [value.name]
-    return [variable.name for variable in value.list_vars()] if isinstance(value, ir.Inst) else []
+    return [each.name for each in variables_of(statement)[type(statement) is ir.Assign :]]
 
 
 def drop_unreachable(func_ir: Any) -> None:

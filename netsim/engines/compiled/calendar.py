@@ -6,7 +6,7 @@ of the *year*, and a bit marks each day that has a chain. Today's events are *ne
 
 from netsim.compiler import kinds
 from netsim.compiler.kinds import INT, Shelf
-from netsim.compiler.primitives import bit_length, extend_blank
+from netsim.compiler.primitives import bit_length, extend_blank, uses_calendar
 from netsim.core.hints import out_of_line
 from netsim.core.time import NEVER
 from netsim.kernel.scheduler import Timer
@@ -25,22 +25,22 @@ class Calendar:
     def __init__(self) -> None:
         self.events = Shelf(kinds.Tuple(Timer, (INT, INT, INT)), 3)
         self.numbers = Shelf(INT, 3)
-        self.first = NEVER
-        """The time of the earliest event, which is always near."""
+        self.first, self.first_order, self.first_handle = NEVER, NEVER, 0
+        """The earliest event, which is kept out of the heap."""
         self.day_bits, self.year_bits, self.today = _ONE_LONG_DAY, 0, 0
         self.filed = self.free = 0
         self.tuned_at, self.taken, self.tune_after = 0, 0, 64
 
     def comes_before(self, time: int, order: int) -> bool:
-        return self.first < time or (self.first == time and self.events[NEAR][0].order < order)
+        return self.first < time or (self.first == time and self.first_order < order)
 
-    @out_of_line
     def push(self, event: Timer) -> None:
+        if not uses_calendar():
+            return self.keep_near(event)
         day = event.time >> self.day_bits
         if day <= self.today or self.first == NEVER:
             self.today = day if self.first == NEVER else self.today
-            self.first = min(self.first, event.time)
-            return _heap_push(self.events[NEAR], event)
+            return self.keep_near(event)
         filed, following, chains = self.events[FILED], self.numbers[NEXT], self.numbers[_CHAINS]
         day &= len(chains) - 1
         if place := self.free:
@@ -54,25 +54,45 @@ class Calendar:
         self.numbers[_MARKS][day >> 5] |= 1 << (day & 31)
         self.filed += 1
 
+    def keep_near(self, event: Timer) -> None:
+        if self.first == NEVER:
+            self.first, self.first_order, self.first_handle = event
+        else:
+            self.keep_near_among_others(event)
+
+    @out_of_line
+    def keep_near_among_others(self, event: Timer) -> None:
+        if _precedes(event, first := self.earliest()):
+            self.first, self.first_order, self.first_handle = event
+            event = first
+        self.events[NEAR].append(event)
+        _raise(self.events[NEAR], len(self.events[NEAR]) - 1, event)
+
+    def earliest(self) -> Timer:
+        return Timer(self.first, self.first_order, self.first_handle)
+
     def pop(self) -> Timer:
-        near = self.events[NEAR]
-        event = _heap_pop(near)
-        if not len(near) and self.filed:
-            self.turn_page()
-        self.first = near[0].time if len(near) else NEVER
+        near, event = self.events[NEAR], self.earliest()
+        if len(near):
+            self.first, self.first_order, self.first_handle = _heap_pop(near)
+        else:
+            self.first = self.first_order = NEVER
+            if uses_calendar() and self.filed:
+                self.turn_page()
         self.taken += 1
-        if self.taken >= self.tune_after:
+        if uses_calendar() and self.taken >= self.tune_after:
             self.tune(event.time)
         return event
 
     def turn_page(self) -> None:
         """Go on to the next day that has events."""
         marks, day = self.numbers[_MARKS], self.today
-        while not len(self.events[NEAR]):
+        while self.first == NEVER:
             if day - self.today > 32 * len(marks):
                 return self.refile(self.day_bits, self.year_bits)
             day += 1
-            if ahead := marks[(day >> 5) & (len(marks) - 1)] >> (day & 31):
+            word, mask = day >> 5, len(marks) - 1
+            if ahead := (marks[word & mask] | marks[(word + 1) & mask] << 32) >> (day & 31):
                 day += bit_length(ahead & -ahead) - 1
                 self.bring_near(day)
             else:
@@ -86,7 +106,7 @@ class Calendar:
         while place:
             event, after = filed[place - 1], following[place - 1]
             if event.time >> self.day_bits == day:
-                _heap_push(self.events[NEAR], event)
+                self.keep_near(event)
                 following[place - 1], self.free = ~self.free, place
                 self.filed -= 1
             else:
@@ -99,7 +119,7 @@ class Calendar:
     def tune(self, now: int) -> None:
         """Fit the day to the recent gaps between events, and the year to a few times their mean wait."""
         count = self.filed + len(self.events[NEAR])
-        year_bits = min(bit_length(count) + 5, _MOST_DAY_BITS)
+        year_bits = min(bit_length(count | _FEW) + 4, _MOST_DAY_BITS)
         day_bits = max(bit_length((now - self.tuned_at) // self.taken) + bit_length(count) + 1 - year_bits, 0)
         day_bits = _ONE_LONG_DAY if count < _FEW else min(day_bits, _ONE_LONG_DAY)
         self.tuned_at, self.taken, self.tune_after = now, 0, 4 * count + 1024
@@ -110,6 +130,8 @@ class Calendar:
     def refile(self, day_bits: int, year_bits: int) -> None:
         near, filed, loose = self.events[NEAR], self.events[FILED], self.events[_LOOSE]
         earliest = NEVER
+        if self.first != NEVER:
+            near.append(self.earliest())
         for index in range(len(filed) + len(near)):
             if index >= len(filed) or self.numbers[NEXT][index] >= 0:
                 loose.append(event := filed[index] if index < len(filed) else near[index - len(filed)])
@@ -120,7 +142,8 @@ class Calendar:
         self.numbers[NEXT].clear()
         extend_blank(self.numbers[_CHAINS], 1 << year_bits)
         extend_blank(self.numbers[_MARKS], 1 << (year_bits - 5))
-        self.day_bits, self.year_bits, self.first, self.filed, self.free = day_bits, year_bits, NEVER, 0, 0
+        self.day_bits, self.year_bits, self.filed, self.free = day_bits, year_bits, 0, 0
+        self.first = self.first_order = NEVER
         for index in range(len(loose)):
             self.push(loose[index])
         loose.clear()
@@ -128,11 +151,6 @@ class Calendar:
 
 def _precedes(first: Timer, second: Timer) -> bool:
     return (first.time < second.time) | ((first.time == second.time) & (first.order < second.order))
-
-
-def _heap_push(heap: list[Timer], event: Timer) -> None:
-    heap.append(event)
-    _raise(heap, len(heap) - 1, event)
 
 
 def _heap_pop(heap: list[Timer]) -> Timer:

@@ -13,6 +13,7 @@ from netsim.compiler.machine import Machine
 from netsim.compiler.words import Unpacker, address_of, items_of, release_lists
 from netsim.core.errors import CompileError
 from netsim.core.payload import copy_of
+from netsim.core.time import NEVER
 from netsim.engines.compiled import calendar
 from netsim.engines.compiled.ordering import KEYS
 from netsim.engines.compiled.outbox import Outbox
@@ -43,17 +44,17 @@ class Store:
         self.outbox = Outbox(kernel.post)
         self.queue = Queue(kernel, self.outbox)
         self.payload: Kind | None = None
-        self.is_lent = False
+        self.habits = False, False
 
     def suits(self, machine: Machine, payload: Kind) -> bool:
         """The queue's memory is laid out for one type of payload, and one way of sharing it."""
-        is_alike = self.payload is None or (self.payload, self.is_lent) == (payload, machine.program.is_lent)
+        is_alike = self.payload is None or (self.payload, self.habits) == (payload, machine.program.habits)
         return is_alike and payload == machine.program.payload
 
     def adopt(self, machine: Machine, waiting: Waiting) -> None:
         """Put events into the queue of a Machine that has just been made, and has room for their payloads."""
         if self.payload is None:
-            self.payload, self.is_lent = machine.program.payload, machine.program.is_lent
+            self.payload, self.habits = machine.program.payload, machine.program.habits
             weakref.finalize(
                 self, _release, (*self.queue.shelves(), self.outbox.payloads, self.outbox.spare), self.payload
             ).atexit = False
@@ -90,11 +91,12 @@ class Store:
         events = read(queue.calendar.events, calendar.NEAR) + read(
             queue.calendar.events, calendar.FILED, is_filed
         )
+        events += [queue.calendar.earliest()] * (queue.calendar.first != NEVER)
         messages = read(queue.messages, DUE, undelivered)
         messages += read(queue.messages, ASIDE, [each.handle for each in events if each.order < TIMERS_LAST])
         for index in range(FIRST_BUCKET, queue.buckets_made):
             messages += read(queue.messages, index)
-        if self.is_lent:
+        if self.habits[0]:
             messages = [each._replace(payload=copy_of(each.payload)) for each in messages]
         timers = [Timer(time, order - TIMERS_LAST, at) for time, order, at in events if order >= TIMERS_LAST]
         return Waiting(messages, timers)
