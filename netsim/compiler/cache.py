@@ -23,6 +23,7 @@ import platformdirs
 
 from netsim.compiler.outcome import Layout, Outcome, Program
 from netsim.core import payload
+from netsim.core.errors import NotCached
 
 log = logging.getLogger("netsim")
 _KEEP_FILES = 500
@@ -51,11 +52,13 @@ def key_for(layout: Layout) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
 
 
-def outcome_for(key: str, layout: Layout, name: str | None) -> Outcome:
+def outcome_for(key: str, layout: Layout, name: str | None, may_compile: bool) -> Outcome:
     """`name` is what to call the program while it is compiled."""
     if key not in _known:
         path = folder() / f"{key}.program"
-        _known[key] = _load(path) or _compile(path, layout, name)
+        if (stored := _load(path)) is None and not may_compile:
+            raise NotCached
+        _known[key] = stored or _compile(path, layout, name)
     facts, machine = _known[key]
     unpickler = _Unpickler(io.BytesIO(facts))
     unpickler.classes = list(layout.reach.classes)

@@ -32,14 +32,22 @@ class Machine:
     """`root.agents` are the owners. `expected` carries kinds from one Machine to the next, so they last."""
 
     @no_collection()
-    def __init__(self, root: Any, entries: Entries, expected: dict[Path, Kind]) -> None:
+    def __init__(
+        self,
+        root: Any,
+        entries: Entries,
+        expected: dict[Path, Kind],
+        may_compile: bool,
+        runs_users_code: bool = True,
+    ) -> None:
         self._root, self._reach = root, Reach(entries)
-        name: str | None = type(root.agents[0]).__name__
+        self._padding = (0,) * (entries.call.__code__.co_argcount - 4)
+        name: str | None = type(root.agents[0]).__name__ if runs_users_code else "the network"
         for _ in range(_MOST_REVISIONS):
             kind = self._lay_out(expected)
             layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), self._reach)
             self.key = cache.key_for(layout)
-            outcome, name = cache.outcome_for(self.key, layout, name), None
+            outcome, name = cache.outcome_for(self.key, layout, name, may_compile), None
             if isinstance(outcome, Refusal):
                 raise CompileError(outcome.text)
             if isinstance(outcome, Program):
@@ -52,7 +60,7 @@ class Machine:
         self._shown: set[int] = set()
         expected.update(self.mirror.found)
         self._check_constants()
-        self.mirror.show(self._ownership.exposed)
+        self.mirror.show(self._ownership.exposed if runs_users_code else set())
 
     def _lay_out(self, expected: dict[Path, Kind]) -> kinds.Object:
         unseen = [self._root]
@@ -65,7 +73,7 @@ class Machine:
             kind, table = self.mirror.lay_out([self._root])
             unseen = self.mirror.unseen
         assert isinstance(kind, kinds.Object)
-        self._address = table[0]
+        self.address = table[0]
         return kind
 
     def _check_constants(self) -> None:
@@ -84,7 +92,7 @@ class Machine:
         return any(label.startswith(kinds.label(cls)) for label in self.program.written)
 
     def __call__(self, command: int, first: int = 0, second: int = 0) -> int:
-        return self._call(self._address, command, first, second)
+        return self._call(self.address, command, first, second, *self._padding)
 
     @property
     def is_quiet(self) -> bool:

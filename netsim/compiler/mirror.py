@@ -107,7 +107,7 @@ class Mirror(Placement):
         self.found: dict[Path, Kind] = {}
         self._reach, self._expected = reach, expected
         self._under_way: set[int] = set()
-        self._block, self._block_left = _zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
+        self.block, self._block_left = _zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
         self._table_names: dict[int, str] = {}
 
     def lay_out(self, values: list[Any], kind: Kind = NEVER, path: Path = ()) -> tuple[Kind, array[int]]:
@@ -269,10 +269,10 @@ class Mirror(Placement):
         if is_in_block:
             # From the top down, so that each object lies before those that it holds.
             self._block_left = first = self._block_left - len(table)
-            self._block[first : first + len(table)] = table
+            self.block[first : first + len(table)] = table
             table, start = (
-                memoryview(self._block)[first : first + len(table)],
-                address_of(self._block) + 8 * first,
+                memoryview(self.block)[first : first + len(table)],
+                address_of(self.block) + 8 * first,
             )
             members = [(name, _with_distance(field, table, start)) for name, field in members]
         record = kinds.object_kind(cls, tuple(members), is_in_block)
@@ -281,6 +281,9 @@ class Mirror(Placement):
         self._kind_of.update(dict.fromkeys(map(id, objects), record))
         self._tables.append(Records(record, owner, objects, table, table.tobytes()))
         return record
+
+    def place_in_block(self, holder: Any, name: str) -> int:
+        return (self.field_at(holder, name)[1] - address_of(self.block)) // 8
 
     def widened(self, revisions: dict[str, Kind]) -> dict[Path, Kind]:
         """What to expect in a new layout, given what compiled code stores under some labels."""

@@ -41,3 +41,35 @@ def prefetch(items: Any, index: int) -> None:
 
 def prefetch_object(record: Any) -> None:
     """Start to bring a mirrored object into the processor's cache."""
+
+
+def call_method(name: int, holder: int, *arguments: int) -> Any:
+    """Call a method of a Python object. Objects are given by their addresses. Returns a new reference."""
+
+
+def new_int(value: int) -> Any:
+    """A new reference to a Python int."""
+
+
+def as_int(number: int) -> Any:
+    """The value of a Python int."""
+
+
+def as_float(number: int) -> Any:
+    """The value of a Python float."""
+
+
+def item_of(items: int, index: int) -> Any:
+    """A borrowed reference to an item of a Python list."""
+
+
+def are_equal(first: int, second: int) -> Any:
+    """1 if two Python objects are equal, and 0 if not."""
+
+
+def retain(thing: int) -> None:
+    """Add a reference to a Python object."""
+
+
+def release(thing: int) -> None:
+    """Give up a reference to a Python object."""

@@ -136,7 +136,7 @@ def _own_constants(function: FunctionType) -> tuple[list[Any], str]:
 class Entries(NamedTuple):
     """The ways into a program. Each takes the root's address first."""
 
-    call: Callable[[int, int, int, int], int]
+    call: Callable[..., int]
     """The one function that Python calls."""
     initiate: Callable[[int], None]
     """Never run: it names the handlers that need no message, so that what they send can be found."""

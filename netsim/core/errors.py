@@ -16,6 +16,10 @@ class CompileError(InputError):
     """A class cannot run on the compiled engine."""
 
 
+class NotCached(CompileError):
+    """A program would have to be compiled, and that was not wanted."""
+
+
 class SimulationError(NetsimError, RuntimeError):
     """A run cannot go on."""
 

@@ -4,6 +4,7 @@ import copy
 from array import array
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -38,9 +39,74 @@ def copy_of(payload: Any) -> Any:
         return payload.item()
     if isinstance(payload, np.ndarray) and not payload.dtype.hasobject:
         return payload.copy()
+    if frozen_size(payload) >= 0:
+        return payload
     if isinstance(payload, tuple) and not hasattr(payload, "__dict__"):
         return tuple.__new__(type(payload), [copy_of(part) for part in payload])
-    return copy.deepcopy(payload)
+    return copy.deepcopy(payload) if (twin := _flat_copy(payload)) is None else twin
+
+
+def _flat_copy(payload: Any) -> Any:
+    """A dataclass, a list or a dict of plain parts, copied much faster than by deepcopy. Otherwise None."""
+    cls = type(payload)
+    if cls in (list, dict):
+        parts = (*payload, *payload.values()) if cls is dict else payload
+        return payload.copy() if _IMMUTABLE.issuperset(map(type, parts)) else None
+    if not is_plain_dataclass(cls) or len(vars(payload) if cls.__dictoffset__ else ()) > len(
+        field_names(cls)
+    ):
+        return None
+    twin = object.__new__(cls)
+    for name in field_names(cls):
+        part = getattr(payload, name)
+        if not (type(part) in _IMMUTABLE or isinstance(part, np.generic)):
+            if not (type(part) is np.ndarray or isinstance(part, tuple) or is_plain_dataclass(type(part))):
+                return None
+            part = copy_of(part)
+        object.__setattr__(twin, name, part)
+    return twin
+
+
+@lru_cache(maxsize=256)
+def field_names(cls: type) -> tuple[str, ...]:
+    """Of a dataclass or a NamedTuple."""
+    return tuple(each.name for each in fields(cls)) if is_dataclass(cls) else getattr(cls, "_fields", ())
+
+
+@lru_cache(maxsize=256)
+def is_plain_dataclass(cls: type) -> bool:
+    """Whether this is a dataclass whose instances are made of their fields, and in no special way."""
+    if "__dataclass_fields__" not in vars(cls) or cls.__new__ is not object.__new__:
+        return False
+    special = "__post_init__", "__deepcopy__", "__getattr__", "__del__"
+    code = getattr(cls.__init__, "__code__", None)  # type: ignore[misc]
+    return (
+        code is not None
+        and code.co_filename == "<string>"
+        and code.co_varnames[1 : code.co_argcount] == field_names(cls)
+        and not any(hasattr(cls, name) for name in special)
+        and not any(hasattr(vars(cls).get(name), "fget") for name in field_names(cls))
+        and (cls.__setattr__ is object.__setattr__ or cls.__dataclass_params__.frozen)  # type: ignore[attr-defined]
+        and cls.__reduce_ex__ is object.__reduce_ex__
+        and cls.__reduce__ is object.__reduce__
+    )
+
+
+def frozen_size(value: Any) -> int:
+    """The size of a common kind of payload that cannot be changed, and so needs no copy. Otherwise -1."""
+    cls = type(value)
+    if cls is str:
+        return len(value) if value.isascii() else -1
+    total, is_tuple = 0, cls is tuple or (isinstance(value, tuple) and not cls.__dictoffset__)
+    for part in value if is_tuple else (value,):
+        kind = type(part)
+        if kind is float or kind is bool or (kind is int and -(2**63) <= part < 2**63):
+            total += 8
+        elif part is not None:
+            if not is_tuple or (size := frozen_size(part)) < 0:
+                return -1
+            total += size
+    return total
 
 
 def for_all(payload: Any) -> Any:
@@ -56,7 +122,9 @@ def for_one(payload: Any) -> Any:
 def size_of(payload: Any) -> int:
     """The bytes in a payload: 8 for each number, the bytes of an array, and the length of text or bytes."""
     try:
-        return 8 if type(payload) is float else _size(payload)
+        if type(payload) is float:
+            return 8
+        return size if (size := frozen_size(payload)) >= 0 else _size(payload)
     except RecursionError:
         raise UnknownSize(f"this {type(payload).__name__} holds itself, or is nested very deeply") from None
 

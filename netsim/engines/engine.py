@@ -1,6 +1,7 @@
 """What a run and its engine need of each other."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
 from netsim.kernel.kernel import Kernel
@@ -37,6 +38,11 @@ class Engine:
     compile_seconds = 0.0
     programs: frozenset[str] = frozenset()
     """The key of each compiled program that has run."""
+    measuring: Callable[[], AbstractContextManager[Any]] = nullcontext
+    may_compile = True
+    """If not, `load` raises NotCached in place of compiling."""
+    is_recalled = False
+    """Set while it runs, to have `run` return early, at a moment at which another engine can take over."""
 
     def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
         self.kernel = kernel
@@ -92,3 +98,7 @@ class Engine:
     def end_agents(self, kernel: Kernel) -> None:
         for agent in range(kernel.count):
             kernel.end_slot_of(agent)
+
+    def glimpse(self, kernel: Kernel, slot_end: int) -> None:
+        with self.measuring():
+            kernel.glimpse(slot_end)

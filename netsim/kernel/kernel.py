@@ -68,6 +68,10 @@ class Kernel:
         self.post.scheduler = self.timers.scheduler = scheduler
         self.post.outbox = scheduler.outbox
 
+    def notice_handlers(self) -> None:
+        """Between runs, agents may have been given slot handlers."""
+        self.ignores_slots = self.ignores_slots and not any(map(_uses_slots, self.agents))
+
     def begin_slot(self) -> None:
         """The three steps that an engine takes at once if it can call Python."""
         self.draw_crashes()
@@ -76,7 +80,6 @@ class Kernel:
 
     def draw_crashes(self) -> None:
         if self.crashes is not None and self.crashes_drawn_for != self.clock.slot:
-            self.crashes_drawn_for = self.clock.slot
             for agent in range(len(self.down)):
                 is_down = int(self.crashes.draw(agent, self.clock.slot, self.crash_keys[agent]))
                 if is_down != self.randomly_down[agent]:
@@ -86,6 +89,7 @@ class Kernel:
                         self.crash(agent, self.crashes.forgets)
                     else:
                         self.restart(agent)
+            self.crashes_drawn_for = self.clock.slot
 
     def renew(self) -> None:
         """Build anew the agents that have just lost their memory."""
@@ -107,7 +111,7 @@ class Kernel:
             self.has_crash_news = False
             self.lookout.note_crash(self.clock.now, self.clock.slot_end())
             if self.lookout.is_on[0]:
-                self.glimpse()
+                self.post.scheduler.glimpse(self, self.clock.slot_end())
         if self.world is not None:
             self.world.advance(self.clock.slot)
         if not self.started:
@@ -122,11 +126,11 @@ class Kernel:
         self.clock.slot += 1
         self.is_open = False
         if self.lookout.is_on[0]:
-            self.glimpse()
+            self.post.scheduler.glimpse(self, self.clock.slot_end())
 
     @out_of_line
-    def glimpse(self) -> None:
-        row = self.lookout.next_row(self.clock.slot_end())
+    def glimpse(self, slot_end: int) -> None:
+        row = self.lookout.next_row(slot_end)
         self.gather_estimates(self.lookout.estimates, row * len(self.estimates))
         put(self.lookout.down, row * self.count, self.down)
 

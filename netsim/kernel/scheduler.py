@@ -37,3 +37,6 @@ class Scheduler(Protocol):
 
     def end_agents(self, kernel: Any) -> None:
         """Call `kernel.end_slot_of` for each agent in turn."""
+
+    def glimpse(self, kernel: Any, slot_end: int) -> None:
+        """Call `kernel.glimpse`, in such a way that it cannot change the run's chance."""

@@ -10,6 +10,12 @@ from netsim.kernel.scheduler import Scheduler, Timer
 CANCELLED = -1
 
 
+def wait_for(seconds: float) -> int:
+    if not seconds >= 0:
+        raise SimulationError("a timer needs a delay of zero seconds or more")
+    return nanoseconds(seconds)
+
+
 class Timers:
     """A pool of entries. Each agent's pending ones form a doubly linked list, and entry 0 means none."""
 
@@ -24,12 +30,16 @@ class Timers:
         self.ringing, self.ringing_tag = NOBODY, 0
 
     def start(self, agent: int, seconds: float, tag: int) -> None:
-        if not seconds >= 0:
-            raise SimulationError("a timer needs a delay of zero seconds or more")
-        wait = nanoseconds(seconds)
+        self.start_after(agent, wait_for(seconds), tag)
+
+    def is_same_tag(self, first: int, second: int) -> bool:
+        return first == second
+
+    def start_after(self, agent: int, wait: int, tag: int) -> int:
+        """Returns the timer's entry."""
         if wait == 0:
             self.backlog.count_immediate(self.clock.now)
-            if agent == self.ringing and tag == self.ringing_tag:
+            if agent == self.ringing and self.is_same_tag(tag, self.ringing_tag):
                 # One that sets itself again waits for the clock to move. It still counts as one instant.
                 wait, self.backlog.instant = 1, self.clock.now + 1
         self.backlog.check_room(self.scheduler.bytes_per_event + 32)
@@ -49,11 +59,12 @@ class Timers:
         self.order += 1
         self.backlog.timers += 1
         self.scheduler.push_timer(Timer(self.clock.now + wait, self.order, handle))
+        return handle
 
     def cancel(self, agent: int, tag: int, every_tag: bool) -> None:
         handle = self.first[agent]
         while handle:
-            if every_tag or self.tags[handle] == tag:
+            if every_tag or self.is_same_tag(self.tags[handle], tag):
                 self.unlink(handle)
             handle = self.after[handle]
 

@@ -14,7 +14,7 @@ from netsim.kernel.kernel import Kernel
 if TYPE_CHECKING:
     from netsim.engines.simpy import SimpyEngine
 
-ENGINES = ("auto", "simpy", "compiled", "live")
+ENGINES = ("auto", "simpy", "hybrid", "compiled", "live")
 # About as many events as SimPy gets through while a compiled program loads, and while a compiled run starts.
 WORTH_COMPILING, _WORTH_MIRRORING = 100_000, 2_000
 
@@ -115,6 +115,10 @@ class Choice:
             from netsim.engines.compiled.engine import CompiledEngine
 
             self.engine = CompiledEngine(kernel, waiting)
+        elif name == "hybrid":
+            from netsim.engines.hybrid.engine import HybridEngine
+
+            self.engine = HybridEngine(kernel, waiting)
         else:
             from netsim.engines.live import LiveEngine
 

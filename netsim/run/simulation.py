@@ -62,6 +62,7 @@ def run_length(
 
 def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
     agenda.engine = agenda.recorder.engine = inside.clock = engine
+    engine.measuring = inside.aside
 
 
 class Simulation(FaultVerbs):
@@ -181,7 +182,7 @@ class Simulation(FaultVerbs):
     def on_simpy(self) -> SimpyEngine:
         """Move to the `simpy` engine, and stay there."""
         if self._simpy is None:
-            if self._running and self.engine.name == "compiled":
+            if self._running and self.engine.name in ("compiled", "hybrid"):
                 raise SimulationError('this needs SimPy in mid-run; make the Simulation with engine="simpy"')
             self._simpy = self._choice.simpy(_COROUTINES if self._attach_loop else "sim.env and scripts work")
             self._simpy.env.run = self.inside(self._simpy.env.run)  # type: ignore[method-assign]
@@ -240,6 +241,7 @@ class Simulation(FaultVerbs):
         start = self.engine.now
         length = run_length(self.protocol, slots, duration, self._record_every, start)
         self._detach_result()
+        self._kernel.notice_handlers()
         self._prepare_engine(engine, length)
         tell = outside(progress) if progress else None
         with self.running():

@@ -38,7 +38,7 @@ class _TopLevel(Settings):
     slot: Seconds | None = None
     slots: NonNegativeInt | None = None
     duration: Seconds | None = None
-    engine: Literal["auto", "simpy", "compiled", "live"] = "auto"
+    engine: Literal["auto", "simpy", "hybrid", "compiled", "live"] = "auto"
     record_every: Seconds | None = None
     recovered_below: PositiveFloat = RECOVERED_BELOW
     trace: bool = False

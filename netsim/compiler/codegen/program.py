@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen import indexing, lists, primitives, sums  # noqa: F401 (they register functions)
+from netsim.compiler.codegen import indexing, interpreter, lists, primitives, sums  # noqa: F401 (they register functions)
 from netsim.compiler.codegen.calls import Operation, Session, choose, perform, refused
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, Effects, labels_written
 from netsim.compiler.codegen.inference import Typed, infer
@@ -148,7 +148,7 @@ def _compile(session: _Session, name: str) -> Program:
     session.is_lent = not any(1 in places for places in (response.effects.writes, *response.effects.groups))
     named = FunctionType(entry.__code__, entry.__globals__, name)
     named.__qualname__ = name
-    if (typed := session.typed(named, (types.int64,) * 4, is_entry=True)).problems:
+    if (typed := session.typed(named, (types.int64,) * entry.__code__.co_argcount, is_entry=True)).problems:
         raise Refused(*typed.problems)
     code = _lowered(typed)
     # `print`, and errors that carry values, need the environment of the function that they are in.

@@ -16,10 +16,8 @@ from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
 from netsim.engines.compiled import calendar
 from netsim.engines.compiled.ordering import KEYS
-from netsim.engines.compiled.outbox import Outbox
 from netsim.engines.compiled.queue import ADOPT, ASIDE, DUE, FIRST_BUCKET, INHERITED, TIMERS_LAST, Queue
 from netsim.engines.engine import Waiting
-from netsim.kernel.kernel import Kernel
 from netsim.kernel.scheduler import Timer
 
 _WAITING = ("waiting",)
@@ -40,9 +38,8 @@ def payload_for(machine: Machine, waiting: Waiting) -> Kind:
 
 
 class Store:
-    def __init__(self, kernel: Kernel) -> None:
-        self.outbox = Outbox(kernel.post)
-        self.queue = Queue(kernel, self.outbox)
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
         self.payload: Kind | None = None
         self.habits = False, False
 
@@ -55,9 +52,7 @@ class Store:
         """Put events into the queue of a Machine that has just been made, and has room for their payloads."""
         if self.payload is None:
             self.payload, self.habits = machine.program.payload, machine.program.habits
-            weakref.finalize(
-                self, _release, (*self.queue.shelves(), self.outbox.payloads, self.outbox.spare), self.payload
-            ).atexit = False
+            weakref.finalize(self, _release, self.queue.shelves(), self.payload).atexit = False
         filled = []
         for shelf, index, events in (
             (self.queue.messages, INHERITED, waiting.messages),

@@ -147,15 +147,19 @@ class Queue:
             self.outbox.open(kernel.post, len(self.messages[DUE]))
         # The hottest loops count by hand, which Numba compiles more tightly than `range`.
         agent = 0
-        while agent < kernel.count:
+        while agent < kernel.count and not kernel.ignores_slots:
             kernel.start_slot_of(agent)
             agent += 1
 
     @out_of_line
     def end_agents(self, kernel: Kernel) -> None:
-        for agent in range(kernel.count):
+        for agent in range(0 if kernel.ignores_slots else kernel.count):
             kernel.end_slot_of(agent)
 
+    def glimpse(self, kernel: Kernel, slot_end: int) -> None:
+        kernel.glimpse(slot_end)
+
+    @out_of_line
     def advance(self, kernel: Kernel, until: int) -> None:
         """Run to `until`, until about `budget` events have run, or until Python must build an agent anew."""
         clock = kernel.clock
@@ -168,6 +172,8 @@ class Queue:
                 if self.outbox is not None and may_be_quiet():
                     self.outbox.is_wanted = self.is_unobserved(until)
                 kernel.open_slot()
+                if self.budget <= 0:
+                    return
                 until = min(until, kernel.lookout.pause_at[0])
                 if kernel.ignores_slots and self.is_empty():
                     clock.skip_to_slot_of(min(self.calendar.first, until))
@@ -278,10 +284,14 @@ class Queue:
     def adopt(self) -> None:
         """Take on the events that another engine left waiting."""
         for time, order, arc, slot, payload in self.messages[INHERITED]:
-            self.push_aside(Message(time, order, arc, slot, copy_of(payload)))
+            self.push_aside(Message(time, order, arc, slot, self.kept(payload)))
         for timer in self.timers[0]:
             self.push_timer(timer)
 
+    def kept(self, payload: Any) -> Any:
+        return copy_of(payload)
+
     def shelves(self) -> tuple[Shelf, ...]:
-        own = self.messages, self.timers, self.free, self.ordering.numbers
+        own: tuple[Shelf, ...] = self.messages, self.timers, self.free, self.ordering.numbers
+        own += () if self.outbox is None else (self.outbox.payloads, self.outbox.spare)
         return *own, self.calendar.events, self.calendar.numbers

@@ -1,0 +1,96 @@
+"""Drives a compiled kernel in short chunks, so that progress shows and Ctrl-C is heard.
+
+While a Machine is loaded, its memory holds the kernel's state. Between runs the engine rests, and Python's
+objects hold the state again.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from netsim.compiler.machine import Machine
+from netsim.core.errors import CompileError
+from netsim.engines.compiled.queue import ADVANCE
+from netsim.engines.engine import Engine, Stops, Waiting
+
+_CHUNK_SECONDS = 0.03
+
+
+class Driver(Engine):
+    _machine: Machine | None = None
+    _budget = 100
+
+    def _load(self) -> Machine:
+        """Make a Machine, and give it the events that are held."""
+        raise NotImplementedError
+
+    def _loaded(self) -> Machine | None:
+        """The Machine, if there is one that can go on."""
+        return self._machine
+
+    def _call(self, machine: Machine, command: int, first: int, second: int = 0) -> int:
+        return machine(command, first, second)
+
+    def _take_on(self, numbers: list[int]) -> None:
+        """Python has built these agents anew."""
+
+    @property
+    def now(self) -> int:
+        return self.kernel.clock.now if self._machine is None else self._now.value
+
+    def load(self) -> Machine:
+        if (machine := self._loaded()) is not None:
+            return machine
+        started = time.perf_counter()
+        try:
+            machine = self._load()
+        except CompileError:
+            self.kernel.use(self)
+            raise
+        finally:
+            self.compile_seconds += time.perf_counter() - started
+        self._machine, self._held = machine, Waiting([], [])
+        self._now = machine.mirror.number(self.kernel.clock, "now")
+        self._forgotten = machine.mirror.number(self.kernel, "forgotten_count")
+        return machine
+
+    def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+        if self.now < until:
+            stops.observe()
+        while self.now < until and not stops.halted and not self.is_recalled:
+            stops.act()
+            self._advance(until, stops, progress)
+            stops.observe()
+
+    def _advance(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+        """Run to the next stop."""
+        while True:
+            machine = self.load()
+            until = min(until, max(stops.next_stop(), self.now))
+            started = time.perf_counter()
+            left = self._call(machine, ADVANCE, until, self._budget)
+            seconds = time.perf_counter() - started + 1e-7
+            is_forgetting = self._rebuild()
+            if left <= 0:
+                # Showing a million agents to Python takes longer than a chunk would.
+                wanted = max(_CHUNK_SECONDS, 10 * (time.perf_counter() - started - seconds))
+                self._budget = int(min((self._budget - left + 1) / seconds * wanted + 1, 8 * self._budget))
+            progress()
+            if left > 0 and not is_forgetting:
+                return
+
+    def obey(self, command: int, target: int) -> None:
+        if (machine := self._loaded()) is None:
+            return super().obey(command, target)
+        self._call(machine, command, target)
+        self._rebuild()
+
+    def _rebuild(self) -> bool:
+        """Only Python can build an agent, and building may do anything. True if there were any to build."""
+        if self._machine is None or not (count := self._forgotten.value):
+            return False
+        self._forgotten.value, numbers = 0, self.kernel.forgotten[:count].tolist()
+        self.kernel.rebuild(numbers)
+        self._take_on(numbers)
+        return True

@@ -1,0 +1,80 @@
+"""`net` while the compiled kernel holds the state. It stays the same object, since agents may keep it."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from netsim.compiler.machine import Machine
+from netsim.core.context import Context
+from netsim.core.payload import frozen_size, room_for
+from netsim.engines.hybrid.stand_ins import BROADCAST, CANCEL_TIMER, SEND, SET_TIMER, TRANSMIT
+from netsim.kernel.kernel import Kernel
+from netsim.kernel.post import Post
+from netsim.kernel.timers import wait_for
+
+
+def classes_for(kernel: Kernel, machine: Machine) -> tuple[type[Context], type[Context]]:
+    """One class that reads from the machine whose turn it is, and one that also acts through it.
+
+    What they need is in a closure, which is quicker to reach than attributes are.
+    """
+    words, place = machine.mirror.block, machine.mirror.place_in_block
+    call, address, tags = machine.program.code.entry_point, machine.address, kernel.timers.tags
+    agent_at, now_at, slot_at = (
+        place(kernel.net, "_id"),
+        place(kernel.clock, "now"),
+        place(kernel.clock, "slot"),
+    )
+
+    def register(name: str) -> Any:
+        index = place(kernel.net, name)
+        return property(lambda _: words[index], lambda _, value: words.__setitem__(index, value))
+
+    class Reading(Context):
+        _id, _arc, _sent_slot = register("_id"), register("_arc"), register("_sent_slot")
+
+    class Acting(Reading):
+        """Short cuts for the usual cases. The others take Context's own way, which ends in `takes`."""
+
+        @property
+        def id(self) -> int:
+            return agent if (agent := words[agent_at]) >= 0 else super().id
+
+        @property
+        def now(self) -> float:
+            return words[now_at] / 1e9 if words[agent_at] >= 0 else super().now
+
+        @property
+        def slot(self) -> int:
+            return words[slot_at] if words[agent_at] >= 0 else super().slot
+
+        def broadcast(self, payload: Any, size: int = -1) -> None:
+            room = 8 if type(payload) is float else frozen_size(payload)
+            if room >= 0 and size == -1:
+                call(address, BROADCAST, 0, id(payload), room, room)
+            else:
+                super().broadcast(payload, size)
+
+        def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
+            room = 8 if type(payload) is float else frozen_size(payload)
+            if room >= 0 and size == -1 and type(neighbor) is int and 0 <= neighbor < 2**62:
+                call(address, SEND, neighbor, id(payload), room, room)
+            else:
+                super().send(neighbor, payload, size)
+
+        @staticmethod
+        def takes(post: Post, first: int, last: int, payload: Any, size: int) -> bool:
+            parcel = id(payload) + (frozen_size(payload) < 0)
+            arcs = operator.index(first) << 32 | operator.index(last)
+            call(address, TRANSMIT, arcs, parcel, operator.index(size), room_for(payload))
+            return True
+
+        def set_timer(self, seconds: float, tag: Any = 0) -> None:
+            handle = call(address, SET_TIMER, wait_for(seconds), id(tag), 0, 0)
+            tags[handle : handle + 1] = (tag,)
+
+        def cancel_timer(self, tag: Any = 0) -> None:
+            call(address, CANCEL_TIMER, 0, id(tag), 0, 0)
+
+    return Reading, Acting
