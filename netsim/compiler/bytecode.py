@@ -8,7 +8,10 @@ import os
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+_SUPER = "super", "PRECALL", "CALL"
+"""How Python 3.11 spells `super()`."""
 
 
 class Names(NamedTuple):
@@ -24,6 +27,7 @@ class Uses(NamedTuple):
     on_self: Names
     """The attributes of the first argument."""
     on_others: Names
+    on_super: set[str]
     paths: tuple[tuple[str, ...], ...]
     """Each global or closure variable, with the attributes that are read from it."""
     digest: str
@@ -59,9 +63,11 @@ def _uses(outer: CodeType, file: str) -> Uses:
     """A name that is wrongly put down to `self` is only missed elsewhere, which the compiler refuses."""
     on_self, on_others = Names(set(), set()), Names(set(), set())
     paths: list[list[str]] = []
+    on_super: set[str] = set()
     own_name = outer.co_varnames[0] if outer.co_argcount else None
     for code in _codes(outer):
         path, receiver, is_copy, augmented = None, on_others, False, {}
+        before: tuple[Any, ...] = ()
         for instruction in dis.get_instructions(code):
             operation, name = instruction.opname, instruction.argval
             if instruction.is_jump_target:
@@ -69,8 +75,10 @@ def _uses(outer: CodeType, file: str) -> Uses:
             if operation in ("EXTENDED_ARG", "COPY"):
                 is_copy = is_copy or operation == "COPY"
                 continue
+            if operation == "LOAD_SUPER_ATTR":
+                on_super.add(name)
             if operation in ("LOAD_ATTR", "LOAD_METHOD"):
-                receiver.used.add(name)
+                (on_super if before == _SUPER else receiver.used).add(name)
                 if is_copy:
                     augmented[name] = receiver
                 if path is not None:
@@ -87,6 +95,7 @@ def _uses(outer: CodeType, file: str) -> Uses:
                 path = None
             is_local = "LOAD_FAST" in operation or operation == "LOAD_DEREF"
             is_self = is_local and (name[-1] if isinstance(name, tuple) else name) == own_name
+            before = (*before[-2:], operation if operation in _SUPER else name)
             receiver, is_copy = on_self if is_self else on_others, False
     digest = hashlib.sha256(b"".join(map(_identity, _codes(outer)))).hexdigest()
-    return Uses(on_self, on_others, tuple(sorted(set(map(tuple, paths)))), digest)
+    return Uses(on_self, on_others, on_super, tuple(sorted(set(map(tuple, paths)))), digest)

@@ -100,7 +100,7 @@ def _compile(path: Path, layout: Layout, name: str | None) -> tuple[bytes, Any]:
             )
         outcome, machine = compile_program(layout, path.stem), None
         if isinstance(outcome, Program):
-            machine = {"code": outcome.code, "constants": outcome.constants}
+            machine = {"code": outcome.code, "constants": outcome.constants, "symbols": outcome.symbols}
             outcome = outcome._replace(code=None, constants=[])
         pickler = _Pickler(facts := io.BytesIO())
         pickler.classes = layout.reach.classes
@@ -119,8 +119,8 @@ def _load(path: Path) -> tuple[bytes, Any] | None:
     from netsim.compiler.codegen.loading import rebuild
 
     try:
-        facts, parts = pickle.loads(stored[32:])
-        return facts, parts and {"code": rebuild(parts)}
+        facts, parts, symbols = pickle.loads(stored[32:])
+        return facts, parts and {"code": rebuild(parts, symbols)}
     except ImportError:
         # The same code was compiled from a module that has since been renamed.
         return None
@@ -132,7 +132,7 @@ def _save(path: Path, facts: bytes, machine: Any) -> None:
     parts = machine and reduce(machine["code"])
     if machine and parts is None:
         return
-    stored = pickle.dumps((facts, parts))
+    stored = pickle.dumps((facts, parts, machine and machine["symbols"]))
     with contextlib.suppress(OSError):
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".program", delete=False) as file:
             file.write(hashlib.sha256(stored).digest() + stored)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from netsim.core.payload import field_names
+
 MAX_ALTERNATIVES = 12
 BLOCK_WORDS = 1024
 """Objects of which there is just one share a block, so that machine code finds them all from one address."""
@@ -57,6 +59,8 @@ class Array:
 
 @dataclass(frozen=True)
 class Tuple:
+    """A tuple, a NamedTuple, or a dataclass that is never changed."""
+
     cls: type
     parts: tuple[Kind, ...]
 
@@ -65,7 +69,7 @@ class Tuple:
         return sum(part.words for part in self.parts)
 
     def __repr__(self) -> str:
-        return f"{self.cls.__qualname__}{getattr(self.cls, '_fields', '')}{self.parts}"
+        return f"{self.cls.__qualname__}{field_names(self.cls)}{self.parts}"
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,10 @@ NEVER = Either(())
 # The header of a list. OWNED says that compiled code allocated the items, and so may move or free them.
 DATA, SIZE, CAPACITY, OWNED = range(4)
 HEADER_WORDS = 4
+# A user's list or dict starts with Numba's record of a counted allocation. After the header of a dict's
+# entries come that of its hash index, the number of deleted entries, and a count of its changes.
+COUNT_WORDS = 6
+INDEX, DELETED, CHANGES = HEADER_WORDS, 2 * HEADER_WORDS, 2 * HEADER_WORDS + 1
 
 
 @dataclass(frozen=True)
@@ -95,9 +103,20 @@ class Sequence:
     writable: bool
     grows: bool
     labels: tuple[str, ...] = ()
-    """The attributes that hold a Python list, whose kind must widen if another type is put into it."""
+    """The attributes, or the places in the code, that the list comes from. Its
+    kind must widen if another type is put into it."""
     table: str = ""
     """Names a table of netsim's own, which overlaps no other."""
+    container: type | None = None
+    """`list` or `dict` for one of a user's, which has a reference count, and can be made and assigned."""
+
+    @property
+    def header_start(self) -> int:
+        return COUNT_WORDS if self.container else 0
+
+    @property
+    def header_end(self) -> int:
+        return self.header_start + (CHANGES + 1 if self.container is dict else HEADER_WORDS)
 
     @property
     def words(self) -> int:
@@ -166,10 +185,23 @@ def is_unusable(kind: Kind) -> bool:
 
 
 def is_value(kind: Kind) -> bool:
-    """Whether compiled code can make such a thing and store it, as it cannot an object or a list."""
+    """Whether compiled code can make such a thing and store it, as it cannot an object."""
     if isinstance(kind, Tuple | Either):
         return all(map(is_value, kind.parts))
     return isinstance(kind, Scalar | Array) or kind == NONE
+
+
+def entry_of(key: Kind, value: Kind) -> Tuple:
+    """An item of a dict. The first part says that it has not been deleted."""
+    return Tuple(tuple, (BOOL, key, value))
+
+
+def is_key(kind: Kind) -> bool:
+    return (
+        all(map(is_key, kind.parts)) and getattr(kind, "cls", tuple) is tuple
+        if isinstance(kind, Tuple | Either)
+        else isinstance(kind, Scalar)
+    )
 
 
 def placed_parts(kind: Tuple | Either) -> Iterator[tuple[Any, int]]:
@@ -188,6 +220,8 @@ def form_of(kind: Kind) -> Any:
     """Kinds of one form merge into one alternative."""
     if isinstance(kind, Array):
         return Array, kind.item, kind.ndim
+    if isinstance(kind, Sequence) and kind.container:
+        return kind.container, kind.labels, kind.writable
     return (kind.cls, len(kind.parts)) if isinstance(kind, Tuple) else kind
 
 
@@ -198,6 +232,8 @@ def join(*given: Kind) -> Kind:
         known = found.setdefault(form := form_of(part), part)
         if isinstance(part, Tuple):
             found[form] = Tuple(part.cls, tuple(map(join, known.parts, part.parts)))
+        elif isinstance(part, Sequence) and part.container:
+            found[form] = replace(part, item=join(known.item, part.item))
         elif isinstance(part, Array):
             writable, replaced = known.writable and part.writable, known.replaced or part.replaced
             found[form] = replace(part, writable=writable, replaced=replaced)
@@ -217,7 +253,9 @@ def describe(kind: Kind) -> str:
         return " or ".join(map(describe, kind.parts)) or "nothing"
     if isinstance(kind, Object):
         return kind.cls.__name__
-    return "None" if isinstance(kind, Nothing) else "list"
+    if isinstance(kind, Sequence) and kind.container is dict:
+        return "dict"
+    return f"list of {describe(kind.item)}" if isinstance(kind, Sequence | Lists) else "None"
 
 
 class Shelf:

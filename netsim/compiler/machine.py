@@ -16,15 +16,21 @@ from netsim.compiler.reach import Entries, Reach
 from netsim.compiler.words import address_of
 from netsim.core.arrays import no_collection
 from netsim.core.errors import CompileError
+from netsim.core.payload import field_names, is_plain_dataclass
 
 _MOST_REVISIONS = 8
+_SPARE_BYTES, _BYTES_PER_AGENT = 2**23, 400
 PAYLOAD: Path = ("payload",)
 """In `expected`, what messages may hold besides what the handlers send."""
 
 
 def _arrays_in(value: Any) -> list[Any]:
+    if type(value) is dict:
+        return _arrays_in(list(value.values()))
     if isinstance(value, list | tuple):
         return [array for part in value for array in _arrays_in(part)]
+    if is_plain_dataclass(type(value)):
+        return _arrays_in([getattr(value, name, None) for name in field_names(type(value))])
     return [value] if hasattr(value, "itemsize") and not isinstance(value, np.generic) else []
 
 
@@ -56,7 +62,7 @@ class Machine:
         else:
             raise CompileError(f"{', '.join(wanted)} keeps changing its type. Keep it one type.")
         self.program, self._call = outcome, outcome.code.entry_point
-        self._replaced, self._shows_all = 0, False
+        self._shows_all, self._spare_bytes = False, -1
         self._shown: set[int] = set()
         expected.update(self.mirror.found)
         self._check_constants()
@@ -78,7 +84,7 @@ class Machine:
 
     def _check_constants(self) -> None:
         """A global is compiled in as it stands, so compiled code must not change it by another name."""
-        tables = [each for each in self._reach.constants if _arrays_in(each)]
+        tables = _arrays_in(self._reach.constants)
         changed = _arrays_in(list(self.mirror.values_under(self.program.written))) if tables else []
         if any(np.may_share_memory(table, other) for table in tables for other in changed) or any(
             self.mirror.holds(each) and self._is_written(type(each)) for each in self._reach.constants
@@ -112,19 +118,23 @@ class Machine:
     def replace_agents(self, numbers: list[int]) -> bool:
         """Lay out agents that Python has put in the place of others. False if that needs a new Machine."""
         agents, mirror = self._root.agents, self.mirror
-        self._replaced += 1
-        # Those that were replaced stay in memory until then.
-        if self._replaced > 1000 + len(agents) // 100 or not all(
-            self._reach.knows(type(agents[n])) for n in numbers
-        ):
+        if not all(self._reach.knows(type(agents[n])) for n in numbers):
             return False
-        exposed, first = len(self._ownership.exposed), mirror.tables()
+        exposed, (first, lent) = len(self._ownership.exposed), mirror.extent()
         self._ownership.add_agents(numbers)
         sequence, place = mirror.field_at(self._root, "agents")
         assert isinstance(sequence, kinds.Sequence)
         path = "[]", kinds.label(type(self._root), "agents")
         kind, table = mirror.lay_out([agents[number] for number in numbers], sequence.item, path)
-        if kind != sequence.item:
+        # Those that were replaced stay in memory, until they take up as much as the rest.
+        if self._spare_bytes < 0:
+            self._spare_bytes = _SPARE_BYTES + mirror.bytes_lent(0) + _BYTES_PER_AGENT * len(agents)
+        self._spare_bytes -= mirror.bytes_lent(lent) + _BYTES_PER_AGENT * (len(numbers) + 20)
+        if kind != sequence.item or self._spare_bytes < 0:
+            return False
+        try:
+            self._check_constants()
+        except CompileError:
             return False
         start, stride = ctypes.c_int64.from_address(place).value, 8 * kind.words
         for row, number in enumerate(numbers):

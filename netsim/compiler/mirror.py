@@ -8,24 +8,32 @@ from __future__ import annotations
 
 from array import array
 from enum import Enum
-from itertools import accumulate, chain
+from itertools import accumulate, chain, takewhile
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsim.compiler import kinds
-from netsim.compiler.kinds import BOOL, FLOAT, HEADER_WORDS, INT, NEVER, NONE, Kind, Nothing
-from netsim.compiler.placement import Lists, Placement, Records, Words
+from netsim.compiler.kinds import BOOL, FLOAT, INT, NEVER, NONE, Kind, Nothing
+from netsim.compiler.placement import Containers, Placement, Records, Values, Words
 from netsim.compiler.reach import Reach, is_own_class, is_plain_tuple, is_record
 from netsim.compiler.words import address_of, data_of
+from netsim.core.payload import field_names
 
 _SCALARS = {bool: BOOL, np.bool_: BOOL, int: INT, np.int64: INT, float: FLOAT, np.float64: FLOAT}
 _ITEMS = {np.dtype(kind.type): kind for kind in (BOOL, INT, FLOAT)}
-_ALLOWED = "numbers, NumPy arrays, tuples, lists, and objects made of those"
+_ALLOWED = "numbers, NumPy arrays, tuples, lists, dicts, and objects made of those"
 
 Path = tuple[str, ...]
-"""The labels of the attributes that lead from the root to a column."""
+"""The labels of the attributes that lead from the root to a column. Before an attribute's label stand the
+steps into its value: "[]" for the items of a list, and a number for a part of a tuple."""
+
+
+def label_of(path: Path) -> str:
+    """The last label of a path, with its steps."""
+    steps = takewhile(lambda step: "." not in step, reversed(path[:-1]))
+    return "".join((*steps, *path[-1:]))
 
 
 class Column(NamedTuple):
@@ -33,8 +41,8 @@ class Column(NamedTuple):
     assigned: bool
     expected: Kind
     """What it has held before or will be given, and so must have room for."""
-    is_own: bool = False
-    """Whether it is an attribute of a single object of netsim's."""
+    is_netsims: bool = False
+    is_single: bool = False
 
     def expecting(self, form: Any) -> Any:
         return next((part for part in kinds.alternatives(self.expected) if kinds.form_of(part) == form), None)
@@ -149,14 +157,25 @@ class Mirror(Placement):
         if cls is array and len(codes := {value.typecode for value in values}) == 1 and codes <= {"q", "d"}:
             self._kept.append(values)
             places = [array("q", each) for each in zip(*map(array.buffer_info, values), strict=True)]
-            table = self._table_names.setdefault(id(values[0]), column.path[-1]) if column.is_own else ""
+            table = (
+                self._table_names.setdefault(id(values[0]), column.path[-1])
+                if column.is_netsims and column.is_single
+                else ""
+            )
             return kinds.Sequence(INT if "q" in codes else FLOAT, True, False, (), table), places
         if cls is kinds.Shelf:
             return kinds.Lists(values[0].item), [array("q", [address_of(shelf.headers) for shelf in values])]
-        if form in (list, tuple):
-            return self._pack_sequences(values, column, form is list)
+        if form in (list, tuple, dict):
+            return self._pack_sequences(values, column, form)
         if is_plain_tuple(cls):
             return self._pack_tuples(values, cls, column, column.expecting(form))
+        if self._reach.is_value_class(cls):
+            names = field_names(cls)
+            if any(len(getattr(value, "__dict__", names)) != len(names) for value in values):
+                return Nothing(f"is a {cls.__name__} with attributes other than its fields"), []
+            self._tables.append(Values(values))
+            rows = [[getattr(value, name) for name in names] for value in values]
+            return self._pack_tuples(rows, cls, column, column.expecting((cls, len(names))))
         if issubclass(cls, Enum):
             return Nothing("is an Enum, of which compiled code can hold only the int value"), []
         if is_record(cls):
@@ -201,31 +220,52 @@ class Mirror(Placement):
                 return Nothing(f"has a part that {kind.reason}"), []
         return kinds.Tuple(cls, tuple(kind for kind, _ in parts)), [w for _, words in parts for w in words]
 
-    def _pack_sequences(self, values: list[Any], column: Column, is_list: bool) -> tuple[Kind, Words]:
-        items, path = list(chain.from_iterable(values)), (*column.path[:-1], "[]", *column.path[-1:])
-        item, columns = self._pack(items, Column(path, is_list, self._expected.get(path, NEVER)))
-        if isinstance(item, Nothing):
-            return Nothing(f"has an item that {item.reason or 'is None'}"), []
+    def _pack_sequences(self, values: list[Any], column: Column, cls: type) -> tuple[Kind, Words]:
+        path = (*column.path[:-1], "[]", *column.path[-1:])
+        if cls is dict:
+            items = [(True, *entry) for value in values for entry in value.items()]
+        else:
+            items = list(chain.from_iterable(values))
+        expected = self._expected.get(path, NEVER)
+        if cls is dict and not (isinstance(expected, kinds.Tuple) and len(expected.parts) == 3):
+            expected = kinds.entry_of(NEVER, NEVER)
+        item, columns = self._pack(items, Column(path, cls is not tuple, expected))
+        if kinds.is_unusable(item):
+            return Nothing(
+                f"has an item that {item.reason.removeprefix('has a part that ' * (cls is dict))}"
+            ), []  # type: ignore[union-attr]
+        if cls is dict and not kinds.is_key(item.parts[1]):  # type: ignore[union-attr]
+            return Nothing("has a key that is not a number or a tuple of numbers"), []
         self.found[path] = _lasting(item)
         self._kept.append(pool := _interleave(columns, len(items)))
         sizes = array("q", map(len, values))
         stride = 8 * item.words
         starts = array("q", accumulate([size * stride for size in sizes[:-1]], initial=address_of(pool)))
-        if not (is_list and kinds.is_value(item)):
-            self._tables.append(Lists(item, path, values if is_list else [], None, []))
-            return kinds.Sequence(item, False, False), [starts, sizes]
-        headers = _interleave([starts, sizes, sizes, _zeros(len(values))], len(values))
+        can_change = cls is not tuple and kinds.is_value(item)
+        if not (can_change or cls is dict):
+            kind = kinds.Sequence(item, False, False)
+            self._tables.append(Containers(kind, path, values if cls is list else [], None, []))
+            return kind, [starts, sizes]
+        kind = kinds.Sequence(
+            item, can_change, True, (label_of(path),), "", None if column.is_netsims else cls
+        )
+        header = [starts, sizes, sizes] + [_zeros(len(values))] * (kind.header_end - kind.header_start - 3)
+        # So high a count is never used up, and so compiled code never frees these.
+        counted = [array("q", [2**60]) * len(values)] + [_zeros(len(values))] * (kinds.COUNT_WORDS - 1)
+        self._kept.append(headers := _interleave(counted[: kind.header_start] + header, len(values)))
         # A list that is reached twice keeps its first header, so that every holder sees it change.
-        places = range(address_of(headers), address_of(headers) + 8 * len(headers), 8 * HEADER_WORDS)
+        places = range(address_of(headers), address_of(headers) + 8 * len(headers), 8 * kind.header_end)
         addresses = array("q", map(self._placed.setdefault, map(id, values), places))
+        self._containers.update(zip(addresses, values, strict=True))
         contents, first = pool.tobytes(), address_of(pool)
         saved = [
-            contents[at - first : at - first + size * stride] for at, size in zip(starts, sizes, strict=True)
+            (size, contents[at - first : at - first + size * stride])
+            for at, size in zip(starts, sizes, strict=True)
         ]
-        self._tables.append(Lists(item, path, values, headers, saved))
+        self._tables.append(Containers(kind, path, values, headers, saved))
         if any(self._kind_of.setdefault(id(value), item) != item for value in values):
-            return Nothing("shares a list with an attribute whose items are of another type"), []
-        return kinds.Sequence(item, True, True, column.path[-1:]), [addresses]
+            return Nothing(f"shares a {cls.__name__} with an attribute whose items are of another type"), []
+        return kind, [addresses]
 
     def _pack_objects(self, values: list[Any], cls: type, path: Path) -> tuple[Kind, Words]:
         if not self._reach.knows(cls):
@@ -248,7 +288,7 @@ class Mirror(Placement):
         columns: Words = []
         kind: Kind
         words: Words
-        is_own = len(objects) == 1 and is_own_class(cls)
+        whose = is_own_class(cls), len(objects) == 1
         for name in self._reach.fields(objects):
             assigned, path = self._reach.is_assigned(cls, name), (*owner, kinds.label(cls, name))
             try:
@@ -257,7 +297,7 @@ class Mirror(Placement):
                 kind, words = Nothing("is not always set; set it in __init__"), []
             else:
                 kind, words = self._pack(
-                    values, Column(path, assigned, self._expected.get(path, NEVER), is_own)
+                    values, Column(path, assigned, self._expected.get(path, NEVER), *whose)
                 )
             self.found[path] = _lasting(kind)
             members.append((name, kinds.Field(len(columns), kind, assigned)))
@@ -289,9 +329,9 @@ class Mirror(Placement):
         """What to expect in a new layout, given what compiled code stores under some labels."""
         wanted = {}
         for path, kind in self.found.items():
-            if (more := revisions.get("[]" * (path[-2:-1] == ("[]",)) + path[-1])) is not None:
+            if (more := revisions.get(label_of(path))) is not None:
                 wanted[path] = kinds.join(kind, more)
-        lists = [table for table in self._tables if isinstance(table, Lists)]
+        lists = [table for table in self._tables if isinstance(table, Containers)]
         for one in lists:
             for other in lists if one.path in wanted else ():
                 if not set(map(id, one.objects)).isdisjoint(map(id, other.objects)):

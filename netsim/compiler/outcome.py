@@ -25,6 +25,8 @@ class Program(NamedTuple):
     written: frozenset[str]
     constants: list[Any]
     """The arrays whose addresses are in the code."""
+    symbols: list[str]
+    """What the code needs of NumPy, whose addresses differ in each process."""
 
 
 class Revision(NamedTuple):

@@ -19,9 +19,11 @@ import numpy as np
 
 from netsim.compiler.kinds import label
 from netsim.compiler.reach import Reach, is_own_class, is_record
+from netsim.core.payload import field_names
 
 # Owners are agents' numbers, or these. netsim's own parts refer to one another freely, but show nobody.
 _SEVERAL, _NETSIM = -1, -2
+_COUNTLESS = 2**62
 _IMMUTABLE = {bool, int, float, str, type(None), np.bool_, np.int64, np.float64}
 
 
@@ -41,9 +43,12 @@ class Ownership:
         self._shared: set[int] = set()
         self._reach, self._agents = reach, agents
         self._columns: dict[str, list[array[int]]] = {}
+        """The things under each attribute's label, and the objects under each class's."""
         self._owner: dict[int, int] = {}
         self._unexplained: Counter[int] = Counter()
+        """For each thing, its references less those that were followed."""
         self._doubtful: dict[int, Any] = {}
+        """The things that may have more than one reference, until the look is concluded."""
         self._visit([root], [_NETSIM], "")
         self._conclude()
 
@@ -59,6 +64,8 @@ class Ownership:
 
     def is_private(self, labels: Iterable[str]) -> bool:
         """Whether each thing under these labels can be reached through one agent alone."""
+        # An attribute that is empty now may be given something later, so its holders count too.
+        labels = {*labels, *(each[: each.rfind(".") + 1] for each in labels)}
         return all(self._shared.isdisjoint(ids) for each in labels for ids in self._columns.get(each, ()))
 
     def _visit(self, things: list[Any], owners: Sequence[int], name: str) -> None:
@@ -97,19 +104,23 @@ class Ownership:
         """These can be reached in a way that counting does not show."""
         for thing in things:
             self._doubtful[id(thing)] = thing
-            self._unexplained[id(thing)] += 2**62
+            self._unexplained[id(thing)] += _COUNTLESS
 
     def _parts(
         self, things: list[Any], owners: Sequence[int], name: str
     ) -> Iterator[tuple[Any, Any, str, bool]]:
         """What things of one class hold: a column, its owners, its label, and whether each holds its own."""
         cls = type(things[0])
-        if any(thing is self._agents for thing in things[:1]):
+        if things[0] is self._agents:
             yield self._agents[:], range(len(self._agents)), name, True
-        elif issubclass(cls, list | tuple):
-            if not set(map(type, chain.from_iterable(things))) <= _IMMUTABLE:
-                spread = list(chain.from_iterable(map(repeat, owners, map(len, things))))
-                yield list(chain.from_iterable(things)), spread, name, True
+        elif issubclass(cls, list | tuple) or cls is dict:
+            items = list(map(dict.values, things)) if cls is dict else things
+            if not set(map(type, chain.from_iterable(items))) <= _IMMUTABLE:
+                spread = list(chain.from_iterable(map(repeat, owners, map(len, items))))
+                yield list(chain.from_iterable(items)), spread, name, True
+        elif self._reach.is_value_class(cls):
+            for attribute in field_names(cls):
+                yield list(map(getattr, things, repeat(attribute), repeat(None))), owners, name, True
         elif cls is np.ndarray:
             # Memory that is neither NumPy's nor compiled code's may be seen in any way.
             is_known = {type(each.base).__name__ for each in things} <= {"NoneType", "ndarray", "_MemInfo"}

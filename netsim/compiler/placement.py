@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from netsim.compiler import kinds
-from netsim.compiler.kinds import HEADER_WORDS, Kind
-from netsim.compiler.words import Unpacker, address_of, items_of, release_lists, release_values, rows_of
+from netsim.compiler.kinds import Kind
+from netsim.compiler.words import Unpacker, address_of, contents_at, release_lists, release_values, rows_of
+from netsim.core.payload import field_names
 
 Words = list["array[int]"]
 
@@ -30,13 +31,23 @@ class Records:
 
 
 @dataclass(eq=False)
-class Lists:
-    item: Kind
+class Containers:
+    kind: kinds.Sequence
     path: tuple[str, ...]
-    objects: list[list[Any]]
+    objects: list[Any]
     headers: array[int] | None
-    """None for lists that compiled code cannot change."""
-    saved: list[bytes]
+    """None for those that compiled code cannot change."""
+    saved: list[tuple[int, bytes]]
+
+
+@dataclass(eq=False)
+class Values:
+    """Dataclasses that compiled code has copies of."""
+
+    objects: list[Any]
+
+
+Table = Records | Containers | Values
 
 
 class _Sight:
@@ -51,19 +62,24 @@ class _Sight:
         self._sized: list[Any] = []
         self._sizes: list[int] = []
 
-    def add(self, table: Records | Lists) -> None:
-        sized = table.objects
-        if isinstance(table, Lists):
-            self._lists += table.objects
-            self._items += chain.from_iterable(table.objects)
-        else:
-            holders = table.objects * len(table.kind.fields)
-            names = [name for name in table.kind.fields for _ in table.objects]
-            values = list(map(getattr, holders, names, repeat(None)))
-            self._holders += holders
-            self._names += names
-            self._values += values
-            sized = [value for value in values if type(value) is array]
+    def add(self, table: Table) -> None:
+        if isinstance(table, Containers):
+            return self.add_containers(table.objects)
+        wanted = table.kind.fields if isinstance(table, Records) else field_names(type(table.objects[0]))
+        holders, names = table.objects * len(wanted), [name for name in wanted for _ in table.objects]
+        values = list(map(getattr, holders, names, repeat(None)))
+        self._holders += holders
+        self._names += names
+        self._values += values
+        self._add_sized([value for value in values if type(value) is array])
+
+    def add_containers(self, containers: list[Any]) -> None:
+        lists = containers + [each.values() for each in containers if type(each) is dict]
+        self._lists += lists
+        self._items += chain.from_iterable(lists)
+        self._add_sized(containers)
+
+    def _add_sized(self, sized: list[Any]) -> None:
         self._sized += sized
         self._sizes += map(len, sized)
 
@@ -87,10 +103,10 @@ class Placement(Unpacker):
         super().__init__()
         self._placed: dict[int, int] = {}
         self._kind_of: dict[int, Kind] = {}
-        self._tables: list[Records | Lists] = []
+        self._tables: list[Table] = []
         self._kept: list[Any] = []
-        self._shown: dict[Records | Lists, None] = {}
-        self._sight = _Sight()
+        self._shown: dict[Table, None] = {}
+        self._sight, self._adopted_sight = _Sight(), _Sight()
 
     def field_at(self, holder: Any, name: str) -> tuple[Kind, int]:
         """The kind and the address of an attribute."""
@@ -110,40 +126,51 @@ class Placement(Unpacker):
                 self._shown[table] = None
                 self._write(table)
                 self._sight.add(table)
+        self._write_adopted()
 
-    def tables(self) -> int:
-        return len(self._tables)
+    def extent(self) -> tuple[int, int]:
+        """How many tables, and how many columns of arrays, there are so far."""
+        return len(self._tables), len(self._lent)
+
+    def bytes_lent(self, first: int) -> int:
+        return sum(each.nbytes for _, arrays in self._lent[first:] for each in arrays)
 
     def update_shown(self) -> None:
         if any(list(map(self._write, self._shown))):
             self._sight.renew()
+        self._write_adopted()
 
     def has_python_changed_any(self) -> bool:
         """Whether a thing that is shown has been changed since it was brought up to date."""
-        return self._sight.has_changed()
+        return self._sight.has_changed() or self._adopted_sight.has_changed()
 
     def write_back(self) -> None:
         """Give Python's objects what compiled code has changed."""
         for table in self._tables:
             self._write(table)
+        self._write_adopted()
 
     def release(self) -> None:
-        """Let go of what compiled code allocated: arrays in attributes, and lists that grew."""
+        """Let go of what compiled code allocated: what attributes hold, and the items of lists that grew."""
+        self._adopted.clear()
         while self._tables:
             if isinstance(table := self._tables.pop(), Records):
                 rows = rows_of(table.table, len(table.objects))
                 for offset, kind, assigned, _ in table.kind.fields.values():
                     if assigned:
                         release_values(kind, rows[:, offset:])
-            elif table.headers is not None:
-                release_lists(table.item, table.headers)
+            elif isinstance(table, Containers) and table.headers is not None:
+                rows = rows_of(table.headers, len(table.objects))[:, table.kind.header_start :]
+                release_lists(table.kind.item, rows)
+                if table.kind.container is dict:
+                    release_lists(kinds.INT, rows[:, kinds.INDEX :])
 
-    def _write(self, table: Records | Lists) -> bool:
+    def _write(self, table: Table) -> bool:
         """True if there was anything to write."""
-        if isinstance(table, Lists):
-            return self._write_lists(table)
-        if is_changed := table.table.tobytes() != table.saved:
-            self._write_records(table)
+        if isinstance(table, Containers):
+            return self._write_containers(table)
+        if is_changed := isinstance(table, Records) and table.table.tobytes() != table.saved:
+            self._write_records(table)  # type: ignore[arg-type]
         return is_changed
 
     def _write_records(self, records: Records) -> None:
@@ -157,16 +184,39 @@ class Placement(Unpacker):
                     object.__setattr__(objects[row], name, value)
         records.saved = records.table.tobytes()
 
-    def _write_lists(self, lists: Lists) -> bool:
-        if lists.headers is None:
+    def _write_containers(self, table: Containers) -> bool:
+        if table.headers is None or not table.kind.writable:
             return False
-        is_changed = False
-        for row, target in enumerate(lists.objects):
-            if self._placed[id(target)] == address_of(lists.headers) + 8 * HEADER_WORDS * row:
-                items = items_of(lists.headers, row, lists.item)
-                if (contents := items.tobytes()) != lists.saved[row]:
-                    target[:], lists.saved[row], is_changed = self.unpack(lists.item, items), contents, True
-        return is_changed
+        kind, start, changed = table.kind, address_of(table.headers), []
+        for row, target in enumerate(table.objects):
+            if self._placed[id(target)] == (address := start + 8 * kind.header_end * row):
+                contents = contents_at(address + 8 * kind.header_start, kind.item)
+                if contents != table.saved[row]:
+                    table.saved[row] = contents
+                    changed.append(row)
+        if changed:
+            self.fill(
+                kind.item, [table.objects[row] for row in changed], [table.saved[row] for row in changed]
+            )
+        return bool(changed)
+
+    def _write_adopted(self) -> None:
+        """Fill the lists and dicts that compiled code made and Python has been given."""
+        if not self._adopted:
+            return
+        by_item: dict[Kind, tuple[list[Any], list[Any]]] = {}
+        self._adopted_sight, forsaken = _Sight(), []
+        for address, (kind, reference) in list(self._adopted.items()):
+            targets, contents = by_item.setdefault(kind.item, ([], []))
+            targets.append(self._containers[address])
+            contents.append(contents_at(address + 8 * kind.header_start, kind.item))
+            if reference.refcount == 1:
+                forsaken.append(address)
+        for item, (targets, contents) in by_item.items():
+            self.fill(item, targets, contents)
+            self._adopted_sight.add_containers(targets)
+        for address in forsaken:
+            del self._adopted[address], self._containers[address]
 
     def values_under(self, labels: frozenset[str]) -> Iterator[Any]:
         """What Python's objects hold in the attributes with these labels."""

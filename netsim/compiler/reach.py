@@ -13,7 +13,7 @@ import os
 from array import array
 from collections.abc import Callable
 from enum import Enum
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -98,6 +98,14 @@ def _cell_value(cell: Any) -> Any:
         return MISSING
 
 
+def inherited(function: FunctionType, cls: type, name: str) -> Any:
+    """What `super().name` is in this method, when it is called on an instance of `cls`."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    bases, home = cls.__mro__, _cell_value(cells["__class__"]) if "__class__" in cells else None
+    later = bases[bases.index(home) + 1 :] if home in bases else ()
+    return next((vars(base)[name] for base in later if name in vars(base)), MISSING)
+
+
 def _constants(function: FunctionType) -> tuple[list[Any], list[tuple[Callable[[], Any], Any]]]:
     """The values of a function's globals and defaults, and each look-up on the way with what it gave."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -156,6 +164,8 @@ class Reach:
         self._by_users, self._by_netsim = Names(set(), set()), Names(set(), set())
         self._members: dict[type, dict[str, Any]] = {}
         self._followed: dict[type, set[str]] = {}
+        self._inheriting: set[tuple[FunctionType, type]] = set()
+        self._named: set[type] = set()
         self._facts: list[Any] = []
         self._watched: list[tuple[Callable[[], Any], Any]] = []
         self._tables: list[tuple[Any, Any]] = []
@@ -172,7 +182,16 @@ class Reach:
         if cls not in self._members:
             self._members[cls] = members = _members_of(cls)
             self._on_self[cls], self._followed[cls] = Names(set(), set()), set()
-            self._facts.append((self.number(cls), [name in members for name in _SPECIAL]))
+            self._facts.append((self.number(cls), [name in members for name in _SPECIAL], self._bases(cls)))
+
+    def _bases(self, cls: type) -> list[int]:
+        return list(map(self.number, cls.__mro__))
+
+    def is_value_class(self, cls: type) -> bool:
+        """Whether this is a dataclass that handlers name and never change, so that copies are as good."""
+        return cls in self._named and not any(
+            self.is_assigned(cls, name) for name in payload.field_names(cls)
+        )
 
     def fields(self, objects: list[Any]) -> list[str]:
         """The attributes that hold data, among those of these objects that reachable code may use."""
@@ -184,7 +203,20 @@ class Reach:
                 own.add(name)
             elif inspect.isdatadescriptor(member):
                 own.discard(name)
-        return sorted(own)
+        # Reading what some objects lack would run a cached_property or __getattr__ before its time.
+        lazy = (
+            own
+            if "__getattr__" in members
+            else {name for name in own if isinstance(members.get(name), cached_property)}
+        )
+        return sorted(
+            own
+            - {
+                name
+                for name in lazy
+                if cls.__dictoffset__ and not all(name in vars(each) for each in objects)
+            }
+        )
 
     def is_on_class(self, cls: type, name: str) -> bool:
         """Whether the class has a value of this name, which its instances may be using."""
@@ -226,7 +258,11 @@ class Reach:
                         self._sample(getattr(value, name, None), samples)
 
     def _sample(self, value: Any, samples: dict[int, tuple[Any, set[str]]]) -> None:
-        if isinstance(value, list | tuple):
+        if type(value) is dict:
+            self._sample(next(iter(value.values()), None), samples)
+        elif isinstance(value, list | tuple):
+            if hasattr(value, "_fields"):
+                self._add_class(type(value))
             for item in value if hasattr(value, "_fields") else value[:1]:
                 self._sample(item, samples)
         elif id(value) not in samples and is_record(type(value)):
@@ -236,7 +272,7 @@ class Reach:
     def _follow(self) -> bool:
         """Take in the methods that have become reachable. True if there were any."""
         found = False
-        for cls, members in self._members.items():
+        for cls, members in list(self._members.items()):
             while names := self._used(cls) - self._followed[cls]:
                 found = True
                 self._followed[cls] |= names
@@ -255,6 +291,14 @@ class Reach:
             (self.number(cls), name, type(member).__name__, self._describe(function, receiver))
         )
 
+    def _add_inherited(self, function: FunctionType, cls: type) -> None:
+        """Take in what this method may reach through `super()`."""
+        if (function, cls) not in self._inheriting:
+            self._inheriting.add((function, cls))
+            for name in sorted(uses_of(function.__code__).on_super):
+                if (member := inherited(function, cls, name)) is not MISSING:
+                    self._add_member(cls, name, member)
+
     def fingerprint(self) -> str:
         return repr(self._facts)
 
@@ -262,7 +306,7 @@ class Reach:
         """Whether a global or a class that was compiled in has been changed since."""
         reads, values = zip(*self._watched, strict=True) if self._watched else ((), ())
         return any(map(operator.is_not, map(operator.call, reads), values)) or any(
-            _contents(table) != contents for table, contents in self._tables
+            (np.shape(table), table.tobytes()) != contents for table, contents in self._tables
         )
 
     def _describe(self, value: Any, receiver: type | None = None) -> Any:
@@ -271,13 +315,23 @@ class Reach:
             return "function", self._add_function(value, receiver)
         if type(value) in (np.ndarray, array):
             self.constants.append(value)
-            self._tables.append((value, _contents(value)))
-            return type(value).__name__, self._tables[-1][1]
+            self._tables.append((value, (np.shape(value), value.tobytes())))
+            return type(value).__name__, _contents(value)
         if isinstance(value, tuple):
             return self._describe(type(value)), [self._describe(part) for part in value]
         if isinstance(value, type):
-            defaults = getattr(value.__new__, "__defaults__", None) or ()
-            shape = getattr(value, "_fields", ()), sorted(vars(value)) if issubclass(value, tuple) else ()
+            maker: Any = value.__new__
+            if payload.is_plain_dataclass(value):
+                self._named.add(value)
+                maker = value.__init__  # type: ignore[misc]
+            if names := payload.field_names(value):
+                self._watched += [
+                    (partial(getattr, maker, "__defaults__", None), getattr(maker, "__defaults__", None))
+                ]
+            if (names or value in self._named) and not is_own_class(value):
+                self._add_class(value)
+            defaults = getattr(maker, "__defaults__", None) or ()
+            shape = names, value in self._named, self._bases(value), sorted(vars(value)) if names else ()
             return self.number(value), module, value.__qualname__, shape, list(map(self._describe, defaults))
         if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
             return type(value).__qualname__, repr(value)
@@ -288,6 +342,8 @@ class Reach:
     def _add_function(self, function: FunctionType, receiver: type | None) -> int:
         uses, by = uses_of(function.__code__), self._by_netsim if is_own(function) else self._by_users
         (by if receiver is None else self._on_self[receiver]).update(uses.on_self)
+        if receiver is not None and uses.on_super:
+            self._add_inherited(function, receiver)
         if function not in self.functions:
             self.functions[function] = len(self.functions)
             by.update(uses.on_others)

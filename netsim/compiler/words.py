@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
 import ctypes
 import weakref
 from array import array
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from numpy.typing import NDArray
 
 from netsim.compiler import kinds
 from netsim.compiler.kinds import BOOL, DATA, FLOAT, HEADER_WORDS, OWNED, SIZE, Kind
+from netsim.core.payload import field_names
 
 Rows = NDArray[np.int64]
 """A row of words for each value."""
 
+_Header = ctypes.c_int64 * 2
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -32,14 +36,21 @@ def rows_of(table: Any, count: int) -> Rows:
     return np.frombuffer(table, np.int64).reshape(count, -1)
 
 
+def contents_at(header: int, item: Kind) -> tuple[int, bytes]:
+    """The length of the list whose header is at this address, and a copy of its items."""
+    data, size = _Header.from_address(header)
+    return size, ctypes.string_at(data, 8 * item.words * size)
+
+
+def _as_rows(size: int, contents: bytes, item: Kind) -> Rows:
+    return np.frombuffer(contents, np.int64).reshape(size, item.words)
+
+
 def items_of(headers: array[int], index: int, item: Kind) -> Rows:
-    """A copy of the items of one list."""
-    data, size = headers[index * HEADER_WORDS + DATA], headers[index * HEADER_WORDS + SIZE]
-    words = np.frombuffer(ctypes.string_at(data, 8 * item.words * size), np.int64)
-    return words.reshape(size, item.words)
+    return _as_rows(*contents_at(address_of(headers) + 8 * HEADER_WORDS * index, item), item)
 
 
-def _take_reference(owner: int) -> Any:
+def take_reference(owner: int) -> Any:
     """A Python object that takes over one reference to an array's memory."""
     from netsim.compiler.codegen.loading import MemInfo
 
@@ -50,26 +61,34 @@ def _owner_words(kind: Kind, offset: int = 0) -> Iterator[int]:
     if isinstance(kind, kinds.Tuple | kinds.Either):
         for part, start in kinds.placed_parts(kind):
             yield from _owner_words(part, offset + start)
-    elif isinstance(kind, kinds.Array) and kind.replaced:
+    elif (isinstance(kind, kinds.Array) and kind.replaced) or getattr(kind, "container", None):
         yield offset
 
 
 def release_values(kind: Kind, rows: Rows) -> None:
-    """Let go of the arrays that compiled code made and these values hold."""
+    """Let go of the arrays, lists and dicts that compiled code made and these values hold."""
     for word in _owner_words(kind):
         for owner in rows[rows[:, word] != 0, word].tolist():
-            _take_reference(owner)
+            take_reference(owner)
 
 
-def release_lists(item: Kind, headers: array[int]) -> None:
-    """Let go of lists that compiled code filled."""
-    table = rows_of(headers, len(headers) // HEADER_WORDS)
+def release_lists(item: Kind, headers: Rows) -> None:
+    """Let go of lists that compiled code filled. Each row starts with a header."""
     if list(_owner_words(item)):
-        for index in np.flatnonzero(table[:, SIZE]).tolist():
-            release_values(item, items_of(headers, index, item))
-    for address in table[table[:, OWNED] != 0, DATA].tolist():
+        for index in np.flatnonzero(headers[:, SIZE]).tolist():
+            release_values(item, _as_rows(*contents_at(data_of(headers[index]), item), item))
+    for address in headers[headers[:, OWNED] != 0, DATA].tolist():
         _free(address)
-    table[:] = 0
+    headers[:, :HEADER_WORDS] = 0
+
+
+def _built(cls: type, parts: tuple[Any, ...]) -> Any:
+    if issubclass(cls, tuple):
+        return tuple.__new__(cls, parts)
+    made = object.__new__(cls)
+    for name, part in zip(field_names(cls), parts, strict=True):
+        object.__setattr__(made, name, part)
+    return made
 
 
 class Unpacker:
@@ -80,6 +99,12 @@ class Unpacker:
         """The addresses of Python's own arrays that compiled code may hold, and those arrays."""
         self._by_address: dict[tuple[Any, ...], np.ndarray] = {}
         self._indexed = 0
+        self._starts: list[int] = []
+        self._wholes: list[np.ndarray] = []
+        self._containers: dict[int, Any] = {}
+        """Python's list or dict for each address of one."""
+        self._adopted: dict[int, tuple[kinds.Sequence, Any]] = {}
+        """Of each that compiled code made: its kind, and a reference that keeps it at its address."""
         self._made: weakref.WeakValueDictionary[Any, np.ndarray] = weakref.WeakValueDictionary()
 
     def unpack(self, kind: Kind, rows: Rows) -> list[Any]:
@@ -88,7 +113,7 @@ class Unpacker:
                 self.unpack(part, rows[:, at : at + part.words]) for part, at in kinds.placed_parts(kind)
             ]
             columns = zip(*parts, strict=True) if parts else [()] * len(rows)
-            return [tuple.__new__(kind.cls, each) for each in columns]
+            return [_built(kind.cls, each) for each in columns]
         if isinstance(kind, kinds.Either):
             values = [None] * len(rows)
             for number, (part, at) in enumerate(kinds.placed_parts(kind)):
@@ -100,10 +125,31 @@ class Unpacker:
             return values
         if isinstance(kind, kinds.Array):
             return [self._array(kind, *row) for row in rows.tolist()]
+        if isinstance(kind, kinds.Sequence):
+            return [self._container(kind, address) for address in rows[:, 0].tolist()]
         if isinstance(kind, kinds.Scalar):
             column: Any = rows[:, 0]
             return (column.view(float) if kind == FLOAT else column != 0 if kind == BOOL else column).tolist()
         return [None] * len(rows)
+
+    def _container(self, kind: kinds.Sequence, address: int) -> Any:
+        """One that is new is empty, until it is filled."""
+        if address not in self._containers:
+            assert kind.container is not None
+            (reference := take_reference(address)).acquire()
+            self._containers[address], self._adopted[address] = kind.container(), (kind, reference)
+        return self._containers[address]
+
+    def fill(self, item: Kind, targets: list[Any], contents: list[tuple[int, bytes]]) -> None:
+        """Give lists or dicts their items."""
+        sizes = [size for size, _ in contents]
+        items = iter(self.unpack(item, _as_rows(sum(sizes), b"".join(each for _, each in contents), item)))
+        for target, size in zip(targets, sizes, strict=True):
+            target.clear()
+            if type(target) is dict:
+                target.update((key, value) for is_there, key, value in islice(items, size) if is_there)
+            else:
+                target.extend(islice(items, size))
 
     def _array(self, kind: kinds.Array, owner: int, address: int, *extents: int) -> np.ndarray:
         key = address, extents, np.dtype(kind.item.type)
@@ -121,15 +167,24 @@ class Unpacker:
 
     def _owned(self, owner: int) -> np.ndarray:
         if (base := self._made.get(owner)) is None:
-            memory = _take_reference(owner)
+            memory = take_reference(owner)
             memory.acquire()
             base = self._made[owner] = np.ndarray(memoryview(memory).nbytes, np.uint8, buffer=memory)
         return base
 
     def _containing(self, address: int, size: int) -> np.ndarray:
         """The array of which this is a view. If there is none, it is a constant of the program."""
-        for addresses, arrays in self._lent:
-            for start, whole in zip(addresses, arrays, strict=True):
-                if 0 <= address - start <= whole.nbytes - size:
-                    return whole
+        if len(self._starts) < len(self._by_address):
+            self._starts, self._wholes, end = [], [], 0
+            for (start, *_), each in sorted(self._by_address.items(), key=lambda item: item[0][0]):
+                # For each start, the array that reaches furthest of those that begin no later.
+                whole, end = (
+                    (each, start + each.nbytes) if start + each.nbytes >= end else (self._wholes[-1], end)
+                )
+                self._starts.append(start)
+                self._wholes.append(whole)
+        if index := bisect.bisect(self._starts, address):
+            whole = self._wholes[index - 1]
+            if address + size <= data_of(whole) + whole.nbytes:
+                return whole
         return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)).toreadonly(), np.uint8)

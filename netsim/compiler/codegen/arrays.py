@@ -14,27 +14,21 @@ from numba.core import cgutils, types
 from netsim.compiler.codegen.borrowed import borrowed, python_type
 from netsim.compiler.codegen.calls import Operation, choose, guarded, keywords, replaces
 from netsim.compiler.codegen.effects import CHANGES_FIRST, MAY_RETURN_ARGUMENTS, NO_EFFECTS
+from netsim.compiler.codegen.elementwise import ARITHMETIC, copied, evaluated, is_transposed, overwritten
 from netsim.compiler.codegen.memory import Memory
-from netsim.compiler.codegen.numbers import COMPARISONS, IN_PLACE, LIBM
-from netsim.compiler.codegen.types import NUMBER, EitherType, general, leaves
+from netsim.compiler.codegen.numbers import COMPARISONS, IN_PLACE
+from netsim.compiler.codegen.types import NUMBER, EitherType, SequenceType, general, leaves
 
 FACTS = "T", "dtype", "ndim", "shape", "size"
-_METHODS = "all any argmax argmin astype copy cumsum fill flatten max mean min ravel reshape sort sum"
+_METHODS = "all any argmax argmin argsort astype clip copy cumprod cumsum dot fill flatten max mean min prod "
+_METHODS += "ravel repeat reshape round sort std sum trace var"
 METHODS = {name: getattr(np.ndarray, name) for name in _METHODS.split()}
-
-_DOT = "Write (a * b).sum(), or a loop"
-MENDS = {
-    **dict.fromkeys(("dot", "matmul", "vdot", "inner"), _DOT),
-    **dict.fromkeys(("norm", "hypot"), "Write math.sqrt((x * x).sum())"),
-    **{function.__name__: f"Use math.{function.__name__} on each number" for function in LIBM},
-    "clip": "Use np.clip",
-    "power": "Use ** on each number",
-}
 
 TRANSPOSED = "NumPy would lay out this result of a transposed array differently. Write a.T.copy()"
 FLOAT_AMONG_INTEGERS = "a float is stored among integers. Start them as floats, or call int()"
+READ_ONLY = "this array is read-only, as every global is. Change a copy that the agent keeps"
 _OPERATORS = "add sub mul truediv floordiv mod and_ or_ xor neg pos invert"
-_UFUNCS = "absolute add ceil divide floor isfinite isinf isnan maximum minimum multiply negative sign sqrt "
+_UFUNCS = "absolute add ceil divide floor isfinite isinf isnan multiply negative sign sqrt "
 _UFUNCS += "square subtract"
 # With the keywords that each may be given.
 _NEW_ARRAYS: dict[Any, Any] = {
@@ -45,17 +39,12 @@ _NEW_ARRAYS: dict[Any, Any] = {
     np.array: lambda object, dtype=None: None,
     np.asarray: lambda a, dtype=None: None,
     np.searchsorted: lambda a, v, side=None: None,
-    np.concatenate: lambda arrays, axis=None: None,
     np.where: lambda condition, x, y: None,
     np.eye: lambda N: None,
     **dict.fromkeys((np.outer, np.array_equal), lambda a, b: None),
-    **dict.fromkeys((np.copy, np.cumsum, np.sort, np.count_nonzero), lambda a: None),
+    np.copy: lambda a: None,
 }
 _REDUCTIONS = "all any argmax argmin max min"
-
-
-def is_transposed(given: Any) -> bool:
-    return isinstance(given, types.Array) and given.layout == "F" and given.ndim > 1
 
 
 def loses_fractions(dtype: Any, value: Any) -> bool:
@@ -80,8 +69,11 @@ def _elementwise(function: Any, *given: Any) -> Any:
         return None
     if is_numpy and len(given) > function.nin:
         return f"`{function.__name__}` cannot take an output array in compiled code. Assign its result"
-    if function is operator.floordiv and types.float64 in [getattr(each, "dtype", each) for each in given]:
-        return "// on an array of floats would round differently. Write np.floor(a / b)"
+    has_floats = types.float64 in [getattr(each, "dtype", each) for each in given]
+    if function in (operator.floordiv, operator.mod) and has_floats:
+        return None
+    if function in ARITHMETIC and has_floats and not any(map(is_transposed, arrays)):
+        return evaluated((function, *range(len(given))), *given)
     operation = borrowed(np.absolute if function is abs else function, given, NO_EFFECTS)
     if isinstance(operation, Operation) and any(map(is_transposed, arrays)):
         # An operand in C order settles the order of the result, unless it is broadcast.
@@ -106,26 +98,16 @@ def _squared(array: Any, two: Any) -> Any:
     return array * array
 
 
-@guarded
-def _square_in_place(array: Any, two: Any) -> Any:
-    array *= array
-    return array
-
-
-def _power(square: Any, base: Any, exponent: Any) -> Any:
+def _power(base: Any, exponent: Any) -> Any:
     if not isinstance(base, types.Array) and not isinstance(exponent, types.Array):
         return None
     is_square = isinstance(exponent, types.IntegerLiteral) and exponent.literal_value == 2
-    if is_square and base.dtype != types.boolean:
-        return square
-    return "** on an array would round differently. Use ** on each number"
+    if is_square and isinstance(base, types.Array) and base.dtype != types.boolean:
+        return _squared
+    return None
 
 
-replaces(operator.pow, pow)(partial(_power, _squared))
-replaces(operator.ipow)(partial(_power, _square_in_place))
-replaces(operator.matmul, operator.imatmul)(
-    lambda a, b: f"`@` would round differently on the two engines. {_DOT}"
-)
+replaces(operator.pow, pow)(_power)
 
 
 def _bounds(array: Any) -> tuple[Any, Any]:
@@ -141,37 +123,39 @@ def overlap(first: Any, second: Any) -> bool:
     return low <= other_high and other_low <= high
 
 
+def _overwrite(target: Any, source: Any) -> None:
+    """Copy a new array into one of the same shape."""
+
+
+replaces(_overwrite)(overwritten)
+
+
 @cache
 def _in_place(operation: Any) -> Any:
-    """`target += operand` and its kin. Unlike NumPy, Numba checks no shapes and minds no overlap."""
+    """The result is worked out first, so it does not matter if the operand overlaps the target."""
 
+    @guarded
     def apply(target: Any, operand: Any) -> Any:
-        for axis in range(1, operand.ndim + 1):
-            if axis > target.ndim or operand.shape[-axis] not in (1, target.shape[-axis]):
-                raise ValueError("arrays of different shapes are combined in place")
-        if overlap(target, operand):
-            operation(target, operand.copy())
-        else:
-            operation(target, operand)
+        _overwrite(target, operation(target, operand))
         return target
 
     return apply
 
 
-def _changed_in_place(function: Any, target: Any, operand: Any) -> Any:
+def _changed_in_place(plain: Any, target: Any, operand: Any) -> Any:
     if not isinstance(target, types.Array) or not isinstance(operand, (*NUMBER, types.Array)):
         return None
-    if target.dtype != types.float64 and getattr(operand, "dtype", operand) == types.float64:
-        return FLOAT_AMONG_INTEGERS
-    operation = borrowed(function, (target, operand), CHANGES_FIRST)
-    if isinstance(operation, Operation) and isinstance(operand, types.Array):
-        return choose(_in_place(function), (target, operand))._replace(effects=CHANGES_FIRST)
-    return operation
+    if not target.mutable:
+        return READ_ONLY
+    if (result := choose(plain, (target, operand))).problems:
+        return result
+    if (result.returns.dtype, result.returns.ndim) != (target.dtype, target.ndim):
+        return FLOAT_AMONG_INTEGERS if result.returns.dtype == types.float64 != target.dtype else None
+    return choose(_in_place(plain), (target, general(operand)))._replace(effects=CHANGES_FIRST)
 
 
 for _function, _plain in IN_PLACE.items():
-    if _plain.__name__ in _OPERATORS.split():
-        replaces(_function)(partial(_changed_in_place, _function))
+    replaces(_function)(partial(_changed_in_place, _plain))
 
 
 def _with_floats(given: Any) -> Any:
@@ -194,10 +178,21 @@ def _has_a_float(given: Any) -> bool:
     return any(map(_has_a_float, given)) if isinstance(given, types.BaseTuple) else given == types.float64
 
 
+@guarded
+def _row_of(items: Any, dtype: None) -> Any:
+    row = np.empty(len(items))
+    for index, item in enumerate(items):
+        row[index] = item
+    return row
+
+
 def _new_array(function: Any, *given: Any) -> Any:
     if any(is_transposed(leaf) for each in given for leaf in leaves(each)):
         return TRANSPOSED
     first = general(given[0])
+    if any(isinstance(leaf, SequenceType) for leaf in leaves(first)):
+        is_row = function is np.array and isinstance(first, SequenceType) and first.item_type == types.float64
+        return _row_of if is_row and given[1] == types.none else np.array if function is np.asarray else None
     if function is np.array and _has_a_float(first) and first != _with_floats(first):
         if not all(isinstance(leaf, NUMBER) for leaf in leaves(first)):
             return None
@@ -247,16 +242,26 @@ def _in_steps(start: int, stop: int, step: int) -> Any:
 replaces(np.diag)(lambda a: borrowed(np.diag, (a,), NO_EFFECTS) if getattr(a, "ndim", 0) == 1 else None)
 
 
-def _reduction(name: str, array: Any, *rest: Any) -> Any:
-    if rest:
-        return f"`{name}` along an axis cannot be compiled. Write it as a loop"
-    if is_transposed(array):
-        return TRANSPOSED
-    return borrowed(getattr(np, name), (array,), NO_EFFECTS) if isinstance(array, types.Array) else None
+def whole_array(chooser: Any) -> Any:
+    """A chooser for a reduction's usual case, with no axis. NumPy itself is left the others."""
+
+    def choose_whole(array: Any, *options: Any) -> Any:
+        is_usual = all(each == types.none or getattr(each, "literal_value", 0) is False for each in options)
+        if not (is_usual and isinstance(array, types.Array) and not is_transposed(array)):
+            return None
+        if (found := chooser(array)) is None or isinstance(found, str):
+            return None
+        found = found if isinstance(found, Operation) else choose(found, (array,))
+        return found._replace(
+            generate=lambda memory, value, *_: found.generate(memory, value), effects=NO_EFFECTS
+        )
+
+    return choose_whole
 
 
 for _name in _REDUCTIONS.split():
-    replaces(getattr(np, _name), METHODS[_name])(partial(_reduction, _name))
+    _function = getattr(np, _name)
+    replaces(_function)(whole_array(lambda array, f=_function: borrowed(f, (array,), NO_EFFECTS)))
 
 
 def _reshaped(name: str, array: Any, *shape: Any) -> Any:
@@ -271,11 +276,14 @@ def _reshaped(name: str, array: Any, *shape: Any) -> Any:
 for _name in ("ravel", "reshape"):
     replaces(getattr(np, _name), METHODS[_name])(partial(_reshaped, _name))
 
-replaces(METHODS["copy"])(lambda array: borrowed("copy", (array,), NO_EFFECTS))
-replaces(METHODS["cumsum"])(lambda array: choose(np.cumsum, (array,)))
-replaces(METHODS["sort"])(
-    lambda array: borrowed("sort", (array,), CHANGES_FIRST) if array.ndim == 1 else None
-)
+
+@guarded
+def _sort(array: Any) -> None:
+    _overwrite(array, np.sort(array))
+
+
+replaces(METHODS["copy"])(copied)
+replaces(METHODS["sort"])(lambda array: _sort if array.mutable else READ_ONLY)
 
 
 def _flattened(array: Any) -> Any:
@@ -319,5 +327,5 @@ def _clip(values: Any, low: Any, high: Any) -> Any:
     return np.minimum(np.maximum(values, low), high)
 
 
-replaces(np.clip)(lambda values, low, high: _clip)
+replaces(np.clip, METHODS["clip"])(lambda values, low, high: _clip)
 replaces(bool)(lambda array: borrowed(bool, (array,), NO_EFFECTS) if isinstance(array, types.Array) else None)

@@ -38,8 +38,6 @@ def _sample(numba_type: Any, as_numpy: bool) -> Any:
         return array
     if isinstance(numba_type, types.BaseTuple):
         return tuple.__new__(tuple_class(numba_type), [_sample(part, as_numpy) for part in numba_type])
-    if isinstance(numba_type, types.List):
-        return [_sample(numba_type.dtype, as_numpy)]
     if isinstance(numba_type, types.DType):
         return np.dtype(_PYTHON_TYPES[numba_type.dtype])
     return (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable
 from functools import lru_cache
 from types import FunctionType
@@ -17,10 +18,20 @@ from numba.core.typing.templates import signature
 from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS, Effects
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import MEND, Problem, Refused
-from netsim.compiler.codegen.types import NEVER, EitherType, Named, describe, general, unify
+from netsim.compiler.codegen.types import (
+    NEVER,
+    NUMBER,
+    EitherType,
+    Named,
+    alternatives,
+    describe,
+    general,
+    unify,
+)
 from netsim.compiler.kinds import Kind
 from netsim.compiler.outcome import Layout
 from netsim.compiler.reach import is_own, is_plain_tuple
+from netsim.core.payload import field_names
 
 
 class Operation(NamedTuple):
@@ -41,7 +52,10 @@ class Session:
         self.root, self.reach, self.payload = layout.root, layout.reach, layout.payload
         self.revisions: dict[str, Kind] = {}
         """The attributes that are given more than their layout has room for."""
+        self.sites: dict[Any, tuple[str, Kind]] = {}
+        """For each place in the code that makes a list or a dict, its label and what its items have been."""
         self.constants: list[Any] = []
+        self.symbols: set[str] = set()
         self.facts: dict[Any, bool] = {}
         """The answers of the primitives that ask about the program."""
         self.is_lent = False
@@ -54,7 +68,8 @@ class Session:
 
 
 Chooser = Callable[..., Operation | Callable[..., Any] | str | None]
-"""Given argument types: the operation, a function to compile in its place, why it is refused, or None."""
+"""Given argument types: the operation, a function to compile in its place, why it is refused, or None.
+Those of one function are asked in turn, until one gives more than None."""
 
 choosers: dict[Any, list[Chooser]] = {}
 keywords: dict[Any, inspect.Signature] = {}
@@ -106,6 +121,15 @@ def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
     if (key := (function, arguments)) not in session.chosen:
         if NEVER in arguments:
             session.chosen[key] = raising(RuntimeError, "this line was thought to be out of reach")
+        elif isinstance(function, type) and function not in choosers:
+            session.chosen[key] = _replacement(construct, (FunctionRoutine(function), *arguments))
+        elif (
+            function not in choosers
+            and not is_own_code(function)
+            and any(map(_is_of_several_shapes, arguments))
+        ):
+            # So that `isinstance` is settled in each copy, and the other branches need not compile.
+            session.chosen[key] = for_each_alternative(function, arguments)
         elif function not in choosers:
             # Marked first, so that a function that calls itself is refused.
             session.chosen[key] = refused(f"{name_of(function)} calls itself. Write it as a loop")
@@ -115,6 +139,19 @@ def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
         else:
             session.chosen[key] = _replacement(function, arguments)
     return session.chosen[key]
+
+
+def construct(cls: type, *parts: Any) -> Any:
+    """Its choosers are given a class before the arguments, and their operations the arguments alone."""
+
+
+def is_own_code(function: Any) -> bool:
+    return not isinstance(function, FunctionType) or is_own(function)
+
+
+def _is_of_several_shapes(given: Any) -> bool:
+    found = [each for each in alternatives(given) if each != types.none]
+    return len(found) > 1 and not all(isinstance(each, NUMBER) for each in found)
 
 
 def _replacement(function: Any, arguments: tuple[Any, ...]) -> Operation:
@@ -132,11 +169,19 @@ def _replacement(function: Any, arguments: tuple[Any, ...]) -> Operation:
 
 def for_each_alternative(function: Any, arguments: tuple[Any, ...]) -> Operation:
     """Test which type the first EitherType argument has, and do what goes with that type."""
-    position = next(index for index, each in enumerate(arguments) if isinstance(each, EitherType))
+    is_split = (
+        _is_of_several_shapes if function not in choosers else lambda each: isinstance(each, EitherType)
+    )
+    position = next(index for index, each in enumerate(arguments) if is_split(each))
+    # Python's operators raise if they are given None, but for == and !=. NumPy's functions may not.
+    module = "" if isinstance(function, np.ufunc) else getattr(function, "__module__", None) or ""
+    refuses_none = (
+        function in choosers and function not in (operator.eq, operator.ne) and "numpy" not in module
+    )
     either, cases = arguments[position], []
     for alternative in either.alternatives:
         case = choose(function, (*arguments[:position], alternative, *arguments[position + 1 :]))
-        is_absent = case.problems and alternative == types.none
+        is_absent = refuses_none and case.problems and alternative == types.none
         cases.append(raising(TypeError, "None is used where a value is needed") if is_absent else case)
     returns = unify(*(case.returns for case in cases))
     if problems := [problem for case in cases for problem in case.problems]:
@@ -179,6 +224,10 @@ def is_constant(value: Any) -> bool:
     return value is None or type(value) in (bool, float, str, np.bool_, np.float64)
 
 
+def _type_of_default(value: Any) -> Any:
+    return types.literal(value) if type(value) in (bool, int, str) else typeof(value)
+
+
 class Routine(Named, types.Callable):
     """A function or, with the type of its `receiver`, a bound method."""
 
@@ -187,10 +236,15 @@ class Routine(Named, types.Callable):
         super().__init__((function, receiver), f"function {name_of(function)}")
 
     def parameters(self) -> inspect.Signature | None:
-        if self.function in keywords or self.function in choosers:
+        is_other_class = isinstance(self.function, type) and not field_names(self.function)
+        if self.function in keywords or self.function in choosers or is_other_class:
             found = keywords.get(self.function)
         else:
-            found = (_remembered if is_own(self.function) else _remembered.__wrapped__)(self.function)
+            found = (
+                _remembered
+                if isinstance(self.function, FunctionType) and is_own(self.function)
+                else _remembered.__wrapped__
+            )(self.function)
         listed = list(found.parameters.values())[self.receiver is not None :] if found else []
         return found and found.replace(parameters=listed)
 
@@ -213,7 +267,7 @@ class Routine(Named, types.Callable):
     def plan(self, arguments: Any, named: Any) -> tuple[Operation, list[Any]]:
         """What a call does, and the types that its arguments are passed as."""
         try:
-            given = self.folded(arguments, named, typeof)
+            given = self.folded(arguments, named, _type_of_default)
         except TypeError as error:
             text, function = f"{name_of(self.function)} does not fit its call: {error}", self.function
             if isinstance(function, FunctionType) and function in Session.current.reach.functions:

@@ -1,4 +1,4 @@
-"""Tuples, the lists that a function makes for itself, ranges and None."""
+"""Tuples, ranges, None, and what works on any sequence."""
 
 from __future__ import annotations
 
@@ -11,13 +11,26 @@ from numba.core import cgutils, types
 
 from netsim.compiler.codegen.borrowed import numbas
 from netsim.compiler.codegen.calls import Operation, choose, generate_call, guarded, keywords, replaces
-from netsim.compiler.codegen.effects import NO_EFFECTS, effects
+from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.numbers import COMPARISONS
-from netsim.compiler.codegen.types import NUMBER, ObjectType, SequenceType, describe, general, leaves, unify
+from netsim.compiler.codegen.objects import part_of
+from netsim.compiler.codegen.types import (
+    NUMBER,
+    DataType,
+    ObjectType,
+    SequenceType,
+    ViewType,
+    describe,
+    general,
+    is_container,
+    leaves,
+    tuple_class,
+    unify,
+)
 
 _TEXT = types.UnicodeType, types.StringLiteral
-_SIZED = types.BaseTuple, types.List, types.RangeType, SequenceType
+_SIZED = types.BaseTuple, types.RangeType, SequenceType
 
 
 def constant(truth: bool) -> Operation:
@@ -51,19 +64,28 @@ def _has_items(items: Any) -> bool:
 
 @replaces(bool)
 def _truth(value: Any) -> Any:
-    if isinstance(value, ObjectType):
-        is_plain = not any(hasattr(value.kind.cls, name) for name in ("__bool__", "__len__"))
+    if isinstance(value, ObjectType | DataType):
+        cls = value.kind.cls if isinstance(value, ObjectType) else tuple_class(value)
+        is_plain = not any(hasattr(cls, name) for name in ("__bool__", "__len__"))
         return constant(True) if is_plain else None
-    return _has_items if isinstance(value, _SIZED) else constant(False) if value == types.none else None
+    return (
+        _has_items
+        if isinstance(value, (*_SIZED, ViewType))
+        else constant(False)
+        if value == types.none
+        else None
+    )
 
 
 @replaces(len)
 def _length(items: Any) -> Any:
+    if is_container(items, dict):
+        return None
     return numbas(len, (general(items),), NO_EFFECTS) if isinstance(items, (*_SIZED, types.Array)) else None
 
 
 @guarded
-def _matches(first: Any, second: Any) -> bool:
+def matches(first: Any, second: Any) -> bool:
     if first != first and second != second:
         raise ValueError("NaN is compared with NaN inside a tuple or list, where Python goes by identity")
     return first == second
@@ -73,13 +95,13 @@ def _compare_tuples(function: Any, first: Any, second: Any) -> Any:
     pairs = list(zip(first, second, strict=False))
     if any(not isinstance(leaf, NUMBER) for each in (first, second) for leaf in leaves(each)):
         return None
-    steps = [choose(each, pair) for pair in pairs for each in (_matches, function)]
+    steps = [choose(each, pair) for pair in pairs for each in (matches, function)]
 
     def generate(memory: Memory, *values: Any) -> Any:
         builder, result = memory.builder, cgutils.bool_t(function(len(first), len(second)))
         for index, pair in reversed(list(enumerate(pairs))):
             parts = [builder.extract_value(value, index) for value in values]
-            is_tied, verdict = (generate_call(memory, each, pair, parts) for each in (_matches, function))
+            is_tied, verdict = (generate_call(memory, each, pair, parts) for each in (matches, function))
             result = builder.select(is_tied, result, verdict)
         return result
 
@@ -104,7 +126,7 @@ for _function in COMPARISONS:
 @guarded
 def _contains(items: Any, wanted: Any) -> bool:
     for item in items:  # noqa: SIM110 (this is compiled)
-        if _matches(item, wanted):
+        if matches(item, wanted):
             return True
     return False
 
@@ -112,7 +134,7 @@ def _contains(items: Any, wanted: Any) -> bool:
 @guarded
 def _index(items: Any, wanted: Any) -> int:
     for position in range(len(items)):
-        if _matches(items[position], wanted):
+        if matches(items[position], wanted):
             return position
     raise ValueError("the value is not in the list")
 
@@ -121,10 +143,30 @@ def _index(items: Any, wanted: Any) -> int:
 def _choose_contains(items: Any, wanted: Any) -> Any:
     if isinstance(items, types.RangeType) and isinstance(wanted, types.Integer):
         return numbas(operator.contains, (items, types.int64), NO_EFFECTS)
+    if is_container(items, dict):
+        return None
     return _contains if getattr(items, "ndim", 1) == 1 and not isinstance(wanted, types.Array) else None
 
 
+@guarded
+def _count(items: Any, wanted: Any) -> int:
+    return sum(matches(item, wanted) for item in items)
+
+
+@guarded
+def _any(items: Any) -> bool:
+    return any(item for item in items)
+
+
+@guarded
+def _all(items: Any) -> bool:
+    return all(item for item in items)
+
+
 replaces(list.index)(lambda items, wanted: _index)
+replaces(list.count)(lambda items, wanted: _count)
+replaces(any)(lambda items: _any)
+replaces(all)(lambda items: _all)
 
 
 def iterable(items: Any) -> Any:
@@ -160,47 +202,15 @@ def _get_item(items: Any, index: Any) -> Any:
     if isinstance(items, types.BaseTuple) and isinstance(index, types.IntegerLiteral):
         if not -len(items) <= index.literal_value < len(items):
             return f"this {describe(items)} has no item {index.literal_value}"
-        position = index.literal_value % len(items)
-
-        def generate(memory: Memory, value: Any, _: Any) -> Any:
-            part = memory.builder.extract_value(value, position)
-            memory.context.nrt.incref(memory.builder, items[position], part)
-            return part
-
-        return Operation(items[position], generate)
+        return part_of(items, index.literal_value % len(items))
     if isinstance(general(items), types.Tuple | types.NamedTuple):
         return _any_item
-    is_usable = isinstance(items, (*_SIZED, types.NamedUniTuple)) and isinstance(index, types.Integer)
+    is_usable = (
+        isinstance(items, (*_SIZED, types.NamedUniTuple))
+        and isinstance(index, types.Integer)
+        and not is_container(items, dict)
+    )
     return numbas(operator.getitem, (general(items), types.int64)) if is_usable else None
-
-
-def check_item(items: Any, value: Any) -> str | None:
-    """Why a value cannot go into a list that a function made."""
-    if unify(items.dtype, value) == items.dtype:
-        return None
-    return f"{describe(value)} is put into a {describe(items)}. Keep it one type"
-
-
-@replaces(operator.setitem)
-def _set_item(items: Any, index: Any, value: Any) -> Any:
-    if isinstance(items, types.List) and isinstance(index, types.Integer):
-        plain = numbas(operator.setitem, (items, types.int64, items.dtype), effects([0], [0, 2]))
-        assert plain is not None
-
-        def generate(memory: Memory, held: Any, position: Any, given: Any) -> Any:
-            return plain.generate(memory, held, position, memory.cast(given, value, items.dtype))
-
-        return check_item(items, value) or plain._replace(generate=generate)
-    return None
-
-
-replaces(list.pop)(lambda items: numbas("pop", (items,)) if isinstance(items, types.List) else None)
-
-
-@replaces(operator.mul)
-def _repeated(items: Any, count: Any) -> Any:
-    is_usable = isinstance(items, types.List) and isinstance(count, types.Integer)
-    return numbas(operator.mul, (items, types.int64)) if is_usable else None
 
 
 @replaces(operator.add)

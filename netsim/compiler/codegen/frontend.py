@@ -97,6 +97,9 @@ def _skip_temporaries(func_ir: Any) -> None:
 def translate(function: FunctionType, is_users: bool) -> Any:
     if is_users and (problems := _obstacles(function)):
         raise Refused(*problems)
+    if hasattr(function, "__wrapped__"):
+        # Numba would take the names of the parameters from the function that is wrapped.
+        function = FunctionType(function.__code__, function.__globals__, None, None, function.__closure__)
     identity = bytecode.FunctionIdentity.from_function(function)
     code = bytecode.ByteCode(identity)
     _without_super_instructions(code)

@@ -10,20 +10,28 @@ from numba.core import types
 
 from netsim.compiler.codegen.arrays import (
     FLOAT_AMONG_INTEGERS,
+    READ_ONLY,
     TRANSPOSED,
-    is_transposed,
     loses_fractions,
     overlap,
 )
 from netsim.compiler.codegen.borrowed import numbas
 from netsim.compiler.codegen.calls import choose, guarded, replaces
-from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS
-from netsim.compiler.codegen.types import NUMBER, general
+from netsim.compiler.codegen.delegation import delegated
+from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS, effects
+from netsim.compiler.codegen.elementwise import is_transposed
+from netsim.compiler.codegen.types import NUMBER, general, is_container
 
 
 def _is_basic(index: Any) -> bool:
     parts = index if isinstance(index, types.BaseTuple) else [index]
     return all(isinstance(part, types.Integer | types.SliceType | types.NoneType) for part in parts)
+
+
+def _is_advanced(index: Any) -> bool:
+    """Whether it selects a copy."""
+    parts = index if isinstance(index, types.BaseTuple) else [index]
+    return any(isinstance(part, types.Array) or is_container(part, list) for part in parts)
 
 
 def _is_selection(index: Any) -> bool:
@@ -80,10 +88,10 @@ def _get_item(array: Any, index: Any) -> Any:
         return None
     if _is_basic(index):
         operation = numbas(operator.getitem, (array, general(index)))
+    elif _is_selection(index) and not is_transposed(array):
+        return choose(_take, (array, index))._replace(effects=NO_EFFECTS)
     else:
-        operation = (
-            choose(_take, (array, index))._replace(effects=NO_EFFECTS) if _is_selection(index) else None
-        )
+        return delegated("operator.getitem", array, index) if _is_advanced(index) else None
     is_scrambled = operation and is_transposed(array) and getattr(operation.returns, "ndim", 0) > 1
     return TRANSPOSED if is_scrambled else operation
 
@@ -99,7 +107,7 @@ def _set_item(array: Any, index: Any, value: Any) -> Any:
     if not isinstance(array, types.Array) or not isinstance(value, (*NUMBER, types.Array)):
         return None
     if not array.mutable:
-        return "this array is read-only, as every global is. Change a copy that the agent keeps"
+        return READ_ONLY
     if loses_fractions(array.dtype, value):
         return FLOAT_AMONG_INTEGERS
     given = array, general(index), general(value)
@@ -112,7 +120,7 @@ def _set_item(array: Any, index: Any, value: Any) -> Any:
         return choose(_assign_checked, given)
     if _is_selection(index) and getattr(value, "ndim", 0) in (0, array.ndim):
         return choose(_put if isinstance(value, NUMBER) else _put_each, given)
-    return None
+    return delegated("operator.setitem", *given, found=effects([0])) if _is_advanced(index) else None
 
 
 @guarded

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from numba.core import compiler, ir, ir_utils, types, typing, untyped_passes
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import type_inference_stage
 
 from netsim.compiler.codegen import rewrites
 from netsim.compiler.codegen.calls import Operation, Routine, Session, choose, refused
-from netsim.compiler.codegen.containers import check_item
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, RESULT, Effects, Tracker
 from netsim.compiler.codegen.frontend import translate
 from netsim.compiler.codegen.names import settle_names
@@ -35,16 +33,13 @@ from netsim.compiler.codegen.types import (
 from netsim.compiler.reach import is_own, is_own_file
 from netsim.core import random
 
-_FAILURES = NumbaError, UnsupportedBytecodeError, NotImplementedError, AssertionError, TypeError
-_FAILURES += AttributeError, KeyError
 _on_numbers: dict[Any, Any] = {}
 _LOCAL_TYPES: dict[Any, Any] = {random.bits: {"z": types.uint64, "word": types.int64}}
 
 
-def reads_by_choice(owner: Any, name: str, is_guarded: bool) -> bool:
-    """Whether an attribute is ours to find. Numba learns the type of a new list from `append`."""
-    is_ours = is_guarded or isinstance(owner, Mirrored | EitherType)
-    return is_ours and not (isinstance(owner, types.List) and name == "append")
+def reads_by_choice(owner: Any, is_guarded: bool) -> bool:
+    """Whether an attribute is ours to find."""
+    return is_guarded or isinstance(owner, Mirrored | EitherType)
 
 
 class _Typing(typing.Context):
@@ -53,17 +48,12 @@ class _Typing(typing.Context):
     def unify_pairs(self, first: Any, second: Any) -> Any:
         kinds = [types.unliteral(each) for each in (first, second)]
         is_unusual = any(isinstance(each, NUMBER) and each not in SCALARS.values() for each in kinds)
-        if (
-            first == second
-            or is_unusual
-            or isinstance(first, types.BoundFunction)
-            or types._undef_var in kinds
-        ):
+        if first == second or is_unusual or types._undef_var in kinds:
             return super().unify_pairs(first, second)
         return unify(first, second)
 
     def resolve_getattr(self, owner: Any, name: str) -> Any:
-        if name == "__call__" or not reads_by_choice(owner, name, self.is_guarded):
+        if name == "__call__" or not reads_by_choice(owner, self.is_guarded):
             return super().resolve_getattr(owner, name)
         return choose(attribute(name), (owner,)).returns
 
@@ -110,6 +100,7 @@ def _prepared(function: Any, arguments: Any, flags: Any, library: Any, is_guarde
     problems = settle_names(func_ir, arguments, is_guarded)
     if is_guarded:
         rewrites.guard_unassigned(func_ir)
+        rewrites.displays_to_calls(func_ir, (function, arguments))
     rewrites.operators_to_calls(func_ir, is_guarded)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     func_ir._reset_analysis_variables()
@@ -128,7 +119,7 @@ def planned(statement: Any, typemap: Any, is_guarded: bool) -> tuple[Operation, 
     value = statement.value if isinstance(statement, ir.Assign) else None
     if not isinstance(value, ir.Expr):
         return None
-    if value.op == "getattr" and reads_by_choice(owner := typemap[value.value.name], value.attr, is_guarded):
+    if value.op == "getattr" and reads_by_choice(owner := typemap[value.value.name], is_guarded):
         return choose(attribute(value.attr), (owner,)), [value.value]
     if value.op != "call":
         return None
@@ -143,9 +134,7 @@ def planned(statement: Any, typemap: Any, is_guarded: bool) -> tuple[Operation, 
         return (
             choose(bool, (NEVER,)) if callee == NEVER else refused(f"{describe(callee)} cannot be called")
         ), []
-    is_append = isinstance(callee, types.BoundFunction) and isinstance(callee.this, types.List)
-    problem = check_item(callee.this, *given) if is_append and is_guarded else None
-    return (refused(problem), []) if problem else None
+    return None
 
 
 def _holds_memory(numba_type: Any) -> bool:
@@ -200,7 +189,8 @@ def infer(function: Any, arguments: Any, flags: Any, library: Any, is_guarded: b
             type_inference_stage(*given)
     except Refused as refusal:
         problems = list(refusal.args)
-    except _FAILURES as error:
+    except Exception as error:
+        # Numba's passes fail in many ways on what they do not expect.
         failure = error
     if failure and not is_guarded:
         # netsim's own code has been handed a value of several types, which only guarded operators take.

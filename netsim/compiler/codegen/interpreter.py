@@ -19,10 +19,17 @@ _LLVM_TYPES = {"O": _POINTER, "q": WORD, "i": cgutils.int32_t, "d": DOUBLE, "-":
 _NUMBA_TYPES = {"d": types.float64, "-": types.none}
 
 
-def c_function(memory: Memory, name: str, form: str, *values: Any) -> Any:
-    """Call a C function. `form` has a letter for the result and for each argument; O is a pointer, as an int."""
+def c_function(memory: Memory, name: Any, form: str, *values: Any) -> Any:
+    """Call a C function, by its name or address.
+
+    `form` has a letter for the result and for each argument. O is a pointer, which is handled as an int.
+    """
     builder, (returns, *given) = memory.builder, [_LLVM_TYPES[letter] for letter in form]
-    declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(returns, given), name)
+    signature = ir.FunctionType(returns, given)
+    if isinstance(name, str):
+        name = cgutils.get_or_insert_function(builder.module, signature, name)
+    # Numba may have declared the function, with pointers of other types.
+    declared = (builder.inttoptr if name.type == WORD else builder.bitcast)(name, signature.as_pointer())
     arguments = [
         builder.inttoptr(value, wanted) if value.type != wanted else value
         for value, wanted in zip(values, given, strict=True)

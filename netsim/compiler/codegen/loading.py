@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 from numba.core import config
 from numba.core.compiler import CompileResult
@@ -10,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python, rtsys
 
+from netsim.compiler import numpy_parts
 from netsim.core.errors import CompileError
 
 MemInfo = _nrt_python._MemInfo
@@ -30,6 +31,11 @@ def toolchain() -> str:
     return repr((numba.__version__, llvmlite.__version__, settings, processor))
 
 
+def provide(symbol: str) -> None:
+    """Let machine code refer to a part of NumPy by this name."""
+    llvmlite.binding.add_symbol(symbol, numpy_parts.address_of(symbol))
+
+
 @global_compiler_lock
 def reduce(code: Any) -> Any:
     """None if the code holds addresses that are only good in this process."""
@@ -39,6 +45,8 @@ def reduce(code: Any) -> Any:
 
 
 @global_compiler_lock
-def rebuild(parts: Any) -> Any:
+def rebuild(parts: Any, symbols: list[str]) -> Any:
+    for name in symbols:
+        provide(name)
     rtsys.initialize(cpu_target.target_context)
     return CompileResult._rebuild(cpu_target.target_context, *parts)

@@ -6,7 +6,6 @@ import operator
 import os
 from typing import Any
 
-from llvmlite.ir import MDValue
 from numba.core import cgutils, ir, ir_utils, lowering, postproc, typed_passes, types
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.callconv import CPUCallConv, excinfo_ptr_t
@@ -14,10 +13,19 @@ from numba.core.cpu import CPUContext
 from numba.core.errors import NumbaError
 
 from netsim.compiler.codegen.calls import Routine, perform
+from netsim.compiler.codegen.fusion import fuse
 from netsim.compiler.codegen.inference import Typed, located, planned
-from netsim.compiler.codegen.memory import Memory
+from netsim.compiler.codegen.memory import Memory, keep_loops_plain
 from netsim.compiler.codegen.refusal import Problem, Refused, unforeseen
-from netsim.compiler.codegen.types import NEVER, NUMBER, EitherType, Mirrored, ObjectType, SequenceType
+from netsim.compiler.codegen.types import (
+    COMPOSITE,
+    NEVER,
+    NUMBER,
+    EitherType,
+    Mirrored,
+    ObjectType,
+    SequenceType,
+)
 from netsim.compiler.kinds import bytes_behind
 from netsim.compiler.reach import is_own
 
@@ -69,19 +77,11 @@ class _Context(CPUContext):
                 return memory.as_either(wanted, [(given, cgutils.true_bit, value)])
             parts = zip(given.alternatives, memory.alternatives(given, value), strict=True)
             return memory.as_either(wanted, [(each, *part) for each, part in parts])
-        if isinstance(given, types.BaseTuple) and isinstance(wanted, types.BaseTuple):
-            items = zip(cgutils.unpack_tuple(builder, value, len(given)), given, wanted, strict=True)
+        if isinstance(given, COMPOSITE) and isinstance(wanted, COMPOSITE):
+            values = cgutils.unpack_tuple(builder, value, len(given.types))
+            items = zip(values, given.types, wanted.types, strict=True)
             return self.make_tuple(builder, wanted, [memory.cast(*item) for item in items])
         return super().cast(builder, value, given, wanted)
-
-
-class _LoopIdentity(MDValue):
-    """LLVM wants a loop's metadata to refer to itself."""
-
-    def __init__(self, module: Any, hints: list[Any]) -> None:
-        super().__init__(module, [self, *hints], name=str(len(module.metadata)))
-
-    __hash__, __eq__ = object.__hash__, object.__eq__
 
 
 class _Lower(lowering.Lower):
@@ -101,15 +101,12 @@ class _Lower(lowering.Lower):
         return entry
 
     def _keep_loops_plain(self) -> None:
-        """Unrolling a loop of two or three rounds makes it slower, and takes long to compile."""
-        module, graph = self.builder.module, compute_cfg_from_blocks(self.func_ir.blocks)
-        hints = [module.add_metadata(["llvm.loop.unroll.disable"])]
-        hints.append(module.add_metadata(["llvm.loop.isvectorized", cgutils.int32_t(1)]))
-        for loop in graph.loops().values():
-            node = _LoopIdentity(module, hints)
-            for block in self.function.blocks:
-                if self.blkmap[loop.header] in getattr(block.terminator, "operands", ()):
-                    block.terminator.set_metadata("llvm.loop", node)
+        for loop in compute_cfg_from_blocks(self.func_ir.blocks).loops().values():
+            header = self.blkmap[loop.header]
+            ends = [
+                block for block in self.function.blocks if header in getattr(block.terminator, "operands", ())
+            ]
+            keep_loops_plain(self.builder.module, ends)
 
     def init(self) -> None:
         super().init()
@@ -181,6 +178,8 @@ class _Lowering(typed_passes.NativeLowering):
 def lower(typed: Typed) -> Any:
     """Add the function to the program's library, and return Numba's CompileResult."""
     state = typed.state
+    if typed.is_guarded:
+        fuse(state)
     # This context is already the function's own copy.
     state.targetctx.__class__, state.targetctx.is_guarded = _Context, typed.is_guarded
     typed_passes.PreLowerStripPhis()._strip_phi_nodes(state.func_ir)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, types
 from numba.np.arrayobj import populate_array
 
 from netsim.compiler import kinds
 from netsim.compiler.codegen.types import POINTER, WORD, EitherType, form_of, type_of
 from netsim.compiler.kinds import CAPACITY, DATA, OWNED, SIZE, Kind, describe
 
+_ALIGNMENT = 64
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -99,7 +100,7 @@ class Memory:
             return self.context.get_dummy_value()
         if isinstance(kind, kinds.Sequence) and not kind.grows:
             return pointer
-        address = self.read(pointer, 0, None, POINTER)
+        address = self.read(pointer, 0, region, POINTER)
         if is_there:
             # LLVM may then read through it ahead of a loop that would do so only now and then.
             for name, size in (("dereferenceable", kinds.bytes_behind(kind)), ("align", 8)):
@@ -152,6 +153,38 @@ class Memory:
         self.put(kind, pointer, region, value, given)
         self.context.nrt.decref(self.builder, type_of(kind), old)
 
+    def allocate(self, size: Any, destructor: Any = None) -> Any:
+        """The address of `size` bytes that start with a count of one reference, as Numba's runtime has it."""
+        builder = self.builder
+        allocate = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_BYTES, [WORD]), "NRT_Allocate"
+        )
+        block = builder.bitcast(builder.call(allocate, [size]), POINTER)
+        self.fail_if(cgutils.is_null(builder, block), MemoryError, "out of memory")
+        ending = word(0) if destructor is None else builder.ptrtoint(destructor, WORD)
+        self.write(block, 0, "counts", word(1))
+        for offset, value in enumerate((ending, word(0), builder.ptrtoint(block, WORD), word(0), word(0)), 1):
+            builder.store(value, self.at(block, offset))
+        return block
+
+    def new_array(self, array_type: Any, shape: list[Any]) -> Any:
+        """A C-ordered array, for a shape whose size is known to be within bounds."""
+        builder, size = self.builder, word(1 if array_type.dtype == types.boolean else 8)
+        strides = [size]
+        for extent in reversed(shape):
+            strides.insert(0, builder.mul(strides[0], extent))
+        block = self.allocate(builder.add(strides[0], word(8 * kinds.COUNT_WORDS + _ALIGNMENT)))
+        start = builder.add(builder.ptrtoint(block, WORD), word(8 * kinds.COUNT_WORDS + _ALIGNMENT))
+        start = builder.and_(start, word(-_ALIGNMENT))
+        builder.store(start, self.at(block, 3))
+        builder.store(strides[0], self.at(block, 4))
+        array = self.context.make_array(array_type)(self.context, builder)
+        data, owner = builder.inttoptr(start, array.data.type), builder.bitcast(block, _BYTES)
+        return populate_array(array, data, shape, strides[1:], size, owner)
+
+    def array(self, array_type: Any, value: Any) -> Any:
+        return self.context.make_array(array_type)(self.context, self.builder, value)
+
     def field(self, kind: kinds.Object, pointer: Any, name: str) -> tuple[Kind, Any, str | None]:
         offset, field_kind, assigned, _ = kind.fields[name]
         return field_kind, self.at(pointer, offset), f"{kind.cls.__name__}.{name}" if assigned else None
@@ -161,7 +194,8 @@ class Sequence:
     """A list's header, while code is generated."""
 
     def __init__(self, memory: Memory, kind: kinds.Sequence, header: Any) -> None:
-        self.memory, self.builder, self.kind, self.header = memory, memory.builder, kind, header
+        self.memory, self.builder, self.kind = memory, memory.builder, kind
+        self.header = memory.at(header, kind.header_start)
         self.region = f"items of {kind.table or describe(kind.item)}" if kind.writable else None
         self.header_region = f"list of {describe(kind.item)}" if kind.grows else None
 
@@ -214,3 +248,37 @@ class Sequence:
             self.set(CAPACITY, capacity)
             self.set(OWNED, word(1))
         self.set(SIZE, size)
+
+
+def reference_counting(library: Any) -> Any:
+    """A module to stand in for Numba's own counting, which is atomic and cannot be inlined."""
+    module, signature = library.create_ir_module("counting"), ir.FunctionType(ir.VoidType(), [_BYTES])
+    for name, step in (("NRT_incref", 1), ("NRT_decref", -1)):
+        function = ir.Function(module, signature, name)
+        memory = Memory(None, builder := ir.IRBuilder(function.append_basic_block()))
+        with builder.if_then(cgutils.is_not_null(builder, block := function.args[0])):
+            count = builder.add(memory.read(builder.bitcast(block, POINTER), 0, "counts"), word(step))
+            memory.write(builder.bitcast(block, POINTER), 0, "counts", count)
+            if step < 0:
+                with builder.if_then(cgutils.is_null(builder, count)):
+                    builder.call(ir.Function(module, signature, "NRT_MemInfo_call_dtor"), [block])
+        builder.ret_void()
+    return module
+
+
+class _LoopIdentity(ir.MDValue):
+    """LLVM wants a loop's metadata to refer to itself."""
+
+    def __init__(self, module: Any, hints: list[Any]) -> None:
+        super().__init__(module, [self, *hints], name=str(len(module.metadata)))
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+def keep_loops_plain(module: Any, ends: list[Any]) -> None:
+    """Unrolling the short or rare loops that end in these blocks would gain nothing, and slow the compile."""
+    hints = [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", cgutils.int32_t(1)]]
+    identity = _LoopIdentity(module, list(map(module.add_metadata, hints)))
+    for block in ends:
+        if block.terminator is not None:
+            block.terminator.set_metadata("llvm.loop", identity)

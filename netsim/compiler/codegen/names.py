@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from array import array
-from enum import Enum
+from enum import Enum, IntEnum
 from types import FunctionType
 from typing import Any
 
@@ -12,27 +12,37 @@ import numpy as np
 from numba.core import ir, ir_utils, types
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen.arrays import MENDS
 from netsim.compiler.codegen.calls import Session, choosers, is_constant
+from netsim.compiler.codegen.numbers import with_default
+from netsim.compiler.codegen.objects import inheritance, is_instance
 from netsim.compiler.codegen.refusal import Problem
 from netsim.compiler.codegen.statements import (
+    calling,
     definition,
     drop_unreachable,
     global_value,
     is_expression,
+    reads,
     routine,
     statements,
     unusable,
 )
 from netsim.compiler.codegen.types import ObjectType, alternatives
 from netsim.compiler.primitives import may_be_quiet, uses_calendar
-from netsim.compiler.reach import COMPUTED, MISSING, is_namespace, is_own, is_plain_tuple, look_up
+from netsim.compiler.reach import (
+    COMPUTED,
+    MISSING,
+    is_namespace,
+    is_own,
+    is_own_class,
+    is_plain_tuple,
+    look_up,
+)
 
-_UNSUPPORTED = {
-    "build_set": "a set cannot be compiled. Use a boolean array",
-    "build_map": "a dict cannot be compiled. Use an array indexed by net.sender_index",
-    "make_function": "a generator or a function passed as a value cannot be compiled. Write a for loop",
-}
+_FUNCTION_AS_VALUE = (
+    "a lambda or a generator cannot be compiled here. Give a generator to sum, min, max, any, all, "
+    "list, sorted or math.fsum, and in place of key= compare tuples"
+)
 _DTYPES = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
 
 
@@ -44,8 +54,10 @@ def _frozen(name: str, value: Any) -> Any:
     """A constant as the program keeps it."""
     if is_constant(value):
         return value
-    if isinstance(value, Enum) and isinstance(value, int):
-        return _frozen(name, int(value))
+    if isinstance(value, Enum):
+        raise _Unusable(
+            f"`{name}` is an Enum, which can only be compared, or be an index or a tag. Use .value"
+        )
     if is_plain_tuple(type(value)):
         return tuple.__new__(type(value), [_frozen(name, part) for part in value])
     if type(value) in (np.ndarray, array):
@@ -53,6 +65,7 @@ def _frozen(name: str, value: Any) -> Any:
         if table.dtype in _DTYPES and table.ndim and table.flags.c_contiguous:
             # A large one is referred to by its address, so the program needs a copy that lasts.
             Session.current.constants.append(copy := table.copy())
+            copy.flags.writeable = False
             return copy
         raise _Unusable(
             f"the global `{name}` is not a C-ordered array of float64, int64 or bool. Make it one"
@@ -66,6 +79,8 @@ def _frozen(name: str, value: Any) -> Any:
 def _stand_in(found: Any, is_guarded: bool) -> Any:
     """What a global stands for in compiled code."""
     name, value, loc = found.name, found.value, found.loc
+    if hasattr(value, "_numba_type_") and name == "routine":
+        return found
     if value is ir.UNDEFINED or value is MISSING:
         raise _Unusable(f"`{name}` is not defined. Define it")
     if value is COMPUTED:
@@ -78,24 +93,28 @@ def _stand_in(found: Any, is_guarded: bool) -> Any:
         return ir.Global(name, value, loc)
     if any(value is each for each in choosers):
         return routine(value, loc)
-    is_class = isinstance(value, type) and value is not tuple
-    if value is print or (is_class and (issubclass(value, BaseException) or is_plain_tuple(value))):
+    is_error = isinstance(value, type) and issubclass(value, BaseException)
+    if value is print or (is_error and (value.__module__ == "builtins" or is_own_class(value))):
         return ir.Global(name, value, loc)
+    if is_error:
+        raise _Unusable(f"`{name}` cannot be raised in compiled code. Raise one of Python's own exceptions")
+    if isinstance(value, type) and value is not super:
+        return routine(value, loc)
     raise _Unusable(_why_not(name, value))
 
 
 def _why_not(name: str, value: Any) -> str:
     module = getattr(value, "__module__", None) or type(value).__module__
-    if name == "exception_match":
+    if name in ("exception_match", "end_try_block", "mark_try_block"):
         return "try and except cannot be compiled. Test for the case with an if"
     if "random" in module or "Random" in type(getattr(value, "__self__", None)).__name__:
         return f"`{name}` draws from Python's stream. Use net.random() or net.normal()"
     if value is super:
-        return "`super` cannot be compiled. Name the base class, as in Base.on_start(self, net)"
+        return "`super` can be compiled as super().name(...) only, with no arguments of its own"
     if hasattr(value, "py_func"):
         return f"`{name}` is compiled by Numba's own rules. Remove its decorator"
-    if name in MENDS:
-        return f"`{name}` would round differently on the two engines. {MENDS[name]}"
+    if getattr(np, name, None) in choosers:
+        return f"`{name}` cannot be compiled. Use np.{name}"
     return f"`{name}` cannot be compiled. Write it with plain loops, or do it in __init__"
 
 
@@ -139,10 +158,25 @@ def _is_none(func_ir: Any, variable: Any, arguments: Any) -> bool | None:
     return None if found is None or (types.none in found and len(found) > 1) else types.none in found
 
 
+def _classes(func_ir: Any, variable: Any) -> Any:
+    found = definition(func_ir, variable)
+    if is_expression(found, "build_tuple"):
+        return tuple(global_value(func_ir, each) for each in found.items)
+    return global_value(func_ir, variable)
+
+
 def _verdict(func_ir: Any, branch: Any, arguments: Any) -> bool | None:
     truth = definition(func_ir, branch.cond)
     test = definition(func_ir, truth.args[0]) if getattr(truth, "op", "") == "call" and truth.args else None
     asked = global_value(func_ir, test.func) if is_expression(test, "call") else None
+    if (
+        asked is isinstance
+        and len(test.args) == 2
+        and isinstance(given := definition(func_ir, test.args[0]), ir.Arg)
+    ):
+        classes = _classes(func_ir, test.args[1])
+        verdicts = {is_instance(each, classes) for each in alternatives(arguments[given.index])}
+        return verdicts.pop() if len(verdicts) == 1 else None
     if asked is may_be_quiet or asked is uses_calendar:
         return Session.current.facts[asked]
     if isinstance(test, ir.Global | ir.FreeVar) and type(test.value) in (bool, int, type(None)):
@@ -179,11 +213,70 @@ def _lists_to_tuples(func_ir: Any, variable: Any) -> None:
                 _lists_to_tuples(func_ir, item)
 
 
+def _follow_super(func_ir: Any) -> None:
+    method = func_ir.func_id.func
+    if "__class__" not in method.__code__.co_freevars:
+        return
+    receiver = next(each.target for each in statements(func_ir) if isinstance(each.value, ir.Arg))
+    for block in func_ir.blocks.values() if len(func_ir._definitions[receiver.name]) == 1 else ():
+        for statement in list(block.find_insts(ir.Assign)):
+            read = statement.value
+            if not is_expression(read, "getattr"):
+                continue
+            holder = definition(func_ir, read.value)
+            named = holder.func if is_expression(holder, "call") and not holder.args else read.value
+            if global_value(func_ir, named) is super:
+                index = next(n for n, each in enumerate(block.body) if each is statement)
+                block.body[index : index + 1] = calling(
+                    inheritance(method, read.attr), [receiver], statement.target, read.loc
+                )
+                for each in statements(func_ir):
+                    if each.target in (named, read.value):
+                        each.value = ir.Const(None, each.loc)
+
+
+def _enums_to_numbers(func_ir: Any) -> None:
+    """Where only its value counts, an IntEnum is that value."""
+    for statement in statements(func_ir):
+        found = statement.value
+        if isinstance(found, ir.Global | ir.FreeVar) and isinstance(found.value, IntEnum):
+            users = [each for each in statements(func_ir, ir.Inst) if statement.target.name in reads(each)]
+            if all(_takes_a_number(func_ir, each, statement.target) for each in users):
+                statement.value = ir.Global(found.name, int(found.value), found.loc)
+
+
+def _takes_a_number(func_ir: Any, user: Any, variable: Any) -> bool:
+    use = user.value if isinstance(user, ir.Assign) else user
+    if is_expression(use, "call"):
+        callee = definition(func_ir, use.func)
+        name = callee.attr if is_expression(callee, "getattr") else ""
+        return name in ("set_timer", "cancel_timer") or global_value(func_ir, use.func) is int
+    if isinstance(use, ir.SetItem):
+        return bool(use.value != variable)
+    return is_expression(use, "getitem") or (is_expression(use, "binop") and use.fn is not operator.is_)
+
+
+def _take_defaults(func_ir: Any, call: Any) -> None:
+    """`min` and `max` take a keyword, and any number of other arguments."""
+    if len(call.args) == 1 and [name for name, _ in call.kws] == ["default"]:
+        source = next(each for each in statements(func_ir) if each.target == call.func)
+        if (function := global_value(func_ir, call.func)) is min or function is max:
+            source.value = routine(with_default(function), source.loc)
+            call.args, call.kws = [*call.args, call.kws[0][1]], ()
+
+
 def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem]:
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+    _follow_super(func_ir)
     problems = _follow_namespaces(func_ir)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     _prune(func_ir, arguments)
+    if is_guarded:
+        _enums_to_numbers(func_ir)
+        func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+        for statement in statements(func_ir):
+            if is_expression(statement.value, "call"):
+                _take_defaults(func_ir, statement.value)
     for statement in statements(func_ir):
         value = statement.value
         try:
@@ -191,12 +284,12 @@ def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem
                 statement.value = _stand_in(value, is_guarded)
             elif isinstance(value, ir.Const) and is_guarded and not is_constant(value.value):
                 raise _Unusable(f"the constant {value.value!r:.30} cannot be compiled. Use float64 or int64")
-            elif isinstance(value, ir.Expr) and value.op in _UNSUPPORTED:
-                raise _Unusable(_UNSUPPORTED[value.op])
+            elif is_expression(value, "make_function"):
+                raise _Unusable(_FUNCTION_AS_VALUE)
         except _Unusable as reason:
             problems.append(_at(statement, str(reason)))
             statement.value = unusable(statement.loc)
         is_call = isinstance(value, ir.Expr) and value.op == "call" and value.args
-        if is_call and getattr(definition(func_ir, value.func), "value", None) is np.array:
+        if is_call and global_value(func_ir, value.func) is np.array:
             _lists_to_tuples(func_ir, value.args[0])
     return problems

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -198,7 +198,7 @@ def _converted(wanted: Any, given: list[Any]) -> Operation | None:
 
 @replaces(round)
 def _rounded_to_digits(number: Any, digits: Any) -> str:
-    return "round(x, digits) would round differently. Write round(x * 100) / 100"
+    return "round(x, digits) rounds in one way for Python's floats and in another for NumPy's. Use np.round"
 
 
 @replaces(math.log)
@@ -250,11 +250,7 @@ def _on_floats(function: Any, given: list[Any]) -> Operation | None:
 
 def _rebinding(plain: Any, target: Any, operand: Any) -> Operation | None:
     """`x += y` is `x = x + y` for what cannot be changed."""
-    return (
-        None
-        if isinstance(target, types.Array | types.List | SequenceType)
-        else choose(plain, (target, operand))
-    )
+    return None if isinstance(target, types.Array | SequenceType) else choose(plain, (target, operand))
 
 
 for _function, _plain in IN_PLACE.items():
@@ -276,9 +272,11 @@ def _extreme(function: Any, of_two: Any, beats: str) -> None:
 
     @guarded
     def of_items(items: Any) -> Any:
-        if len(items) == 0:
+        for item in items:
+            best = item
+            break
+        else:
             raise ValueError("min or max of an empty sequence")
-        best = items[0]
         for item in items:
             best = of_two(best, item)
         return best
@@ -298,6 +296,8 @@ def _extreme(function: Any, of_two: Any, beats: str) -> None:
 
     @replaces(function)
     def chooser(*given: Any) -> Any:
+        if len(given) == 1 and isinstance(given[0], types.IteratorType):
+            return f"`{function.__name__}` cannot go through this twice. Give it a list"
         if len(given) == 1 and not isinstance(given[0], types.Tuple | types.NamedTuple):
             return of_items
         if len(given) == 1 and len(given[0]) > 1:
@@ -314,6 +314,15 @@ def _extreme(function: Any, of_two: Any, beats: str) -> None:
         if (common := general(given[0])) == general(given[1]) and common in (types.int64, types.float64):
             return Operation(common, partial(select, common), NO_EFFECTS)
         return of_two
+
+
+@cache
+def with_default(function: Any) -> Any:
+    @guarded
+    def extreme(items: Any, default: Any) -> Any:
+        return function(items) if len(items) else default
+
+    return extreme
 
 
 _extreme(min, _lesser, "<")

@@ -7,7 +7,8 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
-from numba.core import types
+import numpy as np
+from numba.core import cgutils, types
 from numba.core.registry import cpu_target
 
 from netsim.compiler import kinds
@@ -18,6 +19,8 @@ from netsim.compiler.codegen.calls import (
     Routine,
     Session,
     choose,
+    choosers,
+    construct,
     raising,
     refused,
     replaces,
@@ -26,31 +29,60 @@ from netsim.compiler.codegen.calls import (
 from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS, RESULT, effects
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.types import (
+    COMPOSITE,
     EitherType,
     ObjectType,
     SequenceType,
+    composite,
     describe,
     general,
+    is_container,
     kind_of,
     leaves,
+    tuple_class,
     type_of,
 )
 from netsim.compiler.kinds import Kind
+from netsim.compiler.reach import MISSING, inherited, is_plain_tuple
+from netsim.core.payload import is_plain_dataclass
+
+_OF_OWN_LISTS = "append", "pop", "clear"
+SITE = "site "
+"""Starts the label of a place in the code that makes a list or a dict."""
+_LONGEST_KIND = 20_000
 
 
 def make_room(kind: Kind, given: Any, labels: tuple[str, ...], what: str) -> str | None:
-    """Ask for a layout in which these attributes can hold a value of type `given`, or say why none can."""
-    if (stored := kind_of(given)) is None or not kinds.is_value(kind):
-        return f"{what} cannot be given a {describe(given)}. Change it in place, as with .clear()"
+    """Ask for room under these labels for a value of type `given`, or say why there can be none."""
+    is_local = all(label.startswith(SITE) for label in labels)
+    if (stored := kind_of(given, is_local)) is None or not (is_local or kinds.is_value(kind)):
+        return f"{what} cannot be given a {describe(given)}. Keep numbers, arrays and tuples of those in it"
     if any(
         isinstance(leaf, types.Array) and (leaf.layout != "C" or not leaf.mutable) for leaf in leaves(given)
     ):
         return f"{what} is given an array that is read-only or not in C order. Store a .copy() of it"
-    if not kinds.is_value(wider := kinds.join(kind, stored)):
+    if "values of more than" in repr(wider := kinds.join(kind, stored)) or len(repr(wider)) > _LONGEST_KIND:
         return f"{what} is given too many types. Keep it one type"
+    if wider != kind:
+        widen(labels, wider)
+    return None
+
+
+def widen(labels: tuple[str, ...], kind: Kind) -> None:
     revisions = Session.current.revisions
-    for label in labels if wider != kind else ():
-        revisions[label] = kinds.join(revisions.get(label, kinds.NEVER), wider)
+    for label in labels:
+        revisions[label] = kinds.join(revisions.get(label, kinds.NEVER), kind)
+
+
+def _make_alike(kind: kinds.Sequence, given: Any, what: str) -> str | None:
+    """A list or a dict is assigned to an attribute, so both must be laid out for the same items."""
+    if not is_container(given, kind.container) or not (kind.writable and kinds.is_value(given.kind.item)):  # type: ignore[arg-type]
+        return f"{what} holds a {kinds.describe(kind)}, and cannot be given a {describe(given)}"
+    if not kinds.is_value(wider := kinds.join(kind.item, given.kind.item)):
+        return f"{what} is given too many types. Keep it one type"
+    for each in (kind, given.kind):
+        if each.item != wider:
+            widen(each.labels, wider)
     return None
 
 
@@ -77,16 +109,24 @@ def _of_object(name: str, owner: ObjectType) -> Any:
             return value
 
         return Operation(type_of(kind), generate, effects(same=[RESULT, kinds.label(cls, name)]))
-    member = inspect.getattr_static(cls, name, None)
-    if member is None or not Session.current.reach.is_used(cls, name):
-        return f"{owner} has no attribute `{name}` before the run. Set it in __init__"
+    return _of_class(name, cls, owner)
+
+
+def _of_class(name: str, cls: type, owner: Any) -> Any:
+    member, reach = inspect.getattr_static(cls, name, None), Session.current.reach
+    if member is None or not reach.knows(cls) or not reach.is_used(cls, name):
+        return f"{cls.__name__} has no attribute `{name}` before the run. Set it in __init__"
+    return _as_member(member, f"{cls.__name__}.{name}", owner)
+
+
+def _as_member(member: Any, name: str, owner: Any) -> Any:
     if isinstance(member, FunctionType):
         return _bound(member, owner)
     if isinstance(member, staticmethod):
         return Operation(FunctionRoutine(member.__func__), lambda memory, _: memory.context.get_dummy_value())
     if type(member) is property:
         return member.fget
-    return f"{owner}.{name} is a {type(member).__name__}. Use a plain method or attribute"
+    return f"{name} is a {type(member).__name__}. Use a plain method or attribute"
 
 
 def _as_numba_has_it(name: str, owner: Any) -> Operation:
@@ -106,9 +146,35 @@ def _of_array(name: str, owner: Any) -> Any:
         return _as_numba_has_it(name, owner)
     if name in arrays.METHODS:
         return _bound(arrays.METHODS[name], owner)
-    return (
-        f"`{name}` would round differently on the two engines. {arrays.MENDS.get(name, 'Write it as a loop')}"
+    return f"`.{name}` of an array cannot be compiled. Write it with other operations, or as a loop"
+
+
+def _of_composite(name: str, owner: Any) -> Any:
+    cls = tuple_class(owner)
+    if name in getattr(owner, "fields", ()):
+        return part_of(owner, owner.fields.index(name))
+    if not hasattr(cls, name):
+        return raising(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
+    return _bound(list.index, owner) if getattr(cls, name) is tuple.index else _of_class(name, cls, owner)
+
+
+def part_of(whole: Any, position: int) -> Operation:
+    def generate(memory: Memory, value: Any, *_: Any) -> Any:
+        part = memory.builder.extract_value(value, position)
+        memory.context.nrt.incref(memory.builder, whole.types[position], part)
+        return part
+
+    return Operation(whole.types[position], generate)
+
+
+def _of_sequence(name: str, owner: SequenceType) -> Any:
+    cls = owner.kind.container or list
+    is_there = (
+        owner.kind.container or name in ("index", "count") or (owner.kind.grows and name in _OF_OWN_LISTS)
     )
+    if is_there and getattr(cls, name, None) in choosers:
+        return _bound(getattr(cls, name), owner)
+    return f"`.{name}` cannot be compiled for this {describe(owner)}. Use indexing and loops"
 
 
 def _of_either(name: str, owner: EitherType) -> Operation | None:
@@ -127,13 +193,10 @@ def _attribute_of(name: str, owner: Any) -> Any:
         return _of_object(name, owner)
     if isinstance(owner, types.Array):
         return _of_array(name, owner)
-    if isinstance(owner, SequenceType | types.List):
-        grows = isinstance(owner, types.List) or owner.kind.grows
-        if name == "index" or (grows and name in ("append", "pop", "clear")):
-            return _bound(getattr(list, name), owner)
-        return f"`.{name}` cannot be compiled for this {describe(owner)}. Use indexing, append, pop or clear"
-    if name in getattr(owner, "fields", ()):
-        return _as_numba_has_it(name, owner)
+    if isinstance(owner, SequenceType):
+        return _of_sequence(name, owner)
+    if isinstance(owner, COMPOSITE):
+        return _of_composite(name, owner)
     if owner == types.none:
         return f"`.{name}` is read from None. Start with a real value"
     return f"`.{name}` of {describe(owner)} cannot be compiled. Use a function"
@@ -157,9 +220,9 @@ def attribute(name: str) -> Any:
 @cache
 def _data(name: str) -> Any:
     def chooser(owner: Any) -> Operation:
-        cls = owner.kind.cls if isinstance(owner, ObjectType) else getattr(owner, "instance_class", None)
+        cls = owner.kind.cls if isinstance(owner, ObjectType) else None
         is_lacking = cls and not hasattr(cls, name) and not hasattr(cls, "__getattr__")
-        if is_lacking and not (isinstance(owner, ObjectType) and name in owner.kind.fields):
+        if is_lacking and name not in owner.kind.fields:
             return raising(AttributeError, f"{cls.__name__} has no attribute {name}")  # type: ignore[union-attr]
         return choose(attribute(name), (owner,))
 
@@ -204,8 +267,12 @@ def _assignment(name: str, owner: Any, given: Any) -> Any:
         memory.replace(*memory.field(owner.kind, pointer, name), value, general(given))
 
     label = kinds.label(cls, name)
+    if isinstance(field.kind, kinds.Sequence) and field.kind.container:
+        problem = _make_alike(field.kind, given, f"{owner}.{name}")
+    else:
+        problem = make_room(field.kind, given, (label,), f"{owner}.{name}")
     found = effects([kinds.label(cls)], [1, label])
-    return make_room(field.kind, given, (label,), f"{owner}.{name}") or Operation(types.none, generate, found)
+    return problem or Operation(types.none, generate, found)
 
 
 @cache
@@ -213,3 +280,69 @@ def assignment(name: str) -> Any:
     """The function that assigns to an attribute."""
     takes_any_type.add(function := _named(name, partial(_assignment, name)))
     return function
+
+
+def inheritance(method: FunctionType, name: str) -> Any:
+    """The function that reads `super().name` in this method, given `self`."""
+
+    def chooser(owner: Any) -> Any:
+        cls = owner.kind.cls if isinstance(owner, ObjectType) else tuple_class(owner)
+        if (member := inherited(method, cls, name)) is MISSING:
+            return f"no base class has `{name}`"
+        return _as_member(member, f"super().{name}", owner)
+
+    return _named(name, chooser)
+
+
+@replaces(construct)
+def _construct(maker: FunctionRoutine, *parts: Any) -> Any:
+    cls, returns = maker.function, None
+    if cls is not tuple and (is_plain_tuple(cls) or Session.current.reach.is_value_class(cls)):
+        returns = composite(cls, parts)
+
+    def generate(memory: Memory, *values: Any) -> Any:
+        made = memory.context.get_constant_null(returns)
+        for position, value in enumerate(values):
+            made = memory.builder.insert_value(made, value, position)
+        memory.context.nrt.incref(memory.builder, returns, made)
+        return made
+
+    if returns is not None:
+        return Operation(returns, generate, effects(same=range(RESULT, len(parts))))
+    if is_plain_dataclass(cls):
+        return f"a {cls.__name__} cannot be made if its fields are assigned anywhere. Leave them as they are"
+    return f"a {cls.__name__} cannot be made here. Use a NamedTuple, or a dataclass with no __post_init__"
+
+
+def _class_of(given: Any) -> type | None:
+    """None for an int or a bool, which may be NumPy's."""
+    if isinstance(given, ObjectType):
+        return given.kind.cls
+    if isinstance(given, SequenceType):
+        return given.kind.container
+    if isinstance(given, COMPOSITE):
+        return tuple_class(given)
+    return np.ndarray if isinstance(given, types.Array) else type(None) if given == types.none else None
+
+
+def is_instance(given: Any, classes: Any) -> bool | None:
+    """None if that cannot be known."""
+    numbers = {
+        types.float64: (float, np.float64),
+        types.int64: (int, np.int64),
+        types.boolean: (bool, np.bool_),
+    }
+    if any(type(each) is not type for each in (classes if isinstance(classes, tuple) else (classes,))):
+        return None
+    verdicts = {
+        each and issubclass(each, classes) for each in numbers.get(general(given), [_class_of(given)])
+    }
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+@replaces(isinstance)
+def _is_instance(given: Any, wanted: Any) -> Any:
+    classes = tuple(getattr(each, "function", None) for each in leaves(wanted))
+    if (verdict := is_instance(given, classes)) is None:
+        return f"`isinstance` cannot be settled for {describe(given)}. Test for float, or a class of yours"
+    return Operation(types.boolean, lambda memory, *values: cgutils.bool_t(verdict), NO_EFFECTS)

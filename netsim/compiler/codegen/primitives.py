@@ -9,13 +9,18 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from netsim.compiler import kinds, primitives
+from netsim.compiler.codegen.arrays import METHODS
 from netsim.compiler.codegen.calls import Operation, Session, choose, generate_call, replaces
 from netsim.compiler.codegen.containers import constant
 from netsim.compiler.codegen.effects import NO_EFFECTS
+from netsim.compiler.codegen.interpreter import c_function
 from netsim.compiler.codegen.memory import Memory, Sequence, word
 from netsim.compiler.codegen.types import (
+    COMPOSITE,
     POINTER,
+    WORD,
     SequenceType,
+    is_container,
     kind_of,
     type_of,
 )
@@ -32,16 +37,8 @@ def _unchanged(given: Any) -> Operation:
     return Operation(given, generate)
 
 
-def _copy_array(array: Any) -> Any:
-    return array.copy()
-
-
 def _bytes_in_array(array: Any) -> Any:
     return array.size * array.itemsize
-
-
-def _raveled(array: Any) -> Any:
-    return array.copy().ravel()
 
 
 def _no_numbers(nothing: Any) -> Any:
@@ -49,21 +46,25 @@ def _no_numbers(nothing: Any) -> Any:
 
 
 def _each_part(memory: Memory, function: Any, given: Any, value: Any) -> list[Any]:
-    parts = cgutils.unpack_tuple(memory.builder, value, len(given))
-    return [generate_call(memory, function, (each,), [part]) for each, part in zip(given, parts, strict=True)]
+    parts = cgutils.unpack_tuple(memory.builder, value, len(given.types))
+    return [
+        generate_call(memory, function, (each,), [part])
+        for each, part in zip(given.types, parts, strict=True)
+    ]
 
 
 @replaces(payload.copy_of)
 def _copy_of(given: Any) -> Any:
-    if isinstance(given, types.BaseTuple) and (kind := kind_of(given)):
+    if isinstance(given, COMPOSITE) and (kind := kind_of(given)):
         returns = type_of(kind)
         return Operation(
             returns,
             lambda memory, value: memory.context.make_tuple(
                 memory.builder, returns, _each_part(memory, payload.copy_of, given, value)
             ),
+            NO_EFFECTS,
         )
-    return _copy_array if isinstance(given, types.Array) else _unchanged(given)
+    return METHODS["copy"] if isinstance(given, types.Array) else _unchanged(given)
 
 
 replaces(payload.for_all)(lambda given: payload.copy_of if Session.current.is_lent else _unchanged(given))
@@ -73,7 +74,7 @@ replaces(payload.for_one)(lambda given: _unchanged(given) if Session.current.is_
 @replaces(payload.size_of, payload.room_for)
 def _size_of(given: Any) -> Any:
     def generate(memory: Memory, value: Any) -> Any:
-        if not isinstance(given, types.BaseTuple):
+        if not isinstance(given, COMPOSITE):
             return word(0 if given == types.none else 8)
         total = word(0)
         for size in _each_part(memory, payload.size_of, given, value):
@@ -85,8 +86,8 @@ def _size_of(given: Any) -> Any:
 
 @replaces(payload.flat)
 def _flat(given: Any) -> Any:
-    if isinstance(given, types.Array | types.List | SequenceType):
-        return _unchanged(given) if getattr(given, "ndim", 1) == 1 else _raveled
+    if isinstance(given, types.Array | SequenceType) and not is_container(given, dict):
+        return _unchanged(given) if getattr(given, "ndim", 1) == 1 else METHODS["flatten"]
     parts = list(given) if isinstance(given, types.BaseTuple) else [given]
     if not parts:
         return _no_numbers
@@ -138,9 +139,8 @@ def _extend_blank(given: Any, size: Any) -> Operation:
 @replaces(primitives.discard)
 def _discard(given: Any) -> Operation:
     def generate(memory: Memory, header: Any) -> None:
-        items, signature = Sequence(memory, given.kind, header), ir.FunctionType(ir.VoidType(), [POINTER])
-        free = cgutils.get_or_insert_function(memory.builder.module, signature, "PyMem_RawFree")
-        memory.builder.call(free, [items.get(kinds.DATA)])
+        items = Sequence(memory, given.kind, header)
+        c_function(memory, "PyMem_RawFree", "-O", memory.builder.ptrtoint(items.get(kinds.DATA), WORD))
         items.set(kinds.DATA, POINTER(None))
         items.set(kinds.CAPACITY, word(0))
 

@@ -17,20 +17,21 @@ from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen import indexing, interpreter, lists, primitives, sums  # noqa: F401 (they register functions)
+from netsim.compiler.codegen import dicts, indexing, interpreter, list_methods, numpy_calls, primitives, sums  # noqa: F401 (they register functions)
 from netsim.compiler.codegen.calls import Operation, Session, choose, perform, refused
 from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, Effects, labels_written
 from netsim.compiler.codegen.inference import Typed, infer
 from netsim.compiler.codegen.lanes import VARIANT, call_pure
 from netsim.compiler.codegen.lowering import lower
-from netsim.compiler.codegen.memory import Memory
-from netsim.compiler.codegen.refusal import Refused, message
+from netsim.compiler.codegen.memory import Memory, reference_counting
+from netsim.compiler.codegen.refusal import Problem, Refused, message
 from netsim.compiler.codegen.types import describe, kind_of, type_of
 from netsim.compiler.outcome import Layout, Outcome, Program, Refusal, Revision
 from netsim.compiler.primitives import may_be_quiet, uses_calendar
 from netsim.compiler.reach import is_own
 from netsim.core.context import Context
 
+_MOST_ROUNDS = 12
 _SENDS = Context.send, Context.send_by_index, Context.broadcast
 
 
@@ -64,7 +65,19 @@ class _Session(Session):
         super().__init__(layout)
         self.library = _Library(cpu_target.target_context.codegen(), name)
         self.library.enable_object_caching()
+        self.library.add_ir_module(reference_counting(self.library))
         self.effects: list[Effects] = []
+
+    def widen_sites(self) -> bool:
+        """Give the lists and dicts that the code makes the room that they were found to need, if any."""
+        wanted = {
+            key: self.revisions.pop(label)
+            for key, (label, _) in self.sites.items()
+            if label in self.revisions
+        }
+        for key, more in wanted.items():
+            self.sites[key] = self.sites[key][0], kinds.join(self.sites[key][1], more)
+        return bool(wanted)
 
     def typed(self, function: Any, arguments: tuple[Any, ...], *, is_entry: bool = False) -> Typed:
         is_guarded = not is_own(function) or "guarded" in vars(function)
@@ -116,7 +129,7 @@ class _Session(Session):
     def _send(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
         if (kind := kind_of(arguments[-2])) is None:
             return refused(
-                f"a {describe(arguments[-2])} cannot be sent. Send numbers, NumPy arrays and NamedTuples"
+                f"a {describe(arguments[-2])} cannot be sent. Send numbers, arrays, tuples or dataclasses"
             )
         if not kinds.is_value(wider := kinds.join(self.payload, kind)):
             return refused("too many types of message are sent. Use one NamedTuple with a kind field")
@@ -134,14 +147,27 @@ def _lowered(typed: Typed) -> Any:
         return lower(typed)
 
 
+def _type_handlers(session: _Session) -> tuple[list[Problem], Operation]:
+    """Type them again and again, until it is known what is sent and what the lists that they make hold."""
+    _, initiate, respond = session.reach.entries
+    for _ in range(_MOST_ROUNDS):
+        problems, payload = choose(initiate, (types.int64,)).problems, None
+        while payload != session.payload:
+            payload = session.payload
+            response = choose(respond, (types.int64, type_of(payload)))
+        if not session.widen_sites():
+            return [*problems, *response.problems], response
+        session.chosen.clear()
+        session.effects.clear()
+    raise Refused(Problem("a list or a dict keeps changing the type of its items. Keep them to one"))
+
+
 def _compile(session: _Session, name: str) -> Program:
-    entry, initiate, respond = session.reach.entries
-    problems, payload = choose(initiate, (types.int64,)).problems, None
-    while payload != session.payload:
-        payload = session.payload
-        response = choose(respond, (types.int64, type_of(payload)))
-    if problems or response.problems or session.revisions:
-        raise Refused(*problems, *response.problems)
+    entry = session.reach.entries.call
+    problems, response = _type_handlers(session)
+    if problems or session.revisions:
+        raise Refused(*problems)
+    payload = session.payload
     answers = OUTPUT.writes <= response.effects.writes
     session.facts[may_be_quiet] = payload != kinds.NEVER and not answers
     session.facts[uses_calendar] = answers or any(key[0] is Context.set_timer for key in session.chosen)
@@ -154,14 +180,15 @@ def _compile(session: _Session, name: str) -> Program:
     # `print`, and errors that carry values, need the environment of the function that they are in.
     for environment in code._find_referenced_environments():
         code.codegen.set_env(environment.env_name, environment)
-    written = [Effects(frozenset(w for w in each.writes if isinstance(w, str))) for each in session.effects]
+    written = frozenset(place for each in session.effects for place in each.writes if isinstance(place, str))
     return Program(
         code,
         session.payload,
         (session.is_lent, session.facts[uses_calendar]),
         labels_written(response.effects, session.effects),
-        labels_written(Effects(frozenset().union(*(each.writes for each in written))), session.effects),
+        labels_written(Effects(written), session.effects),
         session.constants,
+        sorted(session.symbols),
     )
 
 

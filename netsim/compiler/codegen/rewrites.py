@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from typing import Any
 
@@ -12,7 +13,15 @@ from netsim.compiler.codegen.borrowed import numbas
 from netsim.compiler.codegen.calls import Operation, choose, replaces
 from netsim.compiler.codegen.containers import iterable
 from netsim.compiler.codegen.effects import effects
-from netsim.compiler.codegen.statements import calling, drop_unreachable, drop_unread, reads, routine
+from netsim.compiler.codegen.lists import maker
+from netsim.compiler.codegen.statements import (
+    calling,
+    drop_unreachable,
+    drop_unread,
+    is_expression,
+    reads,
+    routine,
+)
 from netsim.compiler.codegen.types import SequenceType, general
 
 
@@ -49,6 +58,8 @@ def _as_call(statement: Any, is_guarded: bool) -> tuple[Any, list[Any]] | None:
             statement.index,
             statement.value,
         ]
+    if isinstance(statement, ir.DelItem):
+        return operator.delitem, [statement.target, statement.index]
     value = statement.value if is_guarded and isinstance(statement, ir.Assign) else None
     operation = value.op if isinstance(value, ir.Expr) else ""
     if value and operation in ("binop", "inplace_binop"):
@@ -56,6 +67,25 @@ def _as_call(statement: Any, is_guarded: bool) -> tuple[Any, list[Any]] | None:
     if value and operation == "unary":
         return value.fn, [value.value]
     return (operator.getitem, [value.value, value.index]) if value and operation == "getitem" else None
+
+
+def displays_to_calls(func_ir: Any, site: Any) -> None:
+    """`[a, b]` makes an empty list and appends to it. `site` tells this copy of the function from others."""
+    count = itertools.count()
+    for block in func_ir.blocks.values():
+        body = []
+        for statement in block.body:
+            display, loc = getattr(statement, "value", None), statement.loc
+            if not is_expression(display, "build_list", "build_map"):
+                body.append(statement)
+                continue
+            made, is_list = block.scope.make_temp(loc), display.op == "build_list"  # type: ignore[union-attr]
+            body += calling(maker(list if is_list else dict, (site, next(count))), [], made, loc)
+            for item in display.items:  # type: ignore[union-attr]
+                step = (list.append, [made, item]) if is_list else (operator.setitem, [made, *item])
+                body += calling(*step, block.scope.make_temp(loc), loc)
+            body.append(ir.Assign(made, statement.target, loc))
+        block.body = body
 
 
 def operators_to_calls(func_ir: Any, is_guarded: bool) -> None:

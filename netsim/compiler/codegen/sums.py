@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from netsim.compiler.codegen.arrays import METHODS
+from netsim.compiler.codegen.arrays import METHODS, whole_array
 from netsim.compiler.codegen.calls import guarded, keywords, replaces
+from netsim.compiler.codegen.elementwise import is_float_array
 from netsim.compiler.codegen.types import NUMBER, general, leaves
 from netsim.core import payload
 
@@ -150,11 +151,14 @@ def _in_memory_order(array: Any) -> bool:
     return isinstance(array, types.Array) and (array.ndim == 1 or array.layout == "C")
 
 
-@replaces(np.sum, METHODS["sum"])
+@replaces(np.sum)
+@whole_array
 def _numpy_sum(array: Any) -> Any:
     if _in_memory_order(array):
         return _pairwise_sum if isinstance(array.dtype, types.Float) else _whole_sum
     return None
 
 
-replaces(np.mean, METHODS["mean"])(lambda array: _mean if _in_memory_order(array) else None)
+replaces(np.mean)(
+    whole_array(lambda array: _mean if is_float_array(array) and _in_memory_order(array) else None)
+)

@@ -10,7 +10,7 @@ from typing import Any
 from netsim.compiler import kinds
 from netsim.compiler.kinds import HEADER_WORDS, INT, Kind, Shelf
 from netsim.compiler.machine import Machine
-from netsim.compiler.words import Unpacker, address_of, items_of, release_lists
+from netsim.compiler.words import Unpacker, address_of, items_of, release_lists, rows_of
 from netsim.core.errors import CompileError
 from netsim.core.payload import copy_of
 from netsim.core.time import NEVER
@@ -25,7 +25,10 @@ _WAITING = ("waiting",)
 
 def _release(shelves: Iterable[Shelf], payload: Kind) -> None:
     for shelf in shelves:
-        release_lists(kinds.with_payload(shelf.item, payload), shelf.headers)
+        release_lists(
+            kinds.with_payload(shelf.item, payload),
+            rows_of(shelf.headers, len(shelf.headers) // HEADER_WORDS),
+        )
 
 
 def payload_for(machine: Machine, waiting: Waiting) -> Kind:

@@ -75,7 +75,7 @@ class HybridEngine(Driver):
                 kernel.net._id = kernel.net._arc = kernel.timers.ringing = NOBODY
 
     def rest(self) -> None:
-        """A handler may ask for this, by way of a fault's verb. The compiled loop then ends as soon as it can."""
+        """A handler may ask for this, through a fault's verb. The compiled loop then ends when it can."""
         if (machine := self._machine) is None:
             return
         kernel, queue, self._machine = self.kernel, self._store.queue, None
