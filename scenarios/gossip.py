@@ -19,8 +19,6 @@ class Note(NamedTuple):
 
 
 class Gossiper(netsim.Agent):
-    compiles = True
-
     def __init__(self, node: netsim.Node, interval: float, timeout: float) -> None:
         self.value = float(node.id)
         self.degree = node.degree

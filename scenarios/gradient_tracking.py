@@ -22,8 +22,6 @@ class Shared(NamedTuple):
 
 
 class Tracker(netsim.Agent):
-    compiles = True
-
     def __init__(self, node: netsim.Node, a: np.ndarray, b: np.ndarray, weight: float, step: float) -> None:
         self.hessian, self.target = a.T @ a, a.T @ b
         self.weight, self.step = weight, step

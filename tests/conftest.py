@@ -10,6 +10,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture(params=["simpy", "compiled"])
+@pytest.fixture(params=["simpy", "hybrid", "compiled"])
 def engine(request):
     return request.param

@@ -38,7 +38,7 @@ def _overrides(sets: list[str] | None, **options: Any) -> dict[str, Any]:
 def run(
     scenario: Source,
     sets: Sets = None,
-    engine: Annotated[str | None, typer.Option(help="auto, simpy, compiled or live.")] = None,
+    engine: Annotated[str | None, typer.Option(help="auto, simpy, hybrid, compiled or live.")] = None,
     seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
     replication: Annotated[int, typer.Option(help="Replay this replication of a study.")] = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the history and plots here.")] = None,

@@ -64,6 +64,8 @@ class Machine:
         self.program, self._call = outcome, outcome.code.entry_point
         self._shows_all, self._spare_bytes = False, -1
         self._shown: set[int] = set()
+        self._saved: list[tuple[list[Any], list[bytes]]] = []
+        self._tables_saved = 0
         expected.update(self.mirror.found)
         self._check_constants()
         self.mirror.show(self._ownership.exposed if runs_users_code else set())
@@ -142,6 +144,27 @@ class Machine:
         first = first if exposed == len(self._ownership.exposed) else 0
         mirror.show(None if self._shows_all else self._ownership.exposed, first, agents)
         return True
+
+    def save(self, but_for: tuple[str, ...]) -> None:
+        """Prepare to `restore` what has been laid out since the last call, but for labels that start so."""
+        mirror, labels = (
+            self.mirror,
+            frozenset(each for each in self.program.written if not each.startswith(but_for)),
+        )
+        mirror.undoings = mirror.undoings or {}
+        arrays = _arrays_in(list(mirror.values_under(labels, self._tables_saved)))
+        self._tables_saved = mirror.extent()[0]
+        self._saved.append((arrays, [each.tobytes() for each in arrays]))
+
+    def restore(self) -> None:
+        """Put Python's objects back as they were. The Machine is spent."""
+        for undo in (self.mirror.undoings or {}).values():
+            undo()
+        for arrays, contents in reversed(self._saved):
+            for each, saved in zip(map(np.asarray, arrays), contents, strict=True):
+                if each.flags.writeable:
+                    each[...] = np.frombuffer(saved, each.dtype).reshape(each.shape)
+        self.mirror.release()
 
     def unload(self) -> None:
         """Give Python's objects all that compiled code has changed. The Machine is spent."""

@@ -7,6 +7,7 @@ their own memory. Only attributes that reachable code names are looked at.
 from __future__ import annotations
 
 from array import array
+from collections.abc import Mapping
 from enum import Enum
 from itertools import accumulate, chain, takewhile
 from operator import attrgetter
@@ -34,6 +35,16 @@ def label_of(path: Path) -> str:
     """The last label of a path, with its steps."""
     steps = takewhile(lambda step: "." not in step, reversed(path[:-1]))
     return "".join((*steps, *path[-1:]))
+
+
+def room_for_numbers(root: type, types: Mapping[tuple[type, str], type]) -> dict[Path, Kind]:
+    """What to expect of agents whose attributes, by class and name, have had these types."""
+    known = {**_SCALARS, type(None): NONE}
+    return {
+        ("[]", kinds.label(root, "agents"), kinds.label(*place)): known[cls]
+        for place, cls in types.items()
+        if cls in known
+    }
 
 
 class Column(NamedTuple):

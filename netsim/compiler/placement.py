@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import operator
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 from typing import Any
 
@@ -48,6 +49,11 @@ class Values:
 
 
 Table = Records | Containers | Values
+
+
+def _refill(target: Any, items: Any) -> None:
+    target.clear()
+    (target.update if type(target) is dict else target.extend)(items)
 
 
 class _Sight:
@@ -105,6 +111,8 @@ class Placement(Unpacker):
         self._kind_of: dict[int, Kind] = {}
         self._tables: list[Table] = []
         self._kept: list[Any] = []
+        self.undoings: dict[tuple[int, str], Callable[[], Any]] | None = None
+        """If wanted, how to put back each attribute, list and dict that has been written to."""
         self._shown: dict[Table, None] = {}
         self._sight, self._adopted_sight = _Sight(), _Sight()
 
@@ -181,6 +189,10 @@ class Placement(Unpacker):
             if any(changed_words[(span := slice(offset, offset + kind.words))]):
                 changed = np.flatnonzero(differs[:, span].any(axis=1))
                 for row, value in zip(changed.tolist(), self.unpack(kind, rows[changed, span]), strict=True):
+                    if self.undoings is not None and (key := (id(objects[row]), name)) not in self.undoings:
+                        self.undoings[key] = partial(
+                            object.__setattr__, objects[row], name, getattr(objects[row], name)
+                        )
                     object.__setattr__(objects[row], name, value)
         records.saved = records.table.tobytes()
 
@@ -194,6 +206,8 @@ class Placement(Unpacker):
                 if contents != table.saved[row]:
                     table.saved[row] = contents
                     changed.append(row)
+                    if self.undoings is not None and (id(target), "") not in self.undoings:
+                        self.undoings[id(target), ""] = partial(_refill, target, target.copy())
         if changed:
             self.fill(
                 kind.item, [table.objects[row] for row in changed], [table.saved[row] for row in changed]
@@ -218,9 +232,9 @@ class Placement(Unpacker):
         for address in forsaken:
             del self._adopted[address], self._containers[address]
 
-    def values_under(self, labels: frozenset[str]) -> Iterator[Any]:
-        """What Python's objects hold in the attributes with these labels."""
-        for table in self._tables:
+    def values_under(self, labels: frozenset[str], first: int = 0) -> Iterator[Any]:
+        """What Python's objects hold in the attributes with these labels, from the `first` table on."""
+        for table in self._tables[first:]:
             for name in table.kind.fields if isinstance(table, Records) else ():
                 if kinds.label(table.kind.cls, name) in labels:  # type: ignore[union-attr]
                     yield from map(getattr, table.objects, repeat(name), repeat(None))

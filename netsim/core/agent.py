@@ -30,8 +30,8 @@ class Agent:
     starting values in `on_start`.
     """
 
-    compiles: ClassVar[bool] = False
-    """Set to True to let the `auto` engine compile this class for long runs."""
+    compiles: ClassVar[bool] = True
+    """Set to False to keep the `auto` engine from compiling this class."""
 
     def __init__(self, node: Node) -> None:
         self.node = node

@@ -1,7 +1,8 @@
 """What a run and its engine need of each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from netsim.kernel.kernel import Kernel
@@ -41,8 +42,11 @@ class Engine:
     measuring: Callable[[], AbstractContextManager[Any]] = nullcontext
     may_compile = True
     """If not, `load` raises NotCached in place of compiling."""
-    is_recalled = False
-    """Set while it runs, to have `run` return early, at a moment at which another engine can take over."""
+    first_types: Mapping[tuple[type, str], type] = MappingProxyType({})
+    """What attributes of each class of agent held at first, for which a program should have room."""
+    understudy: Callable[[Waiting, Stops, int], "Engine"] | None = None
+    """Makes an engine to run again, for so many nanoseconds, what compiled code was too strict for."""
+    is_loaded = False
 
     def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
         self.kernel = kernel
@@ -59,6 +63,12 @@ class Engine:
     def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
         """Run to `until`, calling `progress` often. After a CompileError another engine can go on."""
         raise NotImplementedError
+
+    def recall(self) -> None:
+        """Have `run` return early, at the next moment at which another engine can take over."""
+
+    def note_new_models(self) -> None:
+        """A scripted change is about to put other models in force on some links."""
 
     def obey(self, command: int, target: int) -> None:
         """Call `Kernel.obey` at the present time."""

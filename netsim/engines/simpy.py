@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Iterable
 from heapq import heappop, heappush
 from typing import Any, Protocol
 
-import numpy as np
 import simpy
 
 from netsim.core.time import NEVER, nanoseconds
@@ -86,7 +85,7 @@ class SimpyEngine(Engine):
         self._failure: BaseException | None = None
         self._stopped = False
         self._armed = NEVER
-        self._boundary = -1
+        self._boundary = self._until = -1
         self.guest: Guest | None = None
         env._now = kernel.clock.now
         for agent in range(kernel.count):
@@ -158,16 +157,20 @@ class SimpyEngine(Engine):
         if not self._stopped:
             self.env.call_at(until, STOP, self._stop)
         step = self.env.step
-        # A run that diverges overflows, and is reported as such; compiled code would not warn either.
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self.guest and not self._stopped:
-                self.guest.drive(progress)
-            while not self._stopped:
-                for _ in range(2000):
-                    step()
-                    if self._stopped:
-                        break
-                progress()
+        self._until = until
+        if self.guest and not self._stopped:
+            self.guest.drive(progress)
+        while not self._stopped:
+            for _ in range(2000):
+                step()
+                if self._stopped:
+                    break
+            progress()
+
+    def recall(self) -> None:
+        if not self._stopped and (time := max(self.now + 1, self._events[0][0])) < self._until:
+            self._until = time
+            self.env.call_at(time, STOP, self._stop)
 
     def obey(self, command: int, target: int) -> None:
         self.set_clock()
@@ -201,7 +204,8 @@ class SimpyEngine(Engine):
         self.heed_stops()
 
     def _stop(self, _: Call) -> None:
-        self._stopped = True
+        # A recall leaves behind the call for the end of the run, which may then come twice.
+        self._stopped |= self.now == self._until
 
     def push_message(self, message: Message, receive: Callable[[Message], None] | None = None) -> None:
         """A guest may `receive` a message of its own, in place of the kernel."""

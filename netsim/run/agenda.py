@@ -15,7 +15,7 @@ from netsim.core.time import NEVER, format_seconds, nanoseconds
 from netsim.core.words import counted, listed
 from netsim.engines.engine import Engine
 from netsim.kernel.kernel import CRASH_AND_FORGET, CRASH_AND_KEEP, CUT_ARC, REPAIR_ARC, RESTART
-from netsim.network.faults import Effect, Fault
+from netsim.network.faults import Change, Effect, Fault
 from netsim.network.layers import Stack
 from netsim.network.model import LinkModel
 from netsim.network.topology import Floats, Ints
@@ -99,6 +99,7 @@ class Agenda:
         self._spans_before_faults.append(self.recorder.before_fault())
         episode.began = self.engine.now
         self._active[episode] = None
+        self._warn_engine(episode)
         episode.effect.begin(episode.targets)
         self.recorder.after_fault(has_ended=False)
 
@@ -108,11 +109,16 @@ class Agenda:
         self.recorder.collect()
         lifted = np.full(len(episode.targets), True) if only is None else np.isin(episode.targets, only)
         targets, episode.targets = episode.targets[lifted], episode.targets[~lifted]
+        self._warn_engine(episode)
         episode.effect.end(targets)
         if lifted.all():
             episode.ended = self.engine.now
             del self._active[episode]
         episode.span_after = self.recorder.after_fault(has_ended=True)
+
+    def _warn_engine(self, episode: _Episode) -> None:
+        if isinstance(episode.fault, Change):
+            self.engine.note_new_models()
 
     def cutting(self) -> Effect:
         return Effect(partial(self._command, CUT_ARC), partial(self._command, REPAIR_ARC))

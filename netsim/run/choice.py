@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import logging
-import weakref
+import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from netsim.core.errors import CompileError, InputError, suggest
+import numpy as np
+
+from netsim.core.errors import CompileError, InputError, NotCached, suggest
 from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import Kernel
+from netsim.run.experience import Adviser, Status
 
 if TYPE_CHECKING:
     from netsim.engines.simpy import SimpyEngine
 
 ENGINES = ("auto", "simpy", "hybrid", "compiled", "live")
-# About as many events as SimPy gets through while a compiled program loads, and while a compiled run starts.
-WORTH_COMPILING, _WORTH_MIRRORING = 100_000, 2_000
+MACHINE_ENGINES = "hybrid", "compiled"
+# Past this many slots times nodes, a rerun is worth loading the hybrid engine for.
+_LONG_RERUN = 200_000
+_ADVICE_EVERY = 0.01
 
 log = logging.getLogger("netsim")
-_events_asked: weakref.WeakKeyDictionary[type, float] = weakref.WeakKeyDictionary()
-"""For each class of agent, over all the runs of this process."""
 
 
 def check_engine(name: str) -> str:
@@ -29,25 +33,43 @@ def check_engine(name: str) -> str:
     return name
 
 
+def _make(name: str, kernel: Kernel, waiting: Waiting, stops: Stops) -> Engine:
+    if name == "simpy":
+        from netsim.engines.simpy import SimpyEngine
+
+        return SimpyEngine(kernel, waiting, stops)
+    if name == "hybrid":
+        from netsim.engines.hybrid.engine import HybridEngine
+
+        return HybridEngine(kernel, waiting)
+    if name == "compiled":
+        from netsim.engines.compiled.engine import CompiledEngine
+
+        return CompiledEngine(kernel, waiting)
+    from netsim.engines.live import LiveEngine
+
+    return LiveEngine(kernel, waiting)
+
+
 class Choice:
     """`on_change` is given each engine that takes over."""
 
     def __init__(
         self, wanted: str, kernel: Kernel, stops: Stops, on_change: Callable[[Engine], None]
     ) -> None:
-        self.remarks: list[str] = []
         self._kernel, self._stops, self._on_change = kernel, stops, on_change
         self._wanted = wanted
         self._reason_for_simpy = ""
+        self._first_types: dict[tuple[type, str], type] = {}
         self.engine = Engine(kernel, Waiting([], []))
         on_change(self.engine)
 
-    def want(self, name: str) -> None:
-        if (check_engine(name) == "live") != (self._wanted == "live"):
-            raise InputError("a run cannot move to or from the live engine")
-        if self._reason_for_simpy and name not in ("auto", "simpy"):
-            raise InputError(f"{self._reason_for_simpy} on the simpy engine only, not on {name}")
-        self._wanted = "simpy" if self._reason_for_simpy else name
+    @cached_property
+    def _adviser(self) -> Adviser:
+        """Made as the first run starts. Whenever a program is made, it is to suit the agents of then too."""
+        for agent in {type(each): each for each in self._kernel.agents[:100]}.values():
+            self._first_types |= {(type(agent), name): type(value) for name, value in vars(agent).items()}
+        return Adviser(self._kernel)
 
     def simpy(self, reason: str) -> SimpyEngine:
         """Move to SimPy for good. `reason` says who needs it, as in "coroutine agents run"."""
@@ -60,68 +82,107 @@ class Choice:
         assert isinstance(self.engine, SimpyEngine)
         return self.engine
 
-    def prepare(self, length: int) -> None:
-        """Make ready the engine for a run of this many nanoseconds."""
-        name = self._wanted
-        if name == "auto":
-            name = "compiled" if self._is_worth_compiling(length) else "simpy"
-        try:
-            self._move_to("simpy" if name == "compiled" and not self._kernel.count else name)
-            self.engine.load()
-        except CompileError as error:
-            self._give_up(error)
+    def prepare(self, wanted: str | None, length: int) -> None:
+        """Make ready an engine for a run of this many nanoseconds. What is `wanted` holds from now on."""
+        name = self._wanted if wanted is None else check_engine(wanted)
+        if (name == "live") != (self._wanted == "live"):
+            raise InputError("a run cannot move to or from the live engine")
+        if self._reason_for_simpy and name not in ("auto", "simpy"):
+            raise InputError(f"{self._reason_for_simpy} on the simpy engine only, not on {name}")
+        if self._reason_for_simpy or (not self._kernel.count and name != "live"):
+            self._move_to("simpy")
+        elif name == "auto":
+            self._follow_advice(length)
+        else:
+            self._move_to(name)
+            self.engine.may_compile, self.engine.understudy = True, None
+            try:
+                self.engine.load()
+            except CompileError as error:
+                raise self._refusal(error) from None
+        self._wanted = "simpy" if self._reason_for_simpy else name
 
-    def run(self, until: int, progress: Callable[[], None]) -> None:
-        try:
-            self.engine.run(until, self._stops, progress)
-        except CompileError as error:
-            if self.engine.name != "compiled":
-                raise
-            self._give_up(error)
-            self.engine.run(until, self._stops, progress)
+    def run(self, until: int, progress: Callable[[], Any]) -> None:
+        # A run that diverges overflows, and is reported as such.
+        with np.errstate(over="ignore", invalid="ignore"):
+            while True:
+                try:
+                    self._run_a_while(until, progress)
+                except CompileError as error:
+                    if self.engine.name not in MACHINE_ENGINES or self.engine.is_loaded:
+                        raise
+                    if self._wanted != "auto":
+                        raise self._refusal(error) from None
+                    self._adviser.barred.add(self.engine.name)
+                    log.info("The %s engine gave up, and Python goes on: %s", self.engine.name, error)
+                else:
+                    if self.engine.now >= until or self._stops.halted:
+                        return
+                if self._wanted == "auto":
+                    self._follow_advice(until - self.engine.now)
 
-    def _is_worth_compiling(self, length: int) -> bool:
+    def _run_a_while(self, until: int, progress: Callable[[], Any]) -> None:
+        """To the end, or until another engine looks better."""
+        engine = self.engine
+        if self._wanted != "auto" or not self._kernel.count:
+            return engine.run(until, self._stops, progress)
+        mark = time.perf_counter(), engine.now
+
+        def take_stock(is_over: bool = False) -> None:
+            nonlocal mark
+            if not is_over:
+                progress()
+            if is_over or time.perf_counter() - mark[0] > _ADVICE_EVERY:
+                self._adviser.has_run(engine.name, time.perf_counter() - mark[0], engine.now - mark[1])
+                mark = time.perf_counter(), engine.now
+                is_free = self._wanted == "auto" and not is_over
+                if is_free and self._adviser.advice(engine.name, until - engine.now)[0] != engine.name:
+                    engine.recall()
+
+        engine.run(until, self._stops, take_stock)
+        take_stock(is_over=True)
+
+    def _follow_advice(self, length: int) -> None:
+        while True:
+            name, may_compile = self._adviser.advice(self.engine.name, length)
+            self._move_to(name)
+            if name not in MACHINE_ENGINES:
+                return
+            engine, started, status = self.engine, time.perf_counter(), Status.READY
+            engine.may_compile, engine.first_types, engine.understudy = (
+                may_compile,
+                self._first_types,
+                self._understudy,
+            )
+            try:
+                engine.load()
+            except CompileError as error:
+                status = Status.UNCACHED if isinstance(error, NotCached) else Status.REFUSED
+            is_news = self._adviser.has_tried(name, status, time.perf_counter() - started)
+            if status == Status.READY:
+                engine.may_compile = True
+                return
+            if is_news and status == Status.REFUSED and name == "compiled":
+                agent = type(self._kernel.agents[0]).__name__
+                log.warning('%s does not compile, and so runs as Python. engine="compiled" says why.', agent)
+
+    def _understudy(self, waiting: Waiting, stops: Stops, length: int) -> Engine:
+        """A Python engine to run again so much of what compiled code has run."""
         kernel = self._kernel
-        if self.engine.name == "compiled" or not kernel.count:
-            return bool(kernel.count)
-        events = length * (kernel.count + len(kernel.post.targets)) / kernel.clock.slot_length
-        cls = type(kernel.agents[0])
-        _events_asked[cls] = total = _events_asked.get(cls, 0) + events
-        return (
-            total >= WORTH_COMPILING
-            and events >= _WORTH_MIRRORING
-            and all(each.compiles for each in kernel.agents)
-        )
+        if length / kernel.clock.slot_length * kernel.count > _LONG_RERUN:
+            try:
+                (engine := _make("hybrid", kernel, waiting, stops)).load()
+                return engine
+            except CompileError:
+                pass
+        return _make("simpy", kernel, waiting, stops)
 
-    def _give_up(self, error: CompileError) -> None:
-        if self._wanted == "compiled":
-            gap = "\n" if "\n" in str(error) else " "
-            raise CompileError(f'{error}{gap}To run it as it is, leave out engine="compiled".') from None
-        self._wanted = "simpy"
-        self._move_to("simpy")
-        self.remarks.append(f"This ran on the slower simpy engine, because it did not compile: {error}")
-        log.warning(self.remarks[-1])
+    def _refusal(self, error: CompileError) -> CompileError:
+        gap = "\n" if "\n" in str(error) else " "
+        return CompileError(f'{error}{gap}To run it as it is, leave out engine="{self.engine.name}".')
 
     def _move_to(self, name: str) -> None:
-        if name == self.engine.name:
-            return
-        kernel, waiting = self._kernel, self.engine.waiting()
-        before = self.engine
-        if name == "simpy":
-            from netsim.engines.simpy import SimpyEngine
-
-            self.engine = SimpyEngine(kernel, waiting, self._stops)
-        elif name == "compiled":
-            from netsim.engines.compiled.engine import CompiledEngine
-
-            self.engine = CompiledEngine(kernel, waiting)
-        elif name == "hybrid":
-            from netsim.engines.hybrid.engine import HybridEngine
-
-            self.engine = HybridEngine(kernel, waiting)
-        else:
-            from netsim.engines.live import LiveEngine
-
-            self.engine = LiveEngine(kernel, waiting)
-        self.engine.compile_seconds, self.engine.programs = before.compile_seconds, before.programs
-        self._on_change(self.engine)
+        if name != (before := self.engine).name:
+            self.engine = _make(name, self._kernel, before.waiting(), self._stops)
+            self.engine.compile_seconds, self.engine.programs = before.compile_seconds, before.programs
+            self._on_change(self.engine)

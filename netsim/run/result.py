@@ -54,7 +54,6 @@ class Result:
         self,
         recorder: Recorder,
         agenda: Agenda,
-        remarks: list[str],
         timing: dict[str, float],
         chance: Callable[[], Inside],
     ) -> None:
@@ -84,7 +83,7 @@ class Result:
         self.timing = dict(timing)
         self.engine_report = engine.report()
         self._agents: list[Any] | bytes = kernel.agents[:]
-        self._remarks = remarks + agenda.notes() + engine.notes()
+        self._remarks = agenda.notes() + engine.notes()
         self._trace = post.trace
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)

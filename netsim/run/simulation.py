@@ -23,7 +23,7 @@ from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
-from netsim.run.choice import Choice, check_engine
+from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
 from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
@@ -182,7 +182,7 @@ class Simulation(FaultVerbs):
     def on_simpy(self) -> SimpyEngine:
         """Move to the `simpy` engine, and stay there."""
         if self._simpy is None:
-            if self._running and self.engine.name in ("compiled", "hybrid"):
+            if self._running and self.engine.name in MACHINE_ENGINES:
                 raise SimulationError('this needs SimPy in mid-run; make the Simulation with engine="simpy"')
             self._simpy = self._choice.simpy(_COROUTINES if self._attach_loop else "sim.env and scripts work")
             self._simpy.env.run = self.inside(self._simpy.env.run)  # type: ignore[method-assign]
@@ -244,6 +244,7 @@ class Simulation(FaultVerbs):
         self._kernel.notice_handlers()
         self._prepare_engine(engine, length)
         tell = outside(progress) if progress else None
+        compiled_before = self.engine.compile_seconds
         with self.running():
             try:
                 self._recorder.notice_changes()
@@ -254,6 +255,8 @@ class Simulation(FaultVerbs):
                 result = self._result()
             finally:
                 self.engine.rest()
+        self._timing["compile"] = self.engine.compile_seconds
+        self._timing["run"] -= self.engine.compile_seconds - compiled_before
         if self._attach_loop:
             # Coroutine agents are unwound when this Simulation is dropped, which must not show in the result.
             self._detach_result()
@@ -264,9 +267,7 @@ class Simulation(FaultVerbs):
         started, compiled_before = time.perf_counter(), self.engine.compile_seconds
         if self._attach_loop:
             self.on_simpy()
-        if wanted is not None:
-            self._choice.want(wanted)
-        self._choice.prepare(length)
+        self._choice.prepare(wanted, length)
         self._timing["compile"] = self.engine.compile_seconds
         self._timing["setup"] += time.perf_counter() - started - (self._timing["compile"] - compiled_before)
 
@@ -288,7 +289,7 @@ class Simulation(FaultVerbs):
     def _result(self) -> Result:
         chance = partial(Inside, self.seed, self.replication, real_time=True, stream="@theory")
         with self.inside.aside():
-            result = Result(self._recorder, self._agenda, self._choice.remarks, self._timing, chance)
+            result = Result(self._recorder, self._agenda, self._timing, chance)
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result

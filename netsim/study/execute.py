@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
@@ -25,6 +25,19 @@ class Batch:
     deaths: int = 0
 
 
+def _program_of(batch: Batch) -> str:
+    """Points whose protocols differ in numbers alone are likely to run the same compiled program."""
+    protocol = batch.task.data.get("protocol", {})
+    return repr([item for item in protocol.items() if isinstance(item[1], str | bool)])
+
+
+def _with_scouts(batches: list[Batch]) -> list[Batch]:
+    """One run of each program goes first, so that workers compile side by side and not in turn."""
+    firsts = list({_program_of(batch): batch for batch in reversed(batches)}.values())[::-1]
+    scouts = [replace(batch, replications=[batch.replications.pop(0)]) for batch in firsts]
+    return scouts + [batch for batch in batches if batch.replications]
+
+
 class Dispatcher:
     def __init__(
         self,
@@ -34,7 +47,10 @@ class Dispatcher:
         save: Callable[[Task, list[Run]], None],
     ) -> None:
         self._pool, self._contents, self._save = pool, contents, save
-        self._waiting = deque(batches)
+        self._waiting = deque(_with_scouts(batches))
+        self._runs_left: Counter[str] = Counter()
+        for batch in self._waiting:
+            self._runs_left[_program_of(batch)] += len(batch.replications)
         self._suspects: deque[Batch] = deque()
         self._under_way: dict[Future[list[Run] | None], Batch] = {}
         self._size = 1
@@ -87,7 +103,8 @@ class Dispatcher:
 
     def _submit(self, batch: Batch) -> None:
         files = {path: self._contents[path] for path, _ in batch.task.files.values()}
-        arguments = batch.task, batch.replications, files if batch.with_files else None
+        runs_ahead = self._runs_left[_program_of(batch)] / max(self._pool.workers(), 1)
+        arguments = batch.task, batch.replications, files if batch.with_files else None, runs_ahead
         try:
             future = self._pool.executor.submit(run_batch, *arguments)
         except self._pool.death as error:
@@ -109,6 +126,7 @@ class Dispatcher:
             queue.appendleft(replace(batch, with_files=True))
             return True
         self._save(batch.task, runs)
+        self._runs_left[_program_of(batch)] -= len(runs)
         if rest := batch.replications[len(runs) :]:
             self._waiting.appendleft(Batch(batch.task, rest))
         self._size = len(runs) if rest else max(self._size, 2 * len(runs))

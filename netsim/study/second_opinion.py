@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from contextlib import suppress
 from typing import Any
@@ -43,27 +44,29 @@ def _numbers(result: Result) -> dict[str, Any]:
     estimates = [row.tolist() for row in result.estimates]
     found = {"messages": result.messages, "mean delay": result.mean_delay, "estimates": estimates}
     found |= {"bytes sent": result.bytes_sent.tolist(), "history": result.records}
-    return {
-        name: repr(value).replace("-0.0,", "0.0,").replace("-0.0]", "0.0]") for name, value in found.items()
-    }
+    return {name: re.sub(r"-0\.0\b", "0.0", repr(value)) for name, value in found.items()}
 
 
-def check(scenario: Scenario, replication: int) -> None:
-    """Raise SimulationError if the start of this run differs between the engines."""
+def check(scenario: Scenario, replication: int) -> bool:
+    """Raise SimulationError if the start of this run differs between the engines. False if it cannot tell."""
     topology = scenario.network.topology
     if topology.nodes + topology.arcs > _MOST_ARCS:
-        return
+        return False
     try:
         reference = _reference(scenario, replication)
     except Exception as error:
         raise SimulationError(_differs(f"simpy raised {error!r}, and compiled code did not")) from error
     if reference is None:
-        return
+        return False
 
     def again(engine: str) -> dict[str, Any]:
         return _numbers(scenario.simulation(replication).run(duration=reference.time, engine=engine))
 
-    expected, found = _numbers(reference), again("compiled")
+    try:
+        expected, found = _numbers(reference), again("compiled")
+    except (ArithmeticError, ValueError):
+        # It was refused, or compiled code was too strict. `auto` gives such a run to Python.
+        return False
     if found != expected:
         # What differs from one run to the next on SimPy too, such as a timing, is not the compiler's doing.
         repeated = again("simpy")
@@ -71,10 +74,11 @@ def check(scenario: Scenario, replication: int) -> None:
             raise SimulationError(
                 _differs(f"their {' and '.join(names)} differ after {reference.slots:,} slots")
             )
+    return True
 
 
 def _differs(how: str) -> str:
     return (
-        f"the study has stopped, because the compiled engine and simpy disagree: {how}. No compiled run of "
-        'this program was kept. Set engine = "simpy", and please report it'
+        f"the study has stopped, because the compiled engine and simpy disagree: {how}. Do not trust its "
+        'compiled runs. Set engine = "simpy", and please report it'
     )

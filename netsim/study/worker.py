@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from netsim.core.errors import InputError, NetsimError
+from netsim.run.experience import expecting
 from netsim.run.recorder import HISTORY_COLUMNS, recovery_metric
 from netsim.run.result import Result
 from netsim.scenario import Scenario, user_code
@@ -38,7 +39,7 @@ _KEPT_SCENARIOS = 3
 _one_at_a_time = threading.Lock()
 _scenarios: dict[str, Scenario] = {}
 _first_told: dict[tuple[str, str], int] = {}
-_checked_programs: set[tuple[str, int]] = set()
+_checked_programs: set[str] = set()
 _installed: dict[str, Snapshot] = {}
 
 
@@ -74,9 +75,11 @@ class Run:
     """The metrics that would have had to be watched for their extremes to be known."""
 
 
-def run_batch(task: Task, replications: list[int], contents: dict[Path, bytes] | None) -> list[Run] | None:
+def run_batch(
+    task: Task, replications: list[int], contents: dict[Path, bytes] | None, runs_ahead: float = 1
+) -> list[Run] | None:
     """The first few of `replications`; None if this worker must be sent the `contents` of the files."""
-    with _one_at_a_time:
+    with _one_at_a_time, expecting(runs_ahead):
         originals = {path: file_stamp(path) for path, _ in task.files.values()}
         if (files := _locate(task, contents)) is None:
             return None
@@ -226,11 +229,8 @@ def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...], pl
     if replication <= _first_told.get((place, run.status), replication):
         run.about, _first_told[place, run.status] = _theory(result, scenario), replication
     run.about = (run.about or {}) | {"notes": _notes(result, scenario)}
-    # The check is skipped where a network is too large for SimPy, so it does not count for a smaller one.
-    size = scenario.network.topology.nodes + scenario.network.topology.arcs
-    if not result.programs <= {program for program, tried in _checked_programs if tried <= size}:
-        second_opinion.check(scenario, replication)
-        _checked_programs.update((program, size) for program in result.programs)
+    if not result.programs <= _checked_programs and second_opinion.check(scenario, replication):
+        _checked_programs.update(result.programs)
     return run
 
 

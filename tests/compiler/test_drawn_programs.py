@@ -32,15 +32,21 @@ def plain(value, names):
         shares = [np.shares_memory(value, other) for other in names if isinstance(other, np.ndarray)]
         names.append(value)
         return value.dtype.str, value.shape, repr((value + value.dtype.type(0)).tolist()), shares
+    if isinstance(value, list | dict):
+        if known := [number for number, other in enumerate(names) if other is value]:
+            return known
+        names.append(value)
     if isinstance(value, list | tuple):
         return type(value).__name__, [plain(part, names) for part in value]
+    if isinstance(value, dict):
+        return "dict", [plain(item, names) for item in value.items()]
     if hasattr(value, "__dict__"):
         return {name: plain(part, names) for name, part in sorted(vars(value).items())}
     # NumPy's own sign of zero differs from one processor to the next.
     return repr(value + 0.0 if isinstance(value, float) else value)
 
 
-def with_inputs(cls, case, seed):
+def with_inputs(names, case, seed):
     rng = random.Random(seed)
 
     def number(awkward, usual):
@@ -50,7 +56,7 @@ def with_inputs(cls, case, seed):
         return number(FLOATS, round(rng.uniform(-4, 4), rng.choice([0, 1, 17])))
 
     def build(node):
-        agent = cls(node)
+        agent = names["Drawn"](node)
         agent.case, agent.x, agent.y, agent.flag = case, real(), np.float64(real()), rng.random() < 0.5
         agent.i, agent.j = number(INTS, rng.randint(-5, 9)), rng.randint(-3, 3)
         # The second node makes sure of the same types whatever is drawn, and carries out no case.
@@ -58,6 +64,8 @@ def with_inputs(cls, case, seed):
         agent.v, agent.w = (np.array([real() for _ in range(3)]) for _ in range(2))
         agent.picks = np.array([rng.randint(-3, 2) for _ in range(3)])
         agent.grid, agent.items = np.array([[real() for _ in range(3)] for _ in range(3)]), [real(), 2]
+        agent.table, agent.note = {2: real(), -1: 3, 0: real()}, names["Note"](real(), agent.w)
+        agent.long = np.array([real() for _ in range(rng.randint(1, 40))])
         vars(agent).update({f"out{each}": None for each in range(CASES)})
         if node.id:
             agent.case, agent.mixed, agent.maybe = -1, *[(1, None), (0.5, 0.5)][node.id - 1]
@@ -79,14 +87,14 @@ def outcome(build, engine):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_expressions_give_pythons_bits_and_types(seed, record_property):
     names, lines, dropped = without_refused_lines(
-        expression_program(seed, CASES), lambda names: outcome(with_inputs(names["Drawn"], -1, 0), "compiled")
+        expression_program(seed, CASES), lambda names: outcome(with_inputs(names, -1, 0), "compiled")
     )
     equal, wrong = 0, []
     for case in range(CASES):
         line = lines[lines.index(f"        if self.case == {case}:") + 1].strip()
         for inputs in range(case * INPUTS, (case + 1) * INPUTS) if line != "pass" else ():
             expected, found = (
-                outcome(with_inputs(names["Drawn"], case, inputs), each) for each in ("simpy", "compiled")
+                outcome(with_inputs(names, case, inputs), each) for each in ("simpy", "compiled")
             )
             equal += found == expected
             has_raised = isinstance(found, STRICTER if isinstance(expected, dict) else Exception)
@@ -111,7 +119,9 @@ def story(names, seed, engines):
     for engine in engines:
         result = sim.run(duration=rng.choice([0.25, 0.3, 0.7]), engine=engine)
         assert result.engine == engine
-        state = plain([*result.agents, shared.board, shared.common, shared.log, result.world], [])
+        state = plain(
+            [*result.agents, shared.board, shared.common, shared.log, shared.table, result.world], []
+        )
         yield result, state
         if rng.random() < 0.3:
             sim.crash(2)
@@ -126,7 +136,11 @@ def test_agents_run_alike_on_any_engines_in_turn(seed, record_property):
     )
     record_property("dropped", dropped)
     for network in range(6):
-        turns = random.Random(network).choices(["simpy", "compiled"], k=4) if network else ["compiled"] * 4
+        turns = (
+            random.Random(network).choices(["simpy", "hybrid", "compiled", "compiled"], k=4)
+            if network
+            else ["compiled"] * 4
+        )
         both = zip(story(names, network, ["simpy"] * 4), story(names, network, turns), strict=True)
         for (expected, expected_state), (found, state) in both:
             assert_identical(expected, found)

@@ -55,24 +55,32 @@ class Driver(Engine):
         self._forgotten = machine.mirror.number(self.kernel, "forgotten_count")
         return machine
 
+    @property
+    def is_loaded(self) -> bool:  # type: ignore[override]
+        return self._machine is not None
+
     def run(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+        self._until = until
         if self.now < until:
             stops.observe()
-        while self.now < until and not stops.halted and not self.is_recalled:
+        while self.now < self._until and not stops.halted:
             stops.act()
-            self._advance(until, stops, progress)
+            self._advance(stops, progress)
             stops.observe()
 
-    def _advance(self, until: int, stops: Stops, progress: Callable[[], None]) -> None:
+    def recall(self) -> None:
+        self._until = min(self._until, self.now + 1)
+
+    def _advance(self, stops: Stops, progress: Callable[[], None]) -> None:
         """Run to the next stop."""
         while True:
             machine = self.load()
-            until = min(until, max(stops.next_stop(), self.now))
+            until = min(self._until, max(stops.next_stop(), self.now))
             started = time.perf_counter()
             left = self._call(machine, ADVANCE, until, self._budget)
             seconds = time.perf_counter() - started + 1e-7
             is_forgetting = self._rebuild()
-            if left <= 0:
+            if left <= 0 and self._machine is not None:
                 # Showing a million agents to Python takes longer than a chunk would.
                 wanted = max(_CHUNK_SECONDS, 10 * (time.perf_counter() - started - seconds))
                 self._budget = int(min((self._budget - left + 1) / seconds * wanted + 1, 8 * self._budget))

@@ -5,17 +5,19 @@ Whatever Python can see of their state is kept up to date. If Python changes any
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from netsim.compiler.kinds import Kind
 from netsim.compiler.machine import PAYLOAD, Machine
-from netsim.compiler.mirror import Path
-from netsim.core.errors import CompileError
+from netsim.compiler.mirror import Path, room_for_numbers
+from netsim.core.errors import CompileError, NetsimError
 from netsim.engines.compiled.driver import Driver
 from netsim.engines.compiled.handover import Store, payload_for
 from netsim.engines.compiled.outbox import Outbox, suits_pulling
-from netsim.engines.compiled.queue import ENTRIES, Queue
-from netsim.engines.engine import Waiting
+from netsim.engines.compiled.queue import ADVANCE, ENTRIES, Queue
+from netsim.engines.compiled.rerun import STRICTER, Diverged, Rerun
+from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import Kernel
 
 _NOT_QUIET = (
@@ -35,16 +37,23 @@ class CompiledEngine(Driver):
         super().__init__(kernel, waiting)
         self._store: Store | None = None
         self._expected: dict[Path, Kind] = {}
-        self._is_quiet, self._has_lost_constants = True, False
+        self._is_quiet = True
+        self._rerun: Rerun | None = None
+        self._obstacle = ""
+        """Why the present run cannot go on compiled."""
 
     def _load(self) -> Machine:
-        if self._has_lost_constants:
-            raise CompileError(_CONSTANTS_CHANGED)
+        if self._obstacle:
+            raise CompileError(self._obstacle)
+        if not self._expected:
+            self._expected = room_for_numbers(type(self.kernel), self.first_types)
+        saved = self.waiting() if self.understudy else None
         store, machine = self._mirror()
         while not store.suits(machine, payload := payload_for(machine, self._held)):
             self._held, self._store, self._expected[PAYLOAD] = self.waiting(), None, payload
             del machine
             store, machine = self._mirror()
+        self._rerun = None if saved is None else Rerun(self.kernel, machine, saved)
         store.adopt(machine, self._held)
         self.programs |= {machine.key}
         self._settle_order(machine)
@@ -65,7 +74,7 @@ class CompiledEngine(Driver):
         machine.mirror.number(self._store.queue, "is_quiet").value = self._is_quiet
 
     def rest(self) -> None:
-        self._has_lost_constants = False
+        self._obstacle, self._rerun = "", None
         if (machine := self._machine) is not None:
             self._machine = None
             machine.unload()
@@ -86,19 +95,56 @@ class CompiledEngine(Driver):
         if machine is not None and machine.have_constants_changed():
             self.rest()
             # Set after resting, since a rest between runs forgives the change.
-            self._has_lost_constants = True
+            self._obstacle = _CONSTANTS_CHANGED
         elif machine is not None and machine.mirror.has_python_changed_any():
             self.rest()
         return self._machine
 
+    def _advance(self, stops: Stops, progress: Callable[[], None]) -> None:
+        if self._rerun:
+            self._rerun.note_stop(self.now)
+        super()._advance(stops, progress)
+
+    def note_new_models(self) -> None:
+        # A rerun could not repeat that, so it will start from here.
+        if self._rerun:
+            self.rest()
+
     def _call(self, machine: Machine, command: int, first: int, second: int = 0) -> int:
-        result = machine(command, first, second)
+        rerun, now = self._rerun, self.now
+        if rerun and command != ADVANCE:
+            rerun.note_stop(now)
+        try:
+            result = machine(command, first, second)
+        except STRICTER as error:
+            if rerun is None or isinstance(error, NetsimError):
+                raise
+            self._go_back(rerun, error)
+            if command != ADVANCE:
+                Engine.obey(self, command, first)
+            return 0
         machine.mirror.update_shown()
+        if rerun and command != ADVANCE:
+            rerun.note_order(now, command, first)
         return result
+
+    def _go_back(self, rerun: Rerun, error: Exception) -> None:
+        """Leave the engine at rest, at the last stop, in the state that Python would have come to."""
+        assert self.understudy is not None
+        self._machine = self._store = self._rerun = None
+        try:
+            self._held = rerun.carry_out(self.understudy)
+        except Diverged:
+            raise error from None
+        finally:
+            self.kernel.use(self)
+        self._obstacle = f"compiled code raised {error!r}"
 
     def _take_on(self, numbers: list[int]) -> None:
         if (machine := self._loaded()) is not None:
             if machine.replace_agents(numbers):
+                if self._rerun:
+                    self._rerun.note_agents(numbers)
                 self._settle_order(machine)
             else:
                 self.rest()

@@ -182,6 +182,11 @@ class ParcelQueue(queue.Queue):
         self.copier, self.glimpser = _Function(copy_of), _Function(glimpse)
         self.is_abandoned = False
 
+    def adopt(self) -> None:
+        # What compiled code never assigns, it takes for a constant.
+        self.is_abandoned = False
+        queue.Queue.adopt(self)
+
     def kept(self, payload: int) -> int:
         if payload & 1:
             return call_method(self.copier.name, self.copier.address, payload - 1)

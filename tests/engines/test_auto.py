@@ -1,0 +1,189 @@
+"""`auto` goes by time, and its choice never changes a result."""
+
+import logging
+import random
+
+import networkx as nx
+import numpy as np
+import pytest
+from support import Probe, assert_identical
+
+import netsim
+from netsim.run import experience
+from netsim.run.experience import Adviser, Status
+
+SLOT = 10**8
+
+
+def ring(nodes=6, **models):
+    return netsim.Network(
+        nx.cycle_graph(nodes), loss=netsim.IID(0.1), delay=netsim.Exponential(0.08), **models
+    )
+
+
+@pytest.fixture
+def adviser():
+    experience.forget()
+    yield Adviser(netsim.Simulation(ring(), Probe)._kernel)
+    experience.forget()
+
+
+def test_short_runs_stay_on_simpy_until_they_have_paid_for_more(adviser):
+    def after(seconds):
+        adviser.has_run("simpy", seconds, round(seconds * 1000) * SLOT)
+        return adviser.advice("simpy", 20 * SLOT)
+
+    assert after(0.01) == ("simpy", False)
+    assert after(0.6) == ("compiled", False)
+    adviser.has_tried("compiled", Status.UNCACHED, 0.1)
+    assert after(0.1) == ("hybrid", False)
+    adviser.has_tried("hybrid", Status.UNCACHED, 0.1)
+    assert after(1.0) == ("simpy", False)
+    assert after(experience.COMPILING) == ("compiled", True)
+    adviser.has_tried("compiled", Status.REFUSED, experience.COMPILING)
+    assert after(0.1) == ("simpy", False)
+    assert after(experience.COMPILING) == ("hybrid", True)
+
+
+def test_a_long_run_or_a_study_compiles_at_once_and_a_tiny_run_never(adviser):
+    adviser.has_run("simpy", 0.01, 10 * SLOT)
+    adviser.has_tried("compiled", Status.UNCACHED, 0)
+    adviser.has_tried("hybrid", Status.UNCACHED, 0)
+    assert adviser.advice("simpy", 100 * SLOT) == ("simpy", False)
+    assert adviser.advice("simpy", 100_000 * SLOT) == ("compiled", True)
+    with experience.expecting(1000):
+        assert adviser.advice("simpy", 100 * SLOT) == ("compiled", True)
+    adviser.has_tried("compiled", Status.READY, 0)
+    assert adviser.advice("compiled", SLOT) == ("simpy", False)
+
+
+def test_an_engine_that_proves_slower_is_left(adviser):
+    adviser.has_run("simpy", 0.2, 200 * SLOT)
+    adviser.has_tried("compiled", Status.REFUSED, 0)
+    adviser.has_tried("hybrid", Status.READY, 0)
+    assert adviser.advice("simpy", 1000 * SLOT)[0] == "hybrid"
+    adviser.has_run("hybrid", 0.5, 100 * SLOT)
+    assert adviser.advice("hybrid", 1000 * SLOT)[0] == "simpy"
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """`auto` takes the first engine that is open to it."""
+
+    def advice(self, present, nanoseconds):
+        status = self._experience.status
+        return next(
+            name for name in status if name not in self.barred and status[name] != Status.REFUSED
+        ), True
+
+    monkeypatch.setattr(Adviser, "advice", advice)
+
+
+class Timed(Probe):
+    def on_start(self, net):
+        net.set_timer(net.exponential(0.3))
+
+    def on_timer(self, net, tag):
+        net.broadcast(2.0)
+        self.on_start(net)
+
+
+class OnlyTimed(Timed):
+    on_slot_start = netsim.Agent.on_slot_start
+
+
+@pytest.mark.parametrize("agent", [Timed, OnlyTimed])
+def test_changes_of_engine_at_any_moment_change_nothing(agent, monkeypatch):
+    engines, rng, seen = ["simpy", "hybrid", "compiled"], random.Random(0), []
+
+    def advice(self, present, nanoseconds):
+        seen.append(present)
+        return rng.choice(engines), True
+
+    faults = [netsim.Crash([1], at=20.0, until=55.55)]
+    expected = netsim.Simulation(ring(), agent, engine="simpy", faults=faults).run(3000)
+    monkeypatch.setattr(Adviser, "advice", advice)
+    monkeypatch.setattr("netsim.run.choice._ADVICE_EVERY", -1.0)
+    assert_identical(expected, netsim.Simulation(ring(), agent, faults=faults).run(3000))
+    assert set(engines) <= set(seen)
+
+
+def test_what_does_not_compile_or_opts_out_runs_on_hybrid(eager, caplog):
+    class Wordy(Probe):
+        def on_slot_start(self, net):
+            net.broadcast({"word"})
+
+    class Shy(Probe):
+        compiles = False
+
+    with caplog.at_level(logging.WARNING, "netsim"):
+        engines = [netsim.Simulation(ring(), cls).run(3).engine for cls in (Wordy, Wordy, Shy, Probe)]
+    assert engines == ["hybrid", "hybrid", "hybrid", "compiled"]
+    assert caplog.text.count("does not compile") == 1
+
+
+class Growing(netsim.Agent):
+    """Its integer outgrows 64 bits, and its float, which is NumPy's, overflows."""
+
+    def __init__(self, node, log, where):
+        log.append("built")
+        self.where, self.whole, self.x, self.seen = where, 1, np.ones(2), {}
+        self.square = self.x[0]
+
+    def on_slot_start(self, net):
+        self.whole = self.whole * (5 if self.where != 1 else 1) + net.integer(3)
+        self.x[0] = self.x[0] * (1e6 if self.where == 1 else 1.1)
+        self.square = self.x[0] ** 2
+        net.broadcast(self.x)
+
+    def on_message(self, net, sender, x):
+        self.seen[sender] = self.seen.get(sender, 0) + 1
+        self.x[1] = (self.x[1] + x[1] + sender) % 17
+
+    def estimate(self):
+        return (self.whole * (2**40 if self.where == 2 else 1)) % 1009, self.x[1], len(self.seen)
+
+
+class Growth(netsim.Protocol):
+    log: object
+    where: int
+
+    def agent(self, node):
+        return Growing(node, self.log, self.where)
+
+    def metrics(self, state):
+        self.log.append(state.slot)
+        return {"heard": sum(state.agents[0].seen.values())}
+
+
+@pytest.mark.parametrize("where", range(3))
+@pytest.mark.parametrize("rerun_on", ["simpy", "hybrid"])
+def test_where_compiled_code_is_stricter_python_runs_it(where, rerun_on, eager, monkeypatch):
+    monkeypatch.setattr("netsim.run.choice._LONG_RERUN", 0 if rerun_on == "hybrid" else 10**9)
+    network, outcomes = ring(crashes=netsim.Crashes(0.02, mean_down=0.2)), []
+    faults = [netsim.Crash([1], at=0.35, until=0.6), netsim.Cut([(2, 3)], at=0.5, until=3.0)]
+    for engine in ("simpy", "auto"):
+        sim = netsim.Simulation(
+            network, Growth(log=(log := []), where=where), engine=engine, faults=faults, seed=1
+        )
+        result = sim.run(60)
+        outcomes.append((log, [(each.whole, float(each.square)) for each in result.agents], result))
+    assert result.programs
+    assert result.engine == "hybrid"
+    assert outcomes[0][:2] == outcomes[1][:2]
+    assert_identical(outcomes[0][2], result)
+    with pytest.raises(OverflowError):
+        netsim.Simulation(network, Growth(log=[], where=where), engine="compiled", faults=faults, seed=1).run(
+            60
+        )
+
+
+def test_a_refused_engine_is_not_asked_for_again():
+    class Wordy(Probe):
+        def on_slot_start(self, net):
+            net.broadcast({"word"})
+
+    sim = netsim.Simulation(ring(), Wordy)
+    with pytest.raises(netsim.CompileError):
+        sim.run(2, engine="compiled")
+    assert sim.run(2).messages.sent == 24
