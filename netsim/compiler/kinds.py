@@ -197,11 +197,9 @@ def entry_of(key: Kind, value: Kind) -> Tuple:
 
 
 def is_key(kind: Kind) -> bool:
-    return (
-        all(map(is_key, kind.parts)) and getattr(kind, "cls", tuple) is tuple
-        if isinstance(kind, Tuple | Either)
-        else isinstance(kind, Scalar)
-    )
+    if isinstance(kind, Tuple | Either):
+        return all(map(is_key, kind.parts)) and issubclass(getattr(kind, "cls", tuple), tuple)
+    return isinstance(kind, Scalar) or kind == NONE
 
 
 def placed_parts(kind: Tuple | Either) -> Iterator[tuple[Any, int]]:

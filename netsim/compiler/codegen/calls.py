@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from collections.abc import Callable
 from functools import lru_cache
 from types import FunctionType
@@ -61,6 +60,9 @@ class Session:
         self.is_lent = False
         """Whether `on_message` neither changes nor keeps its payload."""
         self.chosen: dict[Any, Operation] = {}
+        self.provisional: set[Any] = set()
+        """What was chosen by way of a site or a revision, and must be chosen anew when a site is widened."""
+        self.doubts = 0
         self.signatures: dict[Any, Any] = {}
 
     def compiled(self, function: Any, arguments: tuple[Any, ...]) -> Operation:
@@ -118,7 +120,8 @@ def name_of(function: Any) -> str:
 
 def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
     session = Session.current
-    if (key := (function, arguments)) not in session.chosen:
+    key, before = (function, arguments), session.doubts
+    if key not in session.chosen:
         if NEVER in arguments:
             session.chosen[key] = raising(RuntimeError, "this line was thought to be out of reach")
         elif isinstance(function, type) and function not in choosers:
@@ -138,6 +141,9 @@ def choose(function: Any, arguments: tuple[Any, ...]) -> Operation:
             session.chosen[key] = for_each_alternative(function, arguments)
         else:
             session.chosen[key] = _replacement(function, arguments)
+    if key in session.provisional or session.doubts > before:
+        session.provisional.add(key)
+        session.doubts += 1
     return session.chosen[key]
 
 
@@ -173,15 +179,10 @@ def for_each_alternative(function: Any, arguments: tuple[Any, ...]) -> Operation
         _is_of_several_shapes if function not in choosers else lambda each: isinstance(each, EitherType)
     )
     position = next(index for index, each in enumerate(arguments) if is_split(each))
-    # Python's operators raise if they are given None, but for == and !=. NumPy's functions may not.
-    module = "" if isinstance(function, np.ufunc) else getattr(function, "__module__", None) or ""
-    refuses_none = (
-        function in choosers and function not in (operator.eq, operator.ne) and "numpy" not in module
-    )
     either, cases = arguments[position], []
     for alternative in either.alternatives:
         case = choose(function, (*arguments[:position], alternative, *arguments[position + 1 :]))
-        is_absent = refuses_none and case.problems and alternative == types.none
+        is_absent = function in choosers and case.problems and alternative == types.none
         cases.append(raising(TypeError, "None is used where a value is needed") if is_absent else case)
     returns = unify(*(case.returns for case in cases))
     if problems := [problem for case in cases for problem in case.problems]:

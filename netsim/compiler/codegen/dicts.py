@@ -95,6 +95,8 @@ def _choose_hash(key: Any) -> Operation:
         if isinstance(key, types.BaseTuple):
             parts = zip(key, cgutils.unpack_tuple(builder, value, len(key)), strict=True)
             words = [generate_call(memory, _hash, [each], [part]) for each, part in parts]
+        elif key == types.none:
+            words = []
         else:
             words = [builder.bitcast(builder.fadd(memory.cast(value, key, types.float64), DOUBLE(0)), WORD)]
         for each in words:
@@ -229,7 +231,7 @@ def _with_key(bodies: dict[int, Any], changes: bool, table: Any, key: Any, *rest
     if not is_container(table, dict):
         return None
     if (kind := kind_of(key)) is None or not kinds.is_key(kind):
-        return "a dict's keys must be numbers, or plain tuples of numbers, in compiled code"
+        return "a dict's keys must be numbers, or tuples of numbers, in compiled code"
     return _changing(bodies.get(len(rest)), table) if changes else bodies.get(len(rest))
 
 

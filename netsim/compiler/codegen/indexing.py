@@ -46,7 +46,7 @@ def _positions(index: Any, count: int) -> Any:
 
 
 def _chosen(mask: Any, count: int) -> Any:
-    if len(mask) != count:
+    if len(mask) not in (0, count):
         raise IndexError("a boolean index does not match the array")
     return np.nonzero(mask)[0]
 

@@ -56,6 +56,7 @@ def _destructor(outer: Memory, kind: kinds.Sequence) -> Any:
 def maker(container: type, site: Any) -> Any:
     """The function that makes an empty list or dict at this place in the code."""
     sites, nothing = Session.current.sites, kinds.NEVER
+    Session.current.doubts += 1
     empty = nothing if container is list else kinds.entry_of(nothing, nothing)
     label, item = sites.setdefault(site, (f"{SITE}{len(sites)}", empty))
     kind = kinds.Sequence(item, True, True, (label,), "", container)

@@ -10,7 +10,6 @@ from numba.core import cgutils, ir, ir_utils, lowering, postproc, typed_passes, 
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.callconv import CPUCallConv, excinfo_ptr_t
 from numba.core.cpu import CPUContext
-from numba.core.errors import NumbaError
 
 from netsim.compiler.codegen.calls import Routine, perform
 from netsim.compiler.codegen.fusion import fuse
@@ -123,7 +122,7 @@ class _Lower(lowering.Lower):
     def lower_inst(self, statement: Any) -> None:
         try:
             self._lower_statement(statement)
-        except (Refused, NumbaError, NotImplementedError, AssertionError, TypeError) as error:
+        except Exception as error:
             problems = error.args if isinstance(error, Refused) else [Problem(unforeseen(error))]
             raise Refused(
                 *(located(each, statement.loc, self.func_ir.func_id.func) for each in problems)

@@ -142,6 +142,8 @@ class Memory:
                 flags = builder.select(holds, word(1 << number), flags)
                 self.store(part, place, region, as_part)
             self.write(pointer, 0, region, flags)
+        elif kind != kinds.NONE:
+            self.write(pointer, 0, region, value)
 
     def put(self, kind: Kind, pointer: Any, region: str | None, value: Any, given: Any) -> None:
         """Store a value where there was none."""

@@ -70,6 +70,7 @@ def make_room(kind: Kind, given: Any, labels: tuple[str, ...], what: str) -> str
 
 def widen(labels: tuple[str, ...], kind: Kind) -> None:
     revisions = Session.current.revisions
+    Session.current.doubts += 1
     for label in labels:
         revisions[label] = kinds.join(revisions.get(label, kinds.NEVER), kind)
 

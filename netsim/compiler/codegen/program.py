@@ -41,6 +41,13 @@ class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    def add_ir_module(self, module: Any) -> None:
+        # Each function that raises with a value defines one of these, under a name that its types decide.
+        for function in module.functions:
+            if function.name.startswith("__excinfo_unwrap_args") and not function.is_declaration:
+                function.linkage = "linkonce_odr"
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         # Names are unique in this process only; a shared one could bind to another cached program's code.
         for function in self._final_module.functions:
@@ -157,8 +164,8 @@ def _type_handlers(session: _Session) -> tuple[list[Problem], Operation]:
             response = choose(respond, (types.int64, type_of(payload)))
         if not session.widen_sites():
             return [*problems, *response.problems], response
-        session.chosen.clear()
-        session.effects.clear()
+        while session.provisional:
+            del session.chosen[session.provisional.pop()]
     raise Refused(Problem("a list or a dict keeps changing the type of its items. Keep them to one"))
 
 

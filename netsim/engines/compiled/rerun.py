@@ -23,7 +23,7 @@ from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import GATHER, Kernel
 from netsim.kernel.lookout import Lookout
 
-STRICTER = OverflowError, ZeroDivisionError, ValueError, RuntimeError
+STRICTER = OverflowError, ZeroDivisionError, ValueError, TypeError, RuntimeError
 # Their tables hold nothing that a rerun needs.
 _SCRATCH = "Outbox.", "Queue.", "Ordering.", "Lookout."
 _FLAGS = "is_on", "taken", "last_crash", "pause_at"
