@@ -18,7 +18,7 @@ from netsim.core.arrays import no_collection
 from netsim.core.errors import CompileError
 from netsim.core.payload import field_names, is_plain_dataclass
 
-_MOST_REVISIONS = 8
+_MOST_REVISIONS = 12
 _SPARE_BYTES, _BYTES_PER_AGENT = 2**23, 400
 PAYLOAD: Path = ("payload",)
 """In `expected`, what messages may hold besides what the handlers send."""
@@ -34,26 +34,23 @@ def _arrays_in(value: Any) -> list[Any]:
     return [value] if hasattr(value, "itemsize") and not isinstance(value, np.generic) else []
 
 
-class Machine:
-    """`root.agents` are the owners. `expected` carries kinds from one Machine to the next, so they last."""
+class BareMachine:
+    """For netsim's own objects, of which Python sees nothing while it is loaded.
+
+    `expected` carries kinds from one Machine to the next, so that they last.
+    """
 
     @no_collection()
     def __init__(
-        self,
-        root: Any,
-        entries: Entries,
-        expected: dict[Path, Kind],
-        may_compile: bool,
-        runs_users_code: bool = True,
+        self, root: Any, reach: Reach, expected: dict[Path, Kind], name: str, may_compile: bool
     ) -> None:
-        self._root, self._reach = root, Reach(entries)
-        self._padding = (0,) * (entries.call.__code__.co_argcount - 4)
-        name: str | None = type(root.agents[0]).__name__ if runs_users_code else "the network"
-        for _ in range(_MOST_REVISIONS):
-            kind = self._lay_out(expected)
-            layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), self._reach)
+        self._root, self._reach = root, reach
+        self._padding = (0,) * (reach.entries.call.__code__.co_argcount - 4)
+        for attempt in range(_MOST_REVISIONS):
+            kind = self._lay_out(expected, [] if reach.knows(type(root)) else [root])
+            layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), reach)
             self.key = cache.key_for(layout)
-            outcome, name = cache.outcome_for(self.key, layout, name, may_compile), None
+            outcome = cache.outcome_for(self.key, layout, None if attempt else name, may_compile)
             if isinstance(outcome, Refusal):
                 raise CompileError(outcome.text)
             if isinstance(outcome, Program):
@@ -62,27 +59,50 @@ class Machine:
         else:
             raise CompileError(f"{', '.join(wanted)} keeps changing its type. Keep it one type.")
         self.program, self._call = outcome, outcome.code.entry_point
+        expected.update(self.mirror.found)
+
+    def _lay_out(self, expected: dict[Path, Kind], unseen: list[Any]) -> kinds.Object:
+        # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
+        while True:
+            self.mirror = Mirror(self._reach, expected)
+            if unseen:
+                self._reach.discover([self._root, *unseen])
+                del unseen[:]
+                self._look_at_owners()
+            kind, table = self.mirror.lay_out([self._root])
+            if not (unseen := self.mirror.unseen):
+                assert isinstance(kind, kinds.Object)
+                self.address = table[0]
+                return kind
+
+    def _look_at_owners(self) -> None:
+        pass
+
+    def __call__(self, command: int, first: int = 0, second: int = 0) -> int:
+        return self._call(self.address, command, first, second, *self._padding)
+
+    def unload(self) -> None:
+        """Give Python's objects all that compiled code has changed. The Machine is spent."""
+        try:
+            self.mirror.write_back()
+        finally:
+            self.mirror.release()
+
+
+class Machine(BareMachine):
+    """For users' objects too. `root.agents` are their owners."""
+
+    def __init__(self, root: Any, entries: Entries, expected: dict[Path, Kind], may_compile: bool) -> None:
+        super().__init__(root, Reach(entries), expected, type(root.agents[0]).__name__, may_compile)
         self._shows_all, self._spare_bytes = False, -1
         self._shown: set[int] = set()
         self._saved: list[tuple[list[Any], list[bytes]]] = []
         self._tables_saved = 0
-        expected.update(self.mirror.found)
         self._check_constants()
-        self.mirror.show(self._ownership.exposed if runs_users_code else set())
+        self.mirror.show(self._ownership.exposed)
 
-    def _lay_out(self, expected: dict[Path, Kind]) -> kinds.Object:
-        unseen = [self._root]
-        # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
-        while unseen:
-            self.mirror = Mirror(self._reach, expected)
-            self._reach.discover([self._root, *unseen])
-            del unseen
-            self._ownership = Ownership(self._root, self._root.agents, self._reach)
-            kind, table = self.mirror.lay_out([self._root])
-            unseen = self.mirror.unseen
-        assert isinstance(kind, kinds.Object)
-        self.address = table[0]
-        return kind
+    def _look_at_owners(self) -> None:
+        self._ownership = Ownership(self._root, self._root.agents, self._reach)
 
     def _check_constants(self) -> None:
         """A global is compiled in as it stands, so compiled code must not change it by another name."""
@@ -98,9 +118,6 @@ class Machine:
 
     def _is_written(self, cls: type) -> bool:
         return any(label.startswith(kinds.label(cls)) for label in self.program.written)
-
-    def __call__(self, command: int, first: int = 0, second: int = 0) -> int:
-        return self._call(self.address, command, first, second, *self._padding)
 
     @property
     def is_quiet(self) -> bool:
@@ -165,10 +182,3 @@ class Machine:
                 if each.flags.writeable:
                     each[...] = np.frombuffer(saved, each.dtype).reshape(each.shape)
         self.mirror.release()
-
-    def unload(self) -> None:
-        """Give Python's objects all that compiled code has changed. The Machine is spent."""
-        try:
-            self.mirror.write_back()
-        finally:
-            self.mirror.release()

@@ -136,6 +136,12 @@ class Mirror(Placement):
         return kind, table
 
     def _pack(self, values: list[Any], column: Column) -> tuple[Kind, Words]:
+        if (
+            len(values) == 1
+            and (scalar := _SCALARS.get(type(values[0])))
+            and column.expected in (NEVER, scalar)
+        ):
+            return self._pack_scalars(values, scalar)
         groups = _groups(values, column)
         if len(groups) > kinds.MAX_ALTERNATIVES:
             return Nothing(f"holds values of more than {kinds.MAX_ALTERNATIVES} types"), []
@@ -143,6 +149,8 @@ class Mirror(Placement):
         for part, *_ in packed:
             if isinstance(part, Nothing) and part.reason:
                 return part, []
+        if len(packed) == 1 and column.expected is NEVER:
+            return packed[0][:2]
         kind = kinds.join(column.expected, *(part for part, *_ in packed))
         if not isinstance(kind, kinds.Either):
             return kind, packed[0][1] if packed and kind.words else [_zeros(len(values))] * kind.words

@@ -167,6 +167,7 @@ class Reach:
         self._inheriting: set[tuple[FunctionType, type]] = set()
         self._named: set[type] = set()
         self._facts: list[Any] = []
+        self._digest = 0, ""
         self._watched: list[tuple[Callable[[], Any], Any]] = []
         self._tables: list[tuple[Any, Any]] = []
         for entry in entries:
@@ -300,7 +301,9 @@ class Reach:
                     self._add_member(cls, name, member)
 
     def fingerprint(self) -> str:
-        return repr(self._facts)
+        if self._digest[0] != len(self._facts):
+            self._digest = len(self._facts), hashlib.sha256(repr(self._facts).encode()).hexdigest()
+        return self._digest[1]
 
     def have_constants_changed(self) -> bool:
         """Whether a global or a class that was compiled in has been changed since."""

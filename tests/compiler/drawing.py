@@ -31,7 +31,7 @@ NUMBER = [
         "math.fsum(x for x in {L})",
     ),
     *("{D}[{I}]", "{D}.get({N}, {N})", "{D}.pop({I}, {N})", "{D}.setdefault({I}, {N})", "max({D}.values())"),
-    *("sum(key * value for key, value in {D}.items())", "Note({N}, {V}).total()", "self.note.size"),
+    *("sum(key * value for key, value in {D}.items())", "Note({N}, {V}).summed()", "self.note.size"),
     *("((seen := {N}) and seen + 1)", "super().doubled({N})", "self.doubled({N})"),
 ]
 WHOLE = [
@@ -80,7 +80,7 @@ VECTOR = [
         "{M}[{M} > {N}]",
         "{V}[[0, {I}]]",
         "np.linalg.solve({M}, {V})",
-        "self.note.values",
+        "self.note.row",
     ),
 ]
 MATRIX = ["({M} + {M})", "({M} * {V})", "({M} - {N})", "{M}.T", "{M}.T.copy()", "{M}[::-1]", "{M}[:, ::-1]"]
@@ -143,9 +143,9 @@ class Pair(NamedTuple):
 @dataclass
 class Note:
     size: float
-    values: np.ndarray
-    def total(self):
-        return self.size + self.values.sum()
+    row: np.ndarray
+    def summed(self):
+        return self.size + self.row.sum()
 
 class Base(netsim.Agent):
     def doubled(self, value):
@@ -177,7 +177,7 @@ def expression_program(seed, cases):
         "    def on_slot_start(self, net):",
     ]
     for case in range(cases):
-        line = expanded(rng, rng.choice(EFFECTS), rng.choice([1, 1, 2, 2, 3])).replace(".out", f".out{case}")
+        line = expanded(rng, rng.choice(EFFECTS), rng.choice([1, 1, 2, 2, 3])).replace("self.out", f"self.out{case}")
         lines += [f"        if self.case == {case}:", f"            {line}"]
     return "\n".join(lines)
 
@@ -245,7 +245,7 @@ PRIVATE = [
     ),
     *(
         "self.note = Note({N} % 9, self.v)",
-        "self.w = self.note.values",
+        "self.w = self.note.row",
         "self.v = 0.5 * (self.v - self.w) + {V} % 2",
     ),
 ]
@@ -264,8 +264,8 @@ PAYLOADS = {
     "Pair({I}, {V} % 9)": ["self.i = (self.i + message.left) % 50", "self.kept.append(message.right)"],
     "Note({N} % 9, self.v)": [
         "self.note = message",
-        "self.x = message.total() % 9",
-        "message.values[1] += 1",
+        "self.x = message.summed() % 9",
+        "message.row[1] += 1",
     ],
     "Note(0, self.v) if {B} else ({I}, 0.5) if {B} else 1.5": [
         "self.x = message.size if isinstance(message, Note) else "

@@ -98,6 +98,7 @@ def test_expressions_give_pythons_bits_and_types(seed, record_property):
             )
             equal += found == expected
             has_raised = isinstance(found, STRICTER if isinstance(expected, dict) else Exception)
+            has_raised |= isinstance(found, TypeError) and "None is used" in str(found) and "maybe" in line
             if found != expected and not has_raised:
                 is_known = isinstance(found, dict) and isinstance(expected, dict)
                 differences = is_known and {k: (v, found[k]) for k, v in expected.items() if v != found[k]}

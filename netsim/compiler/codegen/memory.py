@@ -12,6 +12,7 @@ from netsim.compiler import kinds
 from netsim.compiler.codegen.types import POINTER, WORD, EitherType, form_of, type_of
 from netsim.compiler.kinds import CAPACITY, DATA, OWNED, SIZE, Kind, describe
 
+TAKE_BLOCK = "netsim_take_block"
 _ALIGNMENT = 64
 _BYTES = ir.IntType(8).as_pointer()
 
@@ -158,15 +159,14 @@ class Memory:
     def allocate(self, size: Any, destructor: Any = None) -> Any:
         """The address of `size` bytes that start with a count of one reference, as Numba's runtime has it."""
         builder = self.builder
-        allocate = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_BYTES, [WORD]), "NRT_Allocate"
-        )
-        block = builder.bitcast(builder.call(allocate, [size]), POINTER)
+        take = cgutils.get_or_insert_function(builder.module, ir.FunctionType(POINTER, [WORD]), TAKE_BLOCK)
+        block = builder.call(take, [size])
         self.fail_if(cgutils.is_null(builder, block), MemoryError, "out of memory")
-        ending = word(0) if destructor is None else builder.ptrtoint(destructor, WORD)
         self.write(block, 0, "counts", word(1))
-        for offset, value in enumerate((ending, word(0), builder.ptrtoint(block, WORD), word(0), word(0)), 1):
-            builder.store(value, self.at(block, offset))
+        builder.store(
+            word(0) if destructor is None else builder.ptrtoint(destructor, WORD), self.at(block, 1)
+        )
+        builder.store(builder.ptrtoint(block, WORD), self.at(block, 3))
         return block
 
     def new_array(self, array_type: Any, shape: list[Any]) -> Any:
@@ -250,22 +250,6 @@ class Sequence:
             self.set(CAPACITY, capacity)
             self.set(OWNED, word(1))
         self.set(SIZE, size)
-
-
-def reference_counting(library: Any) -> Any:
-    """A module to stand in for Numba's own counting, which is atomic and cannot be inlined."""
-    module, signature = library.create_ir_module("counting"), ir.FunctionType(ir.VoidType(), [_BYTES])
-    for name, step in (("NRT_incref", 1), ("NRT_decref", -1)):
-        function = ir.Function(module, signature, name)
-        memory = Memory(None, builder := ir.IRBuilder(function.append_basic_block()))
-        with builder.if_then(cgutils.is_not_null(builder, block := function.args[0])):
-            count = builder.add(memory.read(builder.bitcast(block, POINTER), 0, "counts"), word(step))
-            memory.write(builder.bitcast(block, POINTER), 0, "counts", count)
-            if step < 0:
-                with builder.if_then(cgutils.is_null(builder, count)):
-                    builder.call(ir.Function(module, signature, "NRT_MemInfo_call_dtor"), [block])
-        builder.ret_void()
-    return module
 
 
 class _LoopIdentity(ir.MDValue):

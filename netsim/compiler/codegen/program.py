@@ -23,8 +23,9 @@ from netsim.compiler.codegen.effects import NO_EFFECTS, OUTPUT, Effects, labels_
 from netsim.compiler.codegen.inference import Typed, infer
 from netsim.compiler.codegen.lanes import VARIANT, call_pure
 from netsim.compiler.codegen.lowering import lower
-from netsim.compiler.codegen.memory import Memory, reference_counting
+from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Problem, Refused, message
+from netsim.compiler.codegen.runtime import runtime_module
 from netsim.compiler.codegen.types import describe, kind_of, type_of
 from netsim.compiler.outcome import Layout, Outcome, Program, Refusal, Revision
 from netsim.compiler.primitives import may_be_quiet, uses_calendar
@@ -72,7 +73,7 @@ class _Session(Session):
         super().__init__(layout)
         self.library = _Library(cpu_target.target_context.codegen(), name)
         self.library.enable_object_caching()
-        self.library.add_ir_module(reference_counting(self.library))
+        self.library.add_ir_module(runtime_module(self.library))
         self.effects: list[Effects] = []
 
     def widen_sites(self) -> bool:
@@ -179,6 +180,8 @@ def _compile(session: _Session, name: str) -> Program:
     session.facts[may_be_quiet] = payload != kinds.NEVER and not answers
     session.facts[uses_calendar] = answers or any(key[0] is Context.set_timer for key in session.chosen)
     session.is_lent = not any(1 in places for places in (response.effects.writes, *response.effects.groups))
+    # Before the queue is typed: each receiver has a copy of its own of what it changes or keeps.
+    written_on_message = labels_written(response.effects, session.effects)
     named = FunctionType(entry.__code__, entry.__globals__, name)
     named.__qualname__ = name
     if (typed := session.typed(named, (types.int64,) * entry.__code__.co_argcount, is_entry=True)).problems:
@@ -192,7 +195,7 @@ def _compile(session: _Session, name: str) -> Program:
         code,
         session.payload,
         (session.is_lent, session.facts[uses_calendar]),
-        labels_written(response.effects, session.effects),
+        written_on_message,
         labels_written(Effects(written), session.effects),
         session.constants,
         sorted(session.symbols),

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from netsim.compiler.machine import Machine
+from netsim.compiler.machine import BareMachine
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.queue import ADVANCE
 from netsim.engines.engine import Engine, Stops, Waiting
@@ -18,18 +18,18 @@ _CHUNK_SECONDS = 0.03
 
 
 class Driver(Engine):
-    _machine: Machine | None = None
+    _machine: BareMachine | None = None
     _budget = 100
 
-    def _load(self) -> Machine:
+    def _load(self) -> BareMachine:
         """Make a Machine, and give it the events that are held."""
         raise NotImplementedError
 
-    def _loaded(self) -> Machine | None:
+    def _loaded(self) -> BareMachine | None:
         """The Machine, if there is one that can go on."""
         return self._machine
 
-    def _call(self, machine: Machine, command: int, first: int, second: int = 0) -> int:
+    def _call(self, machine: BareMachine, command: int, first: int, second: int = 0) -> int:
         return machine(command, first, second)
 
     def _take_on(self, numbers: list[int]) -> None:
@@ -39,7 +39,7 @@ class Driver(Engine):
     def now(self) -> int:
         return self.kernel.clock.now if self._machine is None else self._now.value
 
-    def load(self) -> Machine:
+    def load(self) -> BareMachine:
         if (machine := self._loaded()) is not None:
             return machine
         started = time.perf_counter()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from netsim.compiler.kinds import Kind
-from netsim.compiler.machine import PAYLOAD, Machine
+from netsim.compiler.machine import PAYLOAD, BareMachine, Machine
 from netsim.compiler.mirror import Path, room_for_numbers
 from netsim.core.errors import CompileError, NetsimError
 from netsim.engines.compiled.driver import Driver
@@ -32,6 +32,7 @@ _CONSTANTS_CHANGED = (
 
 class CompiledEngine(Driver):
     name = "compiled"
+    _machine: Machine | None
 
     def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
         super().__init__(kernel, waiting)
@@ -110,7 +111,7 @@ class CompiledEngine(Driver):
         if self._rerun:
             self.rest()
 
-    def _call(self, machine: Machine, command: int, first: int, second: int = 0) -> int:
+    def _call(self, machine: BareMachine, command: int, first: int, second: int = 0) -> int:
         rerun, now = self._rerun, self.now
         if rerun and command != ADVANCE:
             rerun.note_stop(now)

@@ -1,4 +1,4 @@
-"""Moves waiting events between Python and the compiled queue, whose memory outlasts each Machine."""
+"""Moves waiting events between Python and the compiled queue, whose memory outlasts each BareMachine."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from netsim.compiler import kinds
 from netsim.compiler.kinds import HEADER_WORDS, INT, Kind, Shelf
-from netsim.compiler.machine import Machine
+from netsim.compiler.machine import BareMachine
 from netsim.compiler.words import Unpacker, address_of, items_of, release_lists, rows_of
 from netsim.core.errors import CompileError
 from netsim.core.payload import copy_of
@@ -31,7 +31,7 @@ def _release(shelves: Iterable[Shelf], payload: Kind) -> None:
         )
 
 
-def payload_for(machine: Machine, waiting: Waiting) -> Kind:
+def payload_for(machine: BareMachine, waiting: Waiting) -> Kind:
     """The kind that holds what the program sends, and what is in flight from before it."""
     payloads = [message.payload for message in waiting.messages]
     kind = machine.mirror.lay_out(payloads, machine.program.payload, _WAITING)[0]
@@ -46,12 +46,12 @@ class Store:
         self.payload: Kind | None = None
         self.habits = False, False
 
-    def suits(self, machine: Machine, payload: Kind) -> bool:
+    def suits(self, machine: BareMachine, payload: Kind) -> bool:
         """The queue's memory is laid out for one type of payload, and one way of sharing it."""
         is_alike = self.payload is None or (self.payload, self.habits) == (payload, machine.program.habits)
         return is_alike and payload == machine.program.payload
 
-    def adopt(self, machine: Machine, waiting: Waiting) -> None:
+    def adopt(self, machine: BareMachine, waiting: Waiting) -> None:
         """Put events into the queue of a Machine that has just been made, and has room for their payloads."""
         if self.payload is None:
             self.payload, self.habits = machine.program.payload, machine.program.habits

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from netsim.compiler.machine import Machine
+from netsim.compiler.machine import BareMachine
 from netsim.core.context import Context
 from netsim.core.payload import frozen_size, room_for
 from netsim.engines.hybrid.stand_ins import BROADCAST, CANCEL_TIMER, SEND, SET_TIMER, TRANSMIT
@@ -14,7 +14,7 @@ from netsim.kernel.post import Post
 from netsim.kernel.timers import wait_for
 
 
-def classes_for(kernel: Kernel, machine: Machine) -> tuple[type[Context], type[Context]]:
+def classes_for(kernel: Kernel, machine: BareMachine) -> tuple[type[Context], type[Context]]:
     """One class that reads from the machine whose turn it is, and one that also acts through it.
 
     What they need is in a closure, which is quicker to reach than attributes are.

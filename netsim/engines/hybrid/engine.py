@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from netsim.compiler.kinds import INT
-from netsim.compiler.machine import PAYLOAD, Machine
-from netsim.compiler.reach import is_own_class
+from netsim.compiler.machine import PAYLOAD, BareMachine
+from netsim.compiler.reach import Reach, is_own_class
 from netsim.core.context import NOBODY, Context
+from netsim.core.errors import CompileError
 from netsim.engines.compiled.driver import Driver
 from netsim.engines.compiled.handover import Store
 from netsim.engines.engine import Waiting
@@ -37,6 +38,8 @@ def _standing_in(kernel: Kernel) -> Iterator[None]:
     ]
     changes += [(timers, "__class__", PythonTags), (timers, "tags", list(map(id, timers.tags)))]
     changes.append((timers, "ringing_tag", 0))
+    if kernel.crashes is not None and not is_own_class(type(kernel.crashes)):
+        raise CompileError("a subclass of Crashes cannot run on the hybrid engine.")
     for role in NOTHING:
         if not all(is_own_class(type(each)) for each in models_in(getattr(post, role))):
             changes.append((post, role, stand_in_for(role, getattr(post, role))))
@@ -47,22 +50,35 @@ def _standing_in(kernel: Kernel) -> Iterator[None]:
         yield
 
 
+def _classes_in(kernel: Kernel) -> tuple[Any, ...]:
+    models = [getattr(kernel.post, role) for role in NOTHING]
+    parts = kernel.world, kernel.crashes, kernel.post.trace, *models
+    return tuple(map(type, parts)), *(tuple(dict.fromkeys(map(type, models_in(each)))) for each in models)
+
+
+@lru_cache(maxsize=64)
+def _reach_for(classes: tuple[Any, ...]) -> Reach:
+    """All the code is netsim's own, so what was found for one run holds for the next of the same classes."""
+    return Reach(ENTRIES)
+
+
 class HybridEngine(Driver):
     name = "hybrid"
     _is_calling = False
 
-    def _load(self) -> Machine:
+    def _load(self) -> BareMachine:
         kernel, (messages, timers) = self.kernel, self._held
         self._store = store = Store(ParcelQueue(kernel, partial(self.glimpse, kernel)))
         kernel.use(store.queue)
         with _standing_in(kernel):
-            machine = Machine(kernel, ENTRIES, {PAYLOAD: INT}, self.may_compile, runs_users_code=False)
+            reach = _reach_for(_classes_in(kernel))
+            machine = BareMachine(kernel, reach, {PAYLOAD: INT}, "the network", self.may_compile)
         store.adopt(machine, Waiting([each._replace(payload=id(each.payload)) for each in messages], timers))
         self._reading, kernel.net.__class__ = classes_for(kernel, machine)
         kernel.post.outbox = kernel.net
         return machine
 
-    def _call(self, machine: Machine, command: int, first: int, second: int = 0) -> int:
+    def _call(self, machine: BareMachine, command: int, first: int, second: int = 0) -> int:
         kernel, self._is_calling = self.kernel, True
         try:
             with suppress(Abandoned):
@@ -95,7 +111,7 @@ class HybridEngine(Driver):
             0,
         )
 
-    def _unload(self, machine: Machine) -> None:
+    def _unload(self, machine: BareMachine) -> None:
         net = self.kernel.net
         turn, net.__class__ = (net._id, net._arc, net._sent_slot), Context
         machine.unload()
