@@ -181,7 +181,20 @@ class Placement(Unpacker):
             self._write_records(table)  # type: ignore[arg-type]
         return is_changed
 
+    def _write_numbers(self, records: Records) -> bool:
+        """A short cut for one object of which only ints have changed. False if it is not that."""
+        before, now = memoryview(records.saved).cast("q"), records.table
+        changed = {offset for offset in range(len(now)) if now[offset] != before[offset]}
+        ints = {field.offset: name for name, field in records.kind.members if field.kind == kinds.INT}
+        if changed <= ints.keys():
+            for offset in changed:
+                object.__setattr__(records.objects[0], ints[offset], now[offset])
+            records.saved = now.tobytes()
+        return changed <= ints.keys()
+
     def _write_records(self, records: Records) -> None:
+        if len(records.objects) == 1 and self.undoings is None and self._write_numbers(records):
+            return
         objects, rows = records.objects, rows_of(records.table, len(records.objects))
         differs = rows != rows_of(records.saved, len(objects))
         changed_words = differs.any(axis=0).tolist()

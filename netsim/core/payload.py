@@ -95,13 +95,13 @@ def is_plain_dataclass(cls: type) -> bool:
 def frozen_size(value: Any) -> int:
     """The size of a common kind of payload that cannot be changed, and so needs no copy. Otherwise -1."""
     cls = type(value)
-    if cls is str:
-        return len(value) if value.isascii() else -1
     total, is_tuple = 0, cls is tuple or (isinstance(value, tuple) and not cls.__dictoffset__)
     for part in value if is_tuple else (value,):
         kind = type(part)
         if kind is float or kind is bool or (kind is int and -(2**63) <= part < 2**63):
             total += 8
+        elif kind is str and part.isascii():
+            total += len(part)
         elif part is not None:
             if not is_tuple or (size := frozen_size(part)) < 0:
                 return -1

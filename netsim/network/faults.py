@@ -127,7 +127,7 @@ class Crash(Fault):
         forgets(self.memory)
         if not isinstance(self.nodes, list):
             raise InputError(f"a crash takes a list of nodes, such as [{self.nodes!r}]")
-        return np.unique(np.array([topology.index(node) for node in self.nodes], dtype=np.int64))
+        return np.array(sorted({topology.index(node) for node in self.nodes}), dtype=np.int64)
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
         return stage.crashing(forgets(self.memory))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import math
+from array import array
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -43,6 +44,10 @@ def _next_logarithmic(slots: int, per_decade: int) -> int:
     return round(10 ** (step / per_decade))
 
 
+def _total(counts: array[int]) -> int:
+    return sum(counts) if len(counts) < 200 else int(view(counts).sum())
+
+
 def recovery_metric(names: Iterable[str]) -> str | None:
     """The metric by which a run recovers from a fault."""
     return next((name for name in ("error", "disagreement") if name in names), None)
@@ -59,6 +64,12 @@ class Recorder:
         self.spans = Spans()
         self.has_faults = kernel.crashes is not None
         self.yardstick = Yardstick(protocol, view(kernel.row_starts))
+        has_own_measures = any(
+            getattr(getattr(protocol, name), "__func__", None) is not getattr(Protocol, name)
+            for name in ("metrics", "diverged")
+        )
+        self._measures = bool(kernel.count and (len(kernel.estimates) or has_own_measures))
+        """If not, the history holds counts alone, and nothing needs to be looked at."""
         # With nothing to measure and no interval asked for, nothing needs to wake the engine.
         self._next_record = 0 if kernel.count or every else NEVER
         self._slot_length = kernel.clock.slot_length
@@ -66,7 +77,7 @@ class Recorder:
         self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
         self._components: tuple[bytes, Ints] | None = None
         self._is_split = protocol.network.topology.component_labels.any()
-        self._counters = view(kernel.post.ledger.sent), view(kernel.post.ledger.delivered)
+        self._counters = kernel.post.ledger.sent, kernel.post.ledger.delivered
         self._lookout = kernel.lookout
         self._is_following = False
         self._turns: list[int] = []
@@ -126,17 +137,17 @@ class Recorder:
             if slots > 1:
                 self.sampled |= self._looked_at
 
-    def _record(self) -> State:
-        state = self.state()
-        metrics = self.metrics(state)
-        self.rows.append(self.row(state, metrics))
-        if self.spans or self._is_following:
+    def _record(self) -> State | None:
+        state = self.state() if self._measures or not self.kernel.count else None
+        metrics, now_slot = self.metrics(state) if state else {}, self.engine.now // self._slot_length
+        self.rows.append(self.row(metrics))
+        if state and (self.spans or self._is_following):
             self._start_span(metrics)
         if self.every is not None:
             self._next_record = (self.engine.now // self.every + 1) * self.every
         else:
-            since_fault = _next_logarithmic(state.slot - self._fault_slot, self._fault_density)
-            slot = min(_next_logarithmic(state.slot, RECORDS_PER_DECADE), self._fault_slot + since_fault)
+            since_fault = _next_logarithmic(now_slot - self._fault_slot, self._fault_density)
+            slot = min(_next_logarithmic(now_slot, RECORDS_PER_DECADE), self._fault_slot + since_fault)
             self._next_record = slot * self._slot_length
         return state
 
@@ -176,7 +187,7 @@ class Recorder:
 
     def before_fault(self) -> int:
         """Measure the run as a scripted fault finds it, and return the number of that span."""
-        if self.kernel.count:
+        if self._measures:
             self._start_span(self._look())
         return len(self.spans) - 1
 
@@ -186,16 +197,17 @@ class Recorder:
         The log spacing starts again, so that the fault and above all the recovery are seen.
         """
         self.has_faults = True
-        if self.kernel.count:
-            now, metrics = self.engine.now, self._look()
+        now = self.engine.now
+        if self._measures:
+            metrics = self._look()
             if has_ended and (name := recovery_metric(metrics)):
                 self._wanted.add(name)
             self._start_span(metrics)
             self._disturb(now)
-            if self.every is None:
-                self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
-                self._fault_slot = now // self._slot_length
-                self._next_record = min(self._next_record, (self._fault_slot + 1) * self._slot_length)
+        if self.kernel.count and self.every is None:
+            self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
+            self._fault_slot = now // self._slot_length
+            self._next_record = min(self._next_record, (self._fault_slot + 1) * self._slot_length)
         return len(self.spans) - 1
 
     def show(self) -> State:
@@ -231,9 +243,14 @@ class Recorder:
         slot = engine.now // self._slot_length
         return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
 
-    def row(self, state: State, metrics: dict[str, float]) -> dict[str, float]:
-        sent, delivered = (int(counter.sum()) for counter in self._counters)
-        return {"slot": state.slot, "time": state.time, "sent": sent, "delivered": delivered} | metrics
+    def row(self, metrics: dict[str, float]) -> dict[str, float]:
+        now, (sent, delivered) = self.engine.now, map(_total, self._counters)
+        return {
+            "slot": now // self._slot_length,
+            "time": now / 1e9,
+            "sent": sent,
+            "delivered": delivered,
+        } | metrics
 
     def metrics(self, state: State, by_component: bool = True) -> dict[str, float]:
         has_parts = "disagreement" in self.yardstick.names and (self.has_faults or self._is_split)

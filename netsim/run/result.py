@@ -61,7 +61,7 @@ class Result:
         state = recorder.show()
         engine.refresh(post)
         self.metrics = recorder.metrics(state)
-        last = recorder.row(state, self.metrics)
+        last = recorder.row(self.metrics)
         self.protocol = protocol = recorder.protocol
         self.engine, self.programs = engine.name, engine.programs
         self.status = "diverged" if agenda.halted or protocol.diverged(state) else "ok"

@@ -177,7 +177,9 @@ def expression_program(seed, cases):
         "    def on_slot_start(self, net):",
     ]
     for case in range(cases):
-        line = expanded(rng, rng.choice(EFFECTS), rng.choice([1, 1, 2, 2, 3])).replace("self.out", f"self.out{case}")
+        line = expanded(rng, rng.choice(EFFECTS), rng.choice([1, 1, 2, 2, 3])).replace(
+            "self.out", f"self.out{case}"
+        )
         lines += [f"        if self.case == {case}:", f"            {line}"]
     return "\n".join(lines)
 
