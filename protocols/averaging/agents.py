@@ -13,6 +13,7 @@ from array import array
 from typing import NamedTuple
 
 from netsim import Agent, Context, Node, filled, quiet
+from protocols.averaging.flows import Flows
 
 _ZERO = array("d", [0.0])
 # A weight below this share of its running sum is mostly the rounding error of that sum.
@@ -182,40 +183,25 @@ class FlowUpdating(Averager):
         Averager.__init__(self, node, value)
         self.input = value
         self.samples = 0
-        self.flows = _ZERO * len(node.neighbors)
-        self.heard = _ZERO * len(node.neighbors)
-        self.has_heard = filled(len(node.neighbors))
+        self.flows = Flows(node.degree)
 
     def clear(self) -> None:
         self.input = self.value
         self.samples = 0
-        for index in range(len(self.flows)):
-            self.flows[index] = 0.0
-            self.has_heard[index] = 0
+        self.flows.clear()
 
     def on_slot_start(self, net: Context) -> None:
-        for index in range(len(self.flows)):
-            net.send_by_index(index, Flow(self.value, self.flows[index]))
+        for index in range(self.flows.degree):
+            net.send_by_index(index, Flow(self.value, self.flows.flow[index]))
 
     @quiet
     def on_message(self, net: Context, sender: int, message: Flow) -> None:
         index = net.sender_index
         if self.is_news(index, net.sent_slot):
-            self.heard[index] = message.value
-            self.flows[index] = -message.flow
-            self.has_heard[index] = 1
+            self.flows.hear(index, message.value, message.flow)
 
     def on_slot_end(self, net: Context) -> None:
-        total, count = self.input, 1
-        for index in range(len(self.flows)):
-            if self.has_heard[index]:
-                total += self.heard[index] - self.flows[index]
-                count += 1
-        self.value = value = total / count
-        for index in range(len(self.flows)):
-            if self.has_heard[index]:
-                self.flows[index] += value - self.heard[index]
-                self.heard[index] = value
+        self.value = self.flows.level(0, self.input)
 
     def absorb(self, net: Context, sample: float, t: int) -> None:
         self.samples += 1

@@ -5,7 +5,13 @@ and, at the slot's end, applies equation (10) of the paper with its own cost c�
 
     Qₙ(i, u) ← Qₙ(i, u) − β Σₗ (Qₙ(i, u) − Qₗ(i, u)) + α (cₙ + γ minᵥ Qₙ(j, v) − Qₙ(i, u))
 
-The variants differ only in which Qₗ the sum runs over.
+`paper` and `last-heard` differ only in which Qₗ the sum runs over. Its own cost pulls each agent away from
+the others at every step, and the sum must undo that. `tracking`, which is not in the paper, averages the
+costs instead, since only they are private. At its own visit k = 0, 1, … to (i, u), agent n sets
+
+    c̄ₙ(i, u) ← c̄ₙ(i, u) + (cₙ − c̄ₙ(i, u)) / (k + 1)
+    ĉₙ(i, u) ← one round of flow updating toward the network's mean of c̄(i, u)
+    Qₙ(i, u) ← Qₙ(i, u) + αₖ (ĉₙ(i, u) + γ minᵥ Qₙ(j, v) − Qₙ(i, u))
 """
 
 from array import array
@@ -13,6 +19,8 @@ from typing import NamedTuple
 
 import netsim
 from netsim import filled
+from protocols.averaging.flows import Flows
+from protocols.qd.steps import Steps
 
 
 class Sample(NamedTuple):
@@ -55,6 +63,10 @@ class Learner(netsim.Agent):
 
     def learn(self, net: netsim.Context, sample: Sample, disagreement: float) -> None:
         self.q.update(sample, net.cost(), disagreement)
+        self.advise(net, sample)
+
+    def advise(self, net: netsim.Context, sample: Sample) -> None:
+        """The guide of a trajectory names its greedy action for the next slot."""
         if self.guides:
             net.act(self.q.best_pair(sample.successor))
 
@@ -122,3 +134,47 @@ class LastHeardAgent(Learner):
             if self.sent_in[place] >= 0:
                 disagreement += own - self.heard[place]
         self.learn(net, sample, disagreement)
+
+
+class CostFlow(NamedTuple):
+    pair: int
+    value: float
+    flow: float
+
+
+class TrackingAgent(Learner):
+    """Counts its own visits, so that after losing its memory it takes large steps again and catches up."""
+
+    def __init__(self, node: netsim.Node, q: QTable, guides: bool, steps: Steps) -> None:
+        super().__init__(node, q, guides)
+        pairs = len(q.values)
+        self.steps = steps
+        self.visits = filled(pairs)
+        self.own_cost = array("d", [0.0]) * pairs
+        self.network_cost = self.own_cost[:]
+        self.flows = Flows(node.degree, pairs)
+        self.sent_in = filled(pairs * node.degree, -1)
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        pair, flows = net.observe().pair, self.flows
+        # Before its first cost it has no estimate, and a 0 would mislead the others.
+        if self.visits[pair]:
+            value = self.network_cost[pair]
+            for index in range(flows.degree):
+                net.send_by_index(index, CostFlow(pair, value, flows.flow[flows.place(pair, index)]))
+
+    @netsim.quiet
+    def on_message(self, net: netsim.Context, sender: int, message: CostFlow) -> None:
+        place = self.flows.place(message.pair, net.sender_index)
+        if net.sent_slot > self.sent_in[place]:
+            self.sent_in[place] = net.sent_slot
+            self.flows.hear(place, message.value, message.flow)
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        sample = net.observe()
+        pair, k = sample.pair, self.visits[sample.pair]
+        self.visits[pair] = k + 1
+        self.own_cost[pair] += (net.cost() - self.own_cost[pair]) / (k + 1)
+        self.network_cost[pair] = cost = self.flows.level(pair, self.own_cost[pair])
+        self.q.update(Sample(pair, sample.successor, self.steps.alpha(k), 0.0), cost, 0.0)
+        self.advise(net, sample)

@@ -14,7 +14,7 @@ from pydantic import Field
 import netsim
 from netsim import InputError, floats, under
 from protocols.array_types import Floats, Ints
-from protocols.qd.agents import LastHeardAgent, Learner, PaperAgent, QTable
+from protocols.qd.agents import LastHeardAgent, Learner, PaperAgent, QTable, TrackingAgent
 from protocols.qd.covariance import optimal_law
 from protocols.qd.laws import Gaussian, Noise, Optimal, Sampling, Trajectory, Uniform, Weights
 from protocols.qd.mdp import MDP, check_entries
@@ -33,10 +33,10 @@ class QDLearning(netsim.Protocol):
     """Agents learn the Q table of an MDP's network-average cost, each seeing only its own cost.
 
     The weights of a pair's visit k are α = a/(k + offset)^tau1 and β = b/(k + 1)^tau2. By default a is
-    2/(1 − γ), and offset and b make every update a convex combination.
+    2/(1 − γ), and offset and b make every update a convex combination. `tracking` has no β.
     """
 
-    variant: Literal["paper", "last-heard"] = "paper"
+    variant: Literal["paper", "last-heard", "tracking"] = "paper"
     problem: Problem = Field(default_factory=Random)
     sampling: Sampling = Field(default_factory=Uniform)
     noise: Noise = Field(default_factory=Gaussian)
@@ -110,8 +110,9 @@ class QDLearning(netsim.Protocol):
 
     def check(self) -> None:
         mdp, _, _ = self.mdp, self.law, self._guide
-        if self.variant == "last-heard":
-            check_entries(self.network.topology.arcs * mdp.pairs, "for last-heard, arcs × states × actions")
+        if self.variant != "paper":
+            entries = self.network.topology.arcs * mdp.pairs
+            check_entries(entries, f"for {self.variant}, arcs × states × actions")
         if self.noise.kind != "gaussian" and not mdp.cost_sd.any():
             with under("noise"):
                 raise InputError("this would have no effect, because the problem's cost_sd is 0; raise it")
@@ -121,6 +122,8 @@ class QDLearning(netsim.Protocol):
         return kind(node, self._table(), node.id == self._guide, *more)
 
     def agent(self, node: netsim.Node) -> netsim.Agent:
+        if self.variant == "tracking":
+            return self.learner(TrackingAgent, node, self.steps)
         return self.learner(PaperAgent if self.variant == "paper" else LastHeardAgent, node)
 
     def world(self) -> MDPWorld:

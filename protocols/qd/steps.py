@@ -16,7 +16,9 @@ class Steps:
     tau2: float
 
     def alpha(self, visits: Any) -> Any:
-        return self.a / (visits + self.offset) ** self.tau1
+        age = visits + self.offset
+        # Every tracking agent asks in every slot, and a power is slow.
+        return self.a / (age if self.tau1 == 1 else age**self.tau1)
 
     def beta(self, visits: Any) -> Any:
         return self.b / (visits + 1.0) ** self.tau2
