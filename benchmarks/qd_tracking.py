@@ -106,9 +106,7 @@ def curves(count=60, slots=30_000):
         drawn = ~np.isnan(ratios)
         print(graph, models, settings, end=": ")
         if drawn.any():
-            print(
-                f"from slot {at[drawn][0]}, {ratios[drawn].min():.2f} to {ratios[drawn].max():.2f} of the mean"
-            )
+            print(f"from slot {at[drawn][0]}, {ratios[drawn].min():.2f} to {ratios[drawn].max():.2f}")
         else:
             print("no curve")
 

@@ -17,15 +17,23 @@ from protocols.qd.mdp import MDP
 _LEAST_SHARE_OF_UNIFORM = 0.01
 
 
-def innovation_variance(mdp: MDP, q: Floats, shares: Floats | None = None) -> Floats:
-    """σ² = Var(the agents' costs, averaged by `shares` or evenly) + γ²·Var V(successor)."""
+def cost_variance(mdp: MDP, shares: Floats | None = None) -> Floats:
+    """That of the agents' costs, averaged by `shares` or evenly."""
     agents = len(mdp.cost)
     shares = np.full(agents, 1 / agents) if shares is None else shares
+    return shares**2 @ mdp.cost_sd**2
+
+
+def successor_variance(mdp: MDP, q: Floats) -> Floats:
+    """γ²·Var V(successor)."""
     values, moves = mdp.by_state(q).min(axis=1), mdp.transitions.tocoo()
     surprise = values[moves.col] - (mdp.transitions @ values)[moves.row]
-    return shares**2 @ mdp.cost_sd**2 + mdp.gamma**2 * np.bincount(
-        moves.row, moves.data * surprise**2, mdp.pairs
-    )
+    return mdp.gamma**2 * np.bincount(moves.row, moves.data * surprise**2, mdp.pairs).astype(float)
+
+
+def innovation_variance(mdp: MDP, q: Floats, shares: Floats | None = None) -> Floats:
+    """σ²."""
+    return cost_variance(mdp, shares) + successor_variance(mdp, q)
 
 
 def restoring(mdp: MDP, q: Floats) -> Floats:
@@ -39,11 +47,19 @@ def _drift(mdp: MDP, q: Floats, a: float) -> Floats:
     return np.eye(mdp.pairs) / 2 - a * restoring(mdp, q)
 
 
-def covariance(mdp: MDP, q: Floats, a: float, variance: Floats, law: Floats) -> Floats:
+def covariance(
+    mdp: MDP, q: Floats, a: float, variance: Floats, law: Floats, averaged: Floats | float = 0.0
+) -> Floats:
+    """`averaged` is the variance v of noise that reaches Q through its running mean, as in `tracking`.
+
+    That mean has the covariance C = (I − γPΠ*)⁻¹·diag(vₛ/ηₛ) with Q, which adds a(C + Cᵀ) to J's equation.
+    """
     from scipy.linalg import solve_continuous_lyapunov
 
-    forcing = np.divide(a * a * variance, law, out=np.zeros(mdp.pairs), where=mdp.allowed)
-    solution = solve_continuous_lyapunov(_drift(mdp, q, a), -np.diag(forcing))
+    rarity = np.divide(1, law, out=np.zeros(mdp.pairs), where=mdp.allowed)
+    cross = np.linalg.solve(restoring(mdp, q), np.diag(averaged * rarity))
+    forcing = np.diag(a * a * variance * rarity) + a * (cross + cross.T)
+    solution = solve_continuous_lyapunov(_drift(mdp, q, a), -forcing)
     return (solution + solution.T) / 2 * np.outer(mdp.allowed, mdp.allowed)
 
 

@@ -4,11 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from protocols.qd.consensus_theory import ConsensusTheory
 from protocols.qd.theory import LEAST_TAIL, MAX_AGENTS, MAX_PAIRS, TYPICAL_VISITS, Theory
+from protocols.qd.tracking_theory import TrackingTheory
 
 
-def notes(theory: Theory) -> list[str]:
-    return [*_sampling(theory), *_network(theory), *_weights(theory), *_left_out(theory)]
+def notes(theory: ConsensusTheory | TrackingTheory) -> list[str]:
+    if isinstance(theory, TrackingTheory):
+        rule = [*_flows(theory), *_alpha(theory)]
+    else:
+        rule = [*_consensus(theory), *_alpha(theory), *_beta(theory)]
+    return [*_sampling(theory), *_network(theory), *rule, *_convexity(theory), *_left_out(theory)]
 
 
 def _sampling(theory: Theory) -> Iterator[str]:
@@ -41,8 +47,23 @@ def _network(theory: Theory) -> Iterator[str]:
     yield from theory.network.notes()
     if theory.topology.component_labels.any():
         yield "λ₂ is 0 (M.4), so each component can learn only the Q of its own agents' costs, and not Q*."
+
+
+def _flows(theory: TrackingTheory) -> Iterator[str]:
+    topology = theory.topology
+    for arc in theory.one_way_arcs[:1]:
+        source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
+        yield (
+            f"Messages go from {source} to {target}, but never back. Flow updating needs both ways now and "
+            "then, so the agents may miss Q*, and theory predicts nothing."
+        )
+    if theory.protocol.model_fields_set & {"b", "tau2"}:
+        yield "b and tau2 have no effect, because tracking has no β."
+
+
+def _consensus(theory: ConsensusTheory) -> Iterator[str]:
     if theory.limit_error:
-        mend = ' The variant "last-heard" reaches Q* if every arc delivers now and then.' * theory.same_slot
+        mend = ' "last-heard" and "tracking" reach Q* if every arc delivers now and then.' * theory.same_slot
         yield (
             f"The agents will agree on the wrong Q, {100 * theory.limit_error:.3g}% from Q*, because unequal "
             f"delivery (outside M.4) weights their costs unequally.{mend}"
@@ -60,7 +81,7 @@ def _network(theory: Theory) -> Iterator[str]:
         )
 
 
-def _weights(theory: Theory) -> Iterator[str]:
+def _alpha(theory: Theory) -> Iterator[str]:
     steps = theory.steps
     if steps.tau1 > 1:
         yield f"tau1 is {steps.tau1:g}, not 1 (M.5). The steps α have a finite sum, so learning stops short."
@@ -75,6 +96,10 @@ def _weights(theory: Theory) -> Iterator[str]:
             f"error falls only like t^−{theory.gain:.3g}, and there is no covariance J. "
             f"Raise a above {0.5 / (1 - theory.mdp.gamma):.4g}."
         )
+
+
+def _beta(theory: ConsensusTheory) -> Iterator[str]:
+    steps = theory.steps
     if theory.overshoots_for_ever:
         yield "With tau2 = 0 and b·degree at 1 or more, consensus may overshoot for ever: no limit is known."
     bound = 0.5 - 1 / theory.tail
@@ -85,16 +110,20 @@ def _weights(theory: Theory) -> Iterator[str]:
             f"tau2 is {steps.tau2:g}, outside 0 < tau2 < {bound:.3g}, which M.5 sets for these costs. "
             "Theorem 1 then gives no guarantee, and single agents may not reach its rate or covariance."
         )
+
+
+def _convexity(theory: Theory) -> Iterator[str]:
     if (first := theory.first_weight) > 1 + 1e-9:
+        weight, mend = ("α + β·degree", " or lower b") if isinstance(theory, ConsensusTheory) else ("α", "")
         yield (
-            f"The first updates are not convex combinations: α + β·degree is up to {first:.3g}, above 1. The "
-            "estimates may blow up before they settle, or diverge, so no curves are predicted. Raise offset "
-            "or lower b."
+            f"The first updates are not convex combinations: {weight} is up to {first:.3g}, above 1. The "
+            "estimates may blow up before they settle, or diverge, so no curves are predicted. Raise "
+            f"offset{mend}."
         )
 
 
 def _left_out(theory: Theory) -> Iterator[str]:
-    topology = theory.topology
+    topology, consensus = theory.topology, theory if isinstance(theory, ConsensusTheory) else None
     if not theory.network.is_covered:
         return
     if not theory.is_small:
@@ -108,17 +137,17 @@ def _left_out(theory: Theory) -> Iterator[str]:
             f"The optimal action is not unique in {theory.tied_states:,} of the states. The error need not "
             "then be Gaussian, so theory gives no covariance J and no predicted curves."
         )
-    elif theory.limit is not None and not theory.link_noise_is_known:
+    elif consensus and theory.limit is not None and not consensus.link_noise_is_known:
         yield (
             "Theory gives no covariance J and no predicted curves: where messages are lost one way, they "
             "need links that are independent of each other."
         )
-    elif theory.is_far_from_covariance and not theory.is_slowed:
+    elif theory.is_far_from_covariance and not (consensus and consensus.is_slowed):
         yield (
             f"Theory leaves out the covariance J, which may still be far off after {TYPICAL_VISITS:,} visits "
             "to a pair: the start, or the agents' disagreement, fades too slowly here."
         )
     if 2 < theory.tail < LEAST_TAIL:
         yield f"No curves are predicted: with a tail index below {LEAST_TAIL}, errors stay far from Gaussian."
-    if theory.shares is None and not topology.components(theory.weights).any():
+    if consensus and consensus.shares is None and not topology.components(consensus.weights).any():
         yield "Theory leaves out the limit, which unequal delivery moves: the network is too large."

@@ -3,7 +3,8 @@
 The agents' average is Q-learning on their mean cost, which is integrated here as a diffusion. Agent n adds
 its offset (α/β)·hₙ, and the offsets bias the minimum over actions. Early in a run the offsets, the agents'
 own noise and the drag of stale values are known only roughly, so each curve is worked out with the least and
-with the most of them, and counts only where the two agree.
+with the most of them, and counts only where the two agree. So it is with `tracking`, whose agents are all one
+learner at the least, and carry what is left of flow updating's errors at the most.
 """
 
 from __future__ import annotations
@@ -15,8 +16,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from protocols.array_types import Floats, Ints
-from protocols.qd.covariance import innovation_variance
+from protocols.qd.consensus_theory import ConsensusTheory
+from protocols.qd.covariance import cost_variance, innovation_variance, successor_variance
 from protocols.qd.theory import LEAST_TAIL, TOLERANCE, Theory
+from protocols.qd.tracking_theory import TrackingTheory
 
 _DRAWS = 200
 _MAX_WORK = 2e8
@@ -24,14 +27,14 @@ _LEAST_VISITS = 10
 _SETTLING = 10
 
 
-def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
+def predict(theory: ConsensusTheory | TrackingTheory, slots: Ints) -> dict[str, ArrayLike]:
     """NaN where a curve cannot be told. A curve that would be all NaN is left out."""
     steps, keep = theory.steps, theory.mdp.allowed
     if not theory.is_small or theory.limit is None or theory.law is None:
         return {}
-    if steps.tau1 != 1 or theory.tail < LEAST_TAIL or theory.stays_slow or theory.first_weight > 1 + 1e-9:
+    if steps.tau1 != 1 or theory.tail < LEAST_TAIL or theory.first_weight > 1 + 1e-9 or theory.tied_states:
         return {}
-    if theory.tied_states or not theory.link_noise_is_known:
+    if isinstance(theory, ConsensusTheory) and (theory.stays_slow or not theory.link_noise_is_known):
         return {}
     # The errors are far from Gaussian before each pair has had a few visits.
     is_late_enough = slots * theory.law[keep].min() >= _LEAST_VISITS
@@ -46,16 +49,25 @@ def predict(theory: Theory, slots: Ints) -> dict[str, ArrayLike]:
     for name, one, other in zip(("error", "average_error"), least, most, strict=True):
         one, other = diffusion.at(slots, one), diffusion.at(slots, other)
         holds = is_late_enough & (np.maximum(one, other) <= TOLERANCE * np.minimum(one, other))
-        curves[name] = np.where(holds, (one + other) / 2, np.nan)
+        curves[name] = np.where(
+            holds, one if isinstance(theory, TrackingTheory) else (one + other) / 2, np.nan
+        )
     curves["centralised_error"] = np.where(is_late_enough, diffusion.at(slots, central), np.nan)
     return {name: curve for name, curve in curves.items() if not np.isnan(curve).all()}
 
 
 # The replications of a study ask the same question one after another.
 @lru_cache(maxsize=1)
-def _integrate(theory: Theory, horizon: int) -> tuple[_Diffusion, Floats, Floats, Floats]:
+def _integrate(
+    theory: ConsensusTheory | TrackingTheory, horizon: int
+) -> tuple[_Diffusion, Floats, Floats, Floats]:
     diffusion = _Diffusion(theory, horizon)
-    return diffusion, diffusion.errors(at_most=False), diffusion.errors(at_most=True), diffusion.central()
+    if isinstance(theory, TrackingTheory):
+        least = np.tile(diffusion.tracking(), (2, 1))
+        most = least + theory.lag(diffusion.times[1:])
+    else:
+        least, most = (diffusion.consensus(theory, at_most) for at_most in (False, True))
+    return diffusion, least, most, diffusion.central()
 
 
 class _Diffusion:
@@ -82,9 +94,23 @@ class _Diffusion:
         variance = innovation_variance(self.mdp, self.mdp.q_star)[:, None]
         return np.array([self._error(q) for q, _ in self._walk(lambda q, time: (cost, variance, 1.0))])
 
-    def errors(self, at_most: bool) -> Floats:
+    def tracking(self) -> Floats:
+        """The error of a learner that takes the running mean of the network's costs for its cost."""
+        cost, cost_sd = self.mdp.cost.mean(axis=0)[:, None], np.sqrt(cost_variance(self.mdp))[:, None]
+        variance = successor_variance(self.mdp, self.mdp.q_star)[:, None]
+        rng, summed_noise, before = np.random.default_rng(1), np.zeros((self.mdp.pairs, _DRAWS)), 0.0
+
+        def terms(q: Floats, time: float) -> tuple[Floats, Floats, float]:
+            nonlocal summed_noise, before
+            summed_noise += cost_sd * np.sqrt(self.law * (time - before)) * rng.standard_normal(q.shape)
+            before = time
+            return cost + summed_noise / np.maximum(self.law * time, 1), variance, 1.0
+
+        return np.array([self._error(q) for q, _ in self._walk(terms)])
+
+    def consensus(self, theory: ConsensusTheory, at_most: bool) -> Floats:
         """The error of the worst agent and of the average, in two rows."""
-        theory, keep = self.theory, self.mdp.allowed[:, None]
+        keep = self.mdp.allowed[:, None]
         assert theory.limit is not None and theory.shares is not None
         shares, h = theory.shares, theory.offsets.T * keep
         cost = (shares @ self.mdp.cost)[:, None]

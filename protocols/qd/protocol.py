@@ -15,6 +15,7 @@ import netsim
 from netsim import InputError, floats, under
 from protocols.array_types import Floats, Ints
 from protocols.qd.agents import LastHeardAgent, Learner, PaperAgent, QTable, TrackingAgent
+from protocols.qd.consensus_theory import ConsensusTheory
 from protocols.qd.covariance import optimal_law
 from protocols.qd.laws import Gaussian, Noise, Optimal, Sampling, Trajectory, Uniform, Weights
 from protocols.qd.mdp import MDP, check_entries
@@ -22,7 +23,8 @@ from protocols.qd.notes import notes
 from protocols.qd.prediction import predict
 from protocols.qd.problems import Problem, Random
 from protocols.qd.steps import Steps, safe_b, safe_offset
-from protocols.qd.theory import Theory, has_square_root_rate
+from protocols.qd.theory import has_square_root_rate
+from protocols.qd.tracking_theory import TrackingTheory
 from protocols.qd.world import MDPWorld, Model
 
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
@@ -84,11 +86,10 @@ class QDLearning(netsim.Protocol):
             return optimal_law(mdp, self.steps.a)
 
     @cached_property
-    def analysis(self) -> Theory:
+    def analysis(self) -> ConsensusTheory | TrackingTheory:
         same_slot = self.variant == "paper"
-        return Theory(
-            self, self.mdp, self.steps, same_slot, self.noise.tail, self.initial, self.law, self.path
-        )
+        kind = TrackingTheory if self.variant == "tracking" else ConsensusTheory
+        return kind(self, self.mdp, self.steps, same_slot, self.noise.tail, self.initial, self.law, self.path)
 
     @cached_property
     def _guide(self) -> int | None:

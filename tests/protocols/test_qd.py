@@ -11,11 +11,11 @@ from support import assert_balanced, assert_identical
 
 import netsim
 
-VARIANTS = ["paper", "last-heard"]
+VARIANTS = ["paper", "last-heard", "tracking"]
 BAD = {"failure": 0.2, "loss": 0.2, "duplicate": 0.3, "delay": 0.15}
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", ["paper", "last-heard"])
 def test_handlers_reproduce_equation_10_in_matrix_form(variant):
     problem = {"kind": "random", "states": 3, "actions": 2, "gamma": 0.8}
     weights = {"a": 1.5, "offset": 1, "b": 0.1, "tau2": 0.2}
@@ -76,7 +76,7 @@ def test_engines_are_bit_identical_through_crashes_and_divergence(variant, setti
     assert_balanced(fast)
     np.testing.assert_equal(slow.details, fast.details)
     assert fast.messages.dropped["crash"] > 0
-    assert fast.status == ("diverged" if settings.get("b") == 1e6 else "ok")
+    assert fast.status == ("diverged" if "b" in settings and variant != "tracking" else "ok")
     json.dumps(fast.to_json(), allow_nan=False)
 
 
@@ -116,10 +116,10 @@ def test_the_network_leaves_the_samples_alone():
     assert ideal.history.centralised_error.equals(bad.history.centralised_error)
 
 
-@pytest.mark.parametrize("guide", [0, "centralised"])
-def test_a_trajectory_learns_the_building_and_never_takes_a_forbidden_action(guide):
+@pytest.mark.parametrize(("guide", "variant"), [(0, "paper"), ("centralised", "paper"), (0, "tracking")])
+def test_a_trajectory_learns_the_building_and_never_takes_a_forbidden_action(guide, variant):
     sampling = {"kind": "trajectory", "epsilon": 0.5, "restart": 0.1, "guide": guide}
-    protocol = bound(problem={"kind": "building"}, sampling=sampling)
+    protocol = bound(problem={"kind": "building"}, sampling=sampling, variant=variant)
     result = run(protocol, 400_000)
     assert np.flatnonzero(result.details["visits"] == 0).tolist() == [0, 20]
     assert np.isinf(result.estimates[:, [0, 20]]).all()
@@ -127,9 +127,9 @@ def test_a_trajectory_learns_the_building_and_never_takes_a_forbidden_action(gui
     assert result.details["optimal_policy"][[0, -1]].tolist() == [2, 0]
 
 
-@pytest.mark.parametrize("guide", [0, "centralised"])
-def test_a_trajectory_visits_pairs_as_theory_says_once_the_policy_is_learnt(guide):
-    protocol = bound(sampling={"kind": "trajectory", "restart": 0.1, "guide": guide})
+@pytest.mark.parametrize(("guide", "variant"), [(0, "paper"), ("centralised", "paper"), (0, "tracking")])
+def test_a_trajectory_visits_pairs_as_theory_says_once_the_policy_is_learnt(guide, variant):
+    protocol = bound(variant=variant, sampling={"kind": "trajectory", "restart": 0.1, "guide": guide})
     sim = netsim.Simulation(protocol.network, protocol, engine="compiled")
     early, late = (sim.run(200_000).details["visits"] for _ in range(2))
     np.testing.assert_allclose((late - early) / 200_000, protocol.analysis.law, atol=0.005)

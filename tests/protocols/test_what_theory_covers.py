@@ -64,7 +64,8 @@ UNCOVERED = [
 
 @pytest.mark.parametrize(("links", "reason", "has_means"), UNCOVERED)
 def test_a_network_outside_the_theory_gets_a_reason_and_no_prediction(links, reason, has_means):
-    protocols = [QDLearning(), QDLearning(variant="last-heard"), Average(), GlobalCostEst(problem=Relay())]
+    learners = [QDLearning(variant=variant) for variant in ("paper", "last-heard", "tracking")]
+    protocols = [*learners, Average(), GlobalCostEst(problem=Relay())]
     for protocol in (each.bind(netsim.Network(RING, **links), 0.1) for each in protocols):
         given = {name for name, value in protocol.theory().items() if value is not None}
         assert given - {"rho_w", "cost"} == ({"lambda2", "late_share"} if has_means else set())

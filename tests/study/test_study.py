@@ -219,6 +219,7 @@ def test_no_setting_is_ignored():
     [
         "link-failure",
         "latency",
+        "qd-latency",
         "burstiness",
         "asymmetric-loss",
         "zodpo-link-failure",
