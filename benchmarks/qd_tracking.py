@@ -67,7 +67,11 @@ def crashes():
         "the hub is gone from halfway": Crash(["DE"], at=HALFWAY),
         "the hub is gone from slot 100": Crash(["DE"], at=10),
     }
-    table(*(row(name, net, faults=[fault]) for name, fault in faults.items()))
+    churn = network(failure=IID(0.5), crashes=netsim.Crashes(0.01, mean_down=10))
+    table(
+        *(row(name, net, faults=[fault]) for name, fault in faults.items()),
+        row("each restarts every 10,000 slots", churn, count=5),
+    )
 
 
 def problems():

@@ -54,8 +54,8 @@ def _flows(theory: TrackingTheory) -> Iterator[str]:
     for arc in theory.one_way_arcs[:1]:
         source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
         yield (
-            f"Messages go from {source} to {target}, but never back. Flow updating needs both ways now and "
-            "then, so the agents may miss Q*, and theory predicts nothing."
+            f"Messages go from {source} to {target}, but never back. Only links that deliver both ways "
+            "carry a flow, so the agents miss Q* unless those connect the network. Theory predicts nothing."
         )
     if theory.protocol.model_fields_set & {"b", "tau2"}:
         yield "b and tau2 have no effect, because tracking has no β."

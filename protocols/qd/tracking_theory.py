@@ -19,7 +19,7 @@ from protocols.qd.theory import Theory
 class TrackingTheory(Theory):
     @cached_property
     def one_way_arcs(self) -> Ints:
-        """Those that deliver, while the arc back never does. The two ends then never agree on a flow."""
+        """Those that deliver, while the arc back never does."""
         delivers = self.network.delivery > 0
         return np.flatnonzero(delivers & ~delivers[self.topology.reverse])
 

@@ -119,13 +119,14 @@ def test_the_curves_are_near_runs_or_absent(settings, reaches_the_end):
         assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
 
 
-def test_a_link_that_never_delivers_back_misleads_and_theory_says_so():
+@pytest.mark.parametrize(("graph", "misleads"), [(nx.path_graph(4), True), (nx.cycle_graph(4), False)])
+def test_a_link_that_never_delivers_back_misleads_unless_there_is_a_way_round(graph, misleads):
     links = [netsim.Link(1, 0, one_way=True, loss=netsim.IID(1.0))]
-    protocol = tracking(netsim.Network(nx.complete_graph(4), loss=netsim.IID(0.0), links=links))
-    result = run(protocol, 5_000, "simpy")
-    assert result.metrics["error"] > 10 * result.metrics["centralised_error"]
+    protocol = tracking(netsim.Network(graph, links=links))
+    result = run(protocol, 2_000, "simpy")
+    assert (result.metrics["error"] > 10 * result.metrics["centralised_error"]) == misleads
     assert result.theory["limit"] is None and protocol.predict(np.array([5_000])) == {}
-    assert "from 0 to 1, but never back" in result.notes[0]
+    assert "from 0 to 1, but never back" in result.notes[-1]
 
 
 @pytest.mark.parametrize(
