@@ -13,7 +13,7 @@ import pytest
 import netsim
 import netsim.network.readers
 from protocols.averaging import Average, Paper
-from protocols.qd import PaperAgent, QDLearning
+from protocols.qd import PaperAgent, QDLearning, TrackingAgent
 
 ROOT = Path(__file__).parents[2]
 SOURCES = sorted([*ROOT.glob("protocols/**/*.py"), *ROOT.glob("scenarios/**/*.py")])
@@ -74,6 +74,11 @@ def test_a_rule_can_be_extended_with_exported_names():
         def agent(self, node):
             return self.learner(PaperAgent, node)
 
-    for own, shipped in ((OwnAverage, Average), (OwnQD, QDLearning)):
+    class OwnTracking(QDLearning):
+        def agent(self, node):
+            return self.learner(TrackingAgent, node, self.steps)
+
+    tracking = QDLearning(variant="tracking")
+    for own, shipped in ((OwnAverage, Average), (OwnQD, QDLearning), (OwnTracking, tracking)):
         ends = [netsim.Simulation(nx.path_graph(4), each, engine="simpy").run(20) for each in (own, shipped)]
         np.testing.assert_array_equal(ends[0].estimates, ends[1].estimates)
