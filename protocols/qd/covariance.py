@@ -56,9 +56,11 @@ def covariance(
     """
     from scipy.linalg import solve_continuous_lyapunov
 
-    rarity = np.divide(1, law, out=np.zeros(mdp.pairs), where=mdp.allowed)
-    cross = np.linalg.solve(restoring(mdp, q), np.diag(averaged * rarity))
-    forcing = np.diag(a * a * variance * rarity) + a * (cross + cross.T)
+    def by_share(noise: Floats | float) -> Floats:
+        return np.diag(np.divide(noise, law, out=np.zeros(mdp.pairs), where=mdp.allowed))
+
+    cross = np.linalg.solve(restoring(mdp, q), by_share(averaged))
+    forcing = by_share(a * a * variance) + a * (cross + cross.T)
     solution = solve_continuous_lyapunov(_drift(mdp, q, a), -forcing)
     return (solution + solution.T) / 2 * np.outer(mdp.allowed, mdp.allowed)
 

@@ -57,7 +57,8 @@ def _flows(theory: TrackingTheory) -> Iterator[str]:
             f"Messages go from {source} to {target}, but never back. Only links that deliver both ways "
             "carry a flow, so the agents miss Q* unless those connect the network. Theory predicts nothing."
         )
-    if theory.protocol.model_fields_set & {"b", "tau2"}:
+    settings = theory.protocol
+    if any(getattr(settings, key) != type(settings).model_fields[key].default for key in ("b", "tau2")):
         yield "b and tau2 have no effect, because tracking has no β."
 
 
