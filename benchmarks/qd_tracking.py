@@ -64,6 +64,7 @@ def crashes():
         "a leaf restarts halfway": Crash(["MT"], at=HALFWAY, until=HALFWAY + 10),
         "all restart halfway": Crash(list(range(net.topology.nodes)), at=HALFWAY, until=HALFWAY + 10),
         "the hub restarts 1,000 slots before the end": Crash(["DE"], at=9_890, until=9_900),
+        "the hub first joins halfway": Crash(["DE"], at=0, until=HALFWAY),
         "the hub is gone from halfway": Crash(["DE"], at=HALFWAY),
         "the hub is gone from slot 100": Crash(["DE"], at=10),
     }

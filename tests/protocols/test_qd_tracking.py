@@ -21,10 +21,11 @@ def behind_centralised(protocol, slots, count=8, **options):
 
 
 @pytest.mark.parametrize("engine", ["simpy", "compiled", "live"])
-def test_handlers_reproduce_the_rule_in_matrix_form_through_a_crash(engine):
+def test_handlers_reproduce_the_rule_in_matrix_form_through_crashes(engine):
     net = network(nx.wheel_graph(5), failure=0.2, loss=0.2, duplicate=0.3, delay=0.03)
     protocol = tracking(net, problem={"kind": "random", "states": 3, "gamma": 0.8}, a=1.5, offset=2, tau1=0.9)
-    options = {"slot": 0.01, "faults": [netsim.Crash([0], at=0.705, until=0.795)]}
+    faults = [netsim.Crash([0], at=0.705, until=0.795), netsim.Crash([2], "keep", at=1.005, until=1.195)]
+    options = {"slot": 0.01, "faults": faults}
     world = netsim.Simulation(net, protocol, engine="simpy", **options)
     samples = [(*each.sample[:2], np.array(each.costs)) for each in (world.run(1).world for _ in range(150))]
     result = netsim.Simulation(net, protocol, engine=engine, trace=True, **options).run(150)
@@ -39,12 +40,13 @@ def test_handlers_reproduce_the_rule_in_matrix_form_through_a_crash(engine):
     newest, past, speakers = np.full((5, 6, 5), -1), [], 0
     for slot, (pair, successor, costs) in enumerate(samples):
         past.append((y[:, pair].copy(), flows[:, pair].copy()))
-        speakers += np.array([4, 3, 3, 3, 3]) @ (visits[:, pair] > 0)
+        speakers += np.array([4, 3, 0 if 100 < slot < 120 else 3, 3, 3]) @ (visits[:, pair] > 0)
         for row in arrivals[arrivals.slot == slot].itertuples():
             place, (values, their_flows) = (row.target, samples[row.sent][0], row.source), past[row.sent]
             if row.sent > newest[place]:
                 newest[place], heard[place] = row.sent, values[row.source]
                 flows[place] = -their_flows[row.source, row.target]
+        kept = [(table, table[2].copy()) for table in (q, visits, own, y, flows, heard)]
         known = newest[:, pair] >= 0
         own[:, pair] += costs
         visits[:, pair] += 1
@@ -58,6 +60,9 @@ def test_handlers_reproduce_the_rule_in_matrix_form_through_a_crash(engine):
         if 70 <= slot < 79:
             q[0] = visits[0] = own[0] = y[0] = flows[0] = 0
             newest[0] = -1
+        if 100 <= slot < 119:
+            for table, before in kept:
+                table[2] = before
     assert min(result.messages.late, result.messages.duplicated, result.messages.dropped["loss"]) > 100
     assert (result.engine, result.messages.sent) == (engine, speakers)
     np.testing.assert_allclose(result.estimates, q, rtol=1e-11)
@@ -78,6 +83,13 @@ def test_the_cost_of_an_agent_that_never_returns_still_counts():
     result = run(tracking(), 40_000, faults=[netsim.Crash([0], at=1_000)])
     mdp = result.protocol.mdp
     assert result.metrics["error"] < 0.005 < 0.05 < mdp.error_of(mdp.solve(mdp.cost[1:].mean(axis=0)))
+
+
+def test_the_cost_of_an_agent_that_joins_late_is_taken_in_as_slowly_as_the_start_is_forgotten():
+    protocol = tracking(problem={"kind": "random", "states": 1, "actions": 1, "cost_sd": 0})
+    result, mdp = run(protocol, 4_000, faults=[netsim.Crash([0], at=0, until=200)]), protocol.mdp
+    without_it = mdp.error_of(mdp.solve(mdp.cost[1:].mean(axis=0)))
+    assert result.metrics["error"] == pytest.approx(without_it * (2_000 / 4_000) ** 2, rel=0.05)
 
 
 def test_the_covariance_is_that_of_q_and_the_mean_costs_together():
@@ -135,6 +147,7 @@ def test_a_link_that_never_delivers_back_misleads_unless_there_is_a_way_round(gr
         ({"net": network(loss=0.1, back_loss=0.6)}, [], 0.5),
         ({"net": network(nx.empty_graph(1))}, [], 0.5),
         ({"b": 9, "tau2": 0}, ["no effect"], 0.5),
+        ({"b": None, "tau2": 0.05}, [], 0.5),
         ({"a": 1}, ["a(1−γ) is 0.3"], 0.3),
         ({"tau1": 0.8}, ["tau1 is 0.8"], 0.4),
         ({"offset": 1}, ["α is up to 6.67"], 0.5),
