@@ -1,7 +1,7 @@
 """Keeps a protocol's claims (`theory`, `predict` and `notes`) to the runs that they were written for.
 
 They describe one rule, on a network with steady laws. A subclass that changes the rule does not inherit them,
-a patched class loses them, and a scripted fault ends them.
+a patched class loses them, and a scripted fault ends all but its `plain_facts`.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _CLAIMS = {"theory": dict, "predict": dict, "notes": list}
 _HARMLESS = {
     *_CLAIMS,
     *("metrics", "details", "diverged", "stops_when_diverged", "agents_agree", "check", "keeps_theory"),
-    *("default_topology", "default_slot", "default_slots", "_abc_impl"),
+    *("default_topology", "default_slot", "default_slots", "plain_facts", "_abc_impl"),
 }
 _MACHINERY = sys.stdlib_module_names | {"netsim", "pydantic"}
 
@@ -170,8 +170,11 @@ class Claims:
         }
 
     def theory(self) -> dict[str, Any]:
-        if self._patched or self._first_fault < math.inf:
+        if self._patched:
             return {}
+        if self._first_fault < math.inf:
+            facts = self._protocol.plain_facts
+            return {name: x for name, x in self._protocol.theory().items() if name in facts} if facts else {}
         dropped = {f"{kind}_{name}" for kind in ("limit", "predicted") for name in self._redefined}
         return {name: value for name, value in self._protocol.theory().items() if name not in dropped}
 

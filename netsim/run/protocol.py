@@ -59,6 +59,8 @@ class Protocol(Settings):
     """Whether `diverged` is final, so that a run may end at the first record at which it holds."""
     keeps_theory: ClassVar[bool] = False
     """Set in a subclass that overrides part of the rule, if its base's theory and notes still hold."""
+    plain_facts: ClassVar[tuple[str, ...]] = ()
+    """The entries of `theory` that describe the problem alone, and so outlast a scripted fault."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -30,6 +30,7 @@ class ZODPO(OnPlant):
     agents_agree = False
     stops_when_diverged = True
     keeps_theory: ClassVar[bool] = True
+    plain_facts = ("dimension", "start_cost", "optimum", "lqr_cost")
 
     radius: float | None = Field(default=None, gt=0)
     """r."""

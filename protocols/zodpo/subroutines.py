@@ -106,6 +106,7 @@ class GlobalCostEst(OnPlant):
     """Agents estimate the cost J of one controller. The length of the run is T_J."""
 
     keeps_theory: ClassVar[bool] = True
+    plain_facts = ("cost",)
 
     def default_slots(self) -> int:
         return int(self.problem.tuning(self.plant.agents)["cost_rounds"])

@@ -208,3 +208,15 @@ def test_a_large_plant_runs_without_its_theory_and_says_so():
     assert "cost" not in result.metrics and result.metrics["measured_cost"] > 0
     assert result.theory["optimum"] is None
     assert any("400 states" in note for note in result.notes)
+
+
+def test_a_scripted_fault_leaves_the_facts_of_the_plant():
+    for protocol, facts in (
+        (
+            ZODPO(problem=Relay()),
+            {"dimension": 4, "start_cost": 2.2909, "optimum": 1.0741, "lqr_cost": 1.0741},
+        ),
+        (GlobalCostEst(problem=Relay()), {"cost": 2.2909}),
+    ):
+        result = simulation(protocol, faults=[netsim.Crash([1], at=0.2)]).run(5)
+        assert result.theory == pytest.approx(facts, rel=1e-4)
