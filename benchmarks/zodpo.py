@@ -1,6 +1,6 @@
 """The long runs behind the tables of docs/averaging.md and docs/zodpo.md.
 
-usage: python benchmarks/zodpo.py [bias] [learning] [speed] [building]
+usage: python benchmarks/zodpo.py [bias|learning|speed|building|baseline|unseen|losses|direction]...
 
 With no argument it runs them all. It exits with 1 if a learned cost misses its bound.
 """
@@ -11,6 +11,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from job import best_of
 from peers import tuned_simpy
@@ -18,7 +19,7 @@ from scipy.stats import sem
 
 import netsim
 from protocols.averaging import Average
-from protocols.zodpo import HVAC, ZODPO, GlobalCostEst, PlantArrays, Relay
+from protocols.zodpo import HVAC, ZODPO, BaselineDescent, GlobalCostEst, PlantArrays, Relay
 
 VARIANTS: tuple[Any, ...] = ("paper", "last-heard", "push-sum", "flow-updating")
 SEEDS = range(10)
@@ -119,7 +120,170 @@ def building() -> bool:
     return result.status == "ok" and result.metrics["cost"] <= 0.89
 
 
+def errors(
+    problem: Any,
+    marks: tuple[int, ...],
+    links: Any = None,
+    faults: Any = (),
+    seeds: range = SEEDS,
+    **more: Any,
+) -> Any:
+    """The error of each seed after each number of iterations. A diverged run's is infinite."""
+    topology = problem.default_topology() or nx.cycle_graph(len(problem.Q))
+    network = netsim.Network(topology, **links or {})
+    protocol = ZODPO(problem=problem, centralised=False, **{"gradient": "baseline"} | more)
+    table = np.full((len(seeds), len(marks)), np.inf)
+    for row, seed in enumerate(seeds):
+        sim = netsim.Simulation(network, protocol, seed=seed, engine="compiled", faults=faults)
+        period = sim.protocol.tuning.sphere_rounds + sim.protocol.tuning.cost_rounds
+        for column, count in enumerate(np.diff((0, *marks)).tolist()):
+            if (result := sim.run(count * period)).status != "ok":
+                break
+            table[row, column] = result.metrics["error"]
+    return table
+
+
+def show(name: str, problem: Any, marks: tuple[int, ...] = (1000, 10_000), **options: Any) -> Any:
+    table = errors(problem, marks, **options)
+    cells = [
+        f"{mark:,}: {np.median(column):.2%} ({column.max():.2%})"
+        for mark, column in zip(marks, table.T, strict=True)
+    ]
+    print(f"  {name:44} {', '.join(cells)}, {np.isinf(table[:, -1]).sum()} diverged", flush=True)
+    return table
+
+
+def baseline() -> bool:
+    print("median (worst) error of 10 seeds, after so many iterations")
+    passed = True
+    for name, problem, count, bound in (
+        ("relay", Relay(), 1000, 0.03),
+        ("4 zones", HVAC(zones=4), 1000, 0.01),
+        ("20 zones", HVAC(zones=20), 3000, 0.025),
+    ):
+        table = show(name, problem, (count, 10 * count))
+        early, late = np.median(table, axis=0)
+        passed &= bool(late < early <= bound and np.isfinite(table).all())
+        show(f"{name}, paper", problem, (count,), gradient="paper")
+    bad = {"loss": netsim.IID(0.3), "delay": netsim.Exponential(mean=0.2)}
+    for variant in VARIANTS:
+        show(f"relay, bad links, {variant}", Relay(), links=bad, variant=variant)
+    return passed
+
+
+def local(A: Any, B: Any, price: float = 0.1, **more: Any) -> PlantArrays:
+    """Each agent drives one input, and observes and pays for an equal share of the states."""
+    states, agents = np.shape(B)
+    own = np.arange(states).reshape(agents, -1)
+    Q = [np.diag(np.isin(np.arange(states), part) * 1.0) for part in own]
+    R = [price * np.diag(row) for row in np.eye(agents)]
+    return PlantArrays(A=A, B=B, Q=Q, R=R, observes=own.tolist(), drives=[[i] for i in range(agents)], **more)
+
+
+def dense(slowest: float) -> PlantArrays:
+    rng = np.random.default_rng(2027)
+    A, B = rng.standard_normal((10, 10)), rng.standard_normal((10, 5))
+    return local(A * slowest / np.abs(np.linalg.eigvals(A)).max(), B)
+
+
+def unseen() -> bool:
+    """Plants that had no part in choosing the defaults."""
+    print("median (worst) error of 10 seeds, after so many iterations")
+    chain = 2 * np.eye(5) - np.eye(5, k=1) - np.eye(5, k=-1)
+    masses = np.kron(np.eye(5), [[1, 0.2], [0, 1]]) - np.kron(chain, [[0, 0], [0.1, 0]])
+    ring = np.roll(np.eye(6), 1, axis=0)
+    plants = {
+        "relay of 16": Relay(agents=16),
+        "12 zones with uneven heat": HVAC(zones=12, heat=np.arange(12) % 5),
+        "5 masses on springs": local(
+            masses, np.kron(np.eye(5), [[0], [0.2]]), K0=np.kron(np.eye(5), [[-0.5, -1]])
+        ),
+        "unstable ring of 6, gains in thousands": local(
+            1.1 * np.eye(6) + 0.2 * ring, 1e-3 * np.eye(6), 1e-7, K0=-500 * np.eye(6)
+        ),
+        "dense and random, 10 states": dense(0.8),
+    }
+    passed = True
+    for name, problem in plants.items():
+        table = show(name, problem, (1, 1000, 10_000))
+        passed &= bool(np.isfinite(table).all() and np.median(table[:, -1]) < np.median(table[:, 0]) / 5)
+    return passed
+
+
+def losses() -> bool:
+    print("median (worst) error of 10 seeds, after so many iterations")
+    marks, best = (1, 1000, 10_000), [[-0.8233]] * 4
+    show("one slow mode among fast ones", dense(0.98), marks)
+    show("  with relative_step = 1", dense(0.98), marks, relative_step=1)
+    show("inputs in units 100 apart", local(0.8 * np.eye(2), np.diag([1, 0.01]), 0), marks)
+    costly = local(1.02 * np.eye(3), np.eye(3), 1000, K0=-0.5 * np.eye(3))
+    show("the best controller is barely stable", costly, marks)
+    show("  with radius = 0.01, radius_growth = 0", costly, marks, radius=0.01, radius_growth=0)
+    cases: dict[str, dict[str, Any]] = {
+        "relay from its optimum": {"gains": best},
+        "noisy costs: relay with T_J = 5": {"cost_rounds": 5},
+        "heavy tails: relay with r = 0.4": {"radius": 0.4},
+        "relay, an agent gone from iteration 500": {"faults": [netsim.Crash([1], at=6000)]},
+        "relay, memory lost at iteration 5,000": {"faults": [netsim.Crash([1], at=60_000, until=60_100)]},
+        "relay, no messages": {"links": {"loss": netsim.IID(1.0), "delay": netsim.Exponential(mean=0.2)}},
+    }
+    for name, options in cases.items():
+        show(name, Relay(), (100, 1000, 10_000), **options)
+        show("  paper", Relay(), (100, 1000, 10_000), gradient="paper", **options)
+    for gradient in ("baseline", "paper"):
+        result = simulate(HVAC(zones=1000), 0, {}, gradient=gradient, iterations=500, centralised=False)
+        first, *_, last = result.history["measured_cost"].dropna()
+        print(f"  1,000 zones, {gradient}: episodes cost {first:.1f}, and {last:.1f} after 500")
+    return True
+
+
+class Standing(BaselineDescent):
+    """Stays where it is, and adds up its steps and those of an estimate with the poster's mean."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.steps = np.zeros((2, len(self.gains)))
+
+    def step(self, direction: Any, cost: float) -> None:
+        for index in range(len(direction) if self.baseline else 0):
+            self.steps[0, index] += (cost - self.baseline) * direction[index]
+        self.age = 0.0
+        BaselineDescent.step(self, direction, cost)
+
+    def move(self, direction: Any, length: float) -> None:
+        for index in range(len(direction)):
+            self.steps[1, index] += length * direction[index]
+
+
+class Survey(ZODPO):
+    def descent(self, gains: Any) -> Standing:
+        return Standing(gains, self.tuning, 0.0)
+
+
+def direction() -> bool:
+    def angle(first: Any, second: Any) -> float:
+        return np.degrees(np.arccos(first @ second / np.linalg.norm(first) / np.linalg.norm(second)))
+
+    print("degrees between the mean steps of baseline and of the poster, over 2 × 25,000 episodes")
+    for (name, problem), count in product(
+        {"relay": Relay(), "4 zones": HVAC(zones=4)}.items(), (1, 100, 1000)
+    ):
+        common = {"problem": problem, "gradient": "baseline", "centralised": False}
+        reached = simulate(seed=0, links={}, iterations=count, **common)
+        radius = np.mean([agent.descent.radius for agent in reached.agents])
+        survey = Survey(gains=reached.estimates, radius=radius, iterations=25_000, **common)
+        runs = [netsim.Simulation(problem.default_topology(), survey, seed=seed).run() for seed in (1, 2)]
+        first, second = (np.hstack([agent.descent.steps for agent in run.agents]) for run in runs)
+        print(
+            f"  {name} after {count:,} iterations (error {reached.metrics['error']:.1%}): "
+            f"{angle(*(first + second)):.1f}; the poster's two halves {angle(first[0], second[0]):.1f}"
+        )
+    return True
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (bias, learning, speed, building)}
+    parts = {
+        part.__name__: part for part in (bias, learning, speed, building, baseline, unseen, losses, direction)
+    }
     outcomes = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(not all(outcomes))

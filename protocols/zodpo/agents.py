@@ -2,7 +2,7 @@
 
     SampleUSphere   Vᵢ ~ N(0, I),  qᵢ(0) = ‖Vᵢ‖²,  average q for T_S rounds,  Dᵢ = Vᵢ / √(N·qᵢ)
     GlobalCostEst   reset the plant, apply Kᵢ, and for T_J rounds  μᵢ(t) = (t−1)/t · Σⱼ Wᵢⱼ μⱼ(t−1) + cᵢ(t)/t
-    ZODPO           Kᵢ ← Kᵢ − η · (n_K / r) · min(μᵢ, J̄) · Dᵢ,  with μ estimated for K + r·D
+    ZODPO           estimate μ for K + r·D, and let the agent's `Descent` step along Dᵢ
 
 An agent acts by putting its controller in place, and the plant feeds it the states that it observes. The slot
 of sending tells a message's iteration and phase, so the averager can discard one from an earlier phase.
@@ -10,39 +10,15 @@ of sending tells a message's iteration and phase, so the averager can discard on
 
 import math
 from array import array
-from typing import Any, NamedTuple
+from typing import Any
 
 from netsim import Agent, Context, Node, out_of_line, quiet
 from protocols.averaging.agents import Averager
-
-
-class Tuning(NamedTuple):
-    radius: float
-    step_size: float
-    cost_cap: float
-    sphere_rounds: int
-    cost_rounds: int
-    last_slot: int
-    """The slot at which learning stops."""
-    dimension: int
-    """n_K, the number of gains of all agents together."""
+from protocols.zodpo.descent import Descent
 
 
 def zeros(count: int) -> "array[float]":
     return array("d", [0.0]) * count
-
-
-def perturb(trial: "array[float]", gains: "array[float]", direction: "array[float]", tuning: Tuning) -> None:
-    for index in range(len(gains)):
-        trial[index] = gains[index] + tuning.radius * direction[index]
-
-
-def descend(gains: "array[float]", direction: "array[float]", cost: float, tuning: Tuning) -> None:
-    """Steps 3 and 4. An estimate that is negative or NaN comes only from overshoot or from overflow."""
-    truncated = max(cost, 0.0) if -tuning.cost_cap < cost < tuning.cost_cap else tuning.cost_cap
-    step = tuning.step_size * tuning.dimension / tuning.radius * truncated
-    for index in range(len(gains)):
-        gains[index] -= step * direction[index]
 
 
 class Consensus(Agent):
@@ -126,12 +102,13 @@ SAMPLING, ESTIMATING, FINISHED = range(3)
 class Learner(Consensus):
     """The two subroutines take turns with one averager, on a schedule that follows from the slot alone."""
 
-    def __init__(self, node: Node, averager: Averager, gains: "array[float]", tuning: Tuning) -> None:
+    def __init__(self, node: Node, averager: Averager, descent: Descent) -> None:
         super().__init__(averager)
-        self.tuning = tuning
-        self.gains = gains
-        self.trial = gains[:]
-        self.sampler = SphereSampler(node, averager, len(gains))
+        self.descent = descent
+        self.tuning = descent.tuning
+        self.gains = descent.gains
+        self.trial = self.gains[:]
+        self.sampler = SphereSampler(node, averager, len(self.gains))
         self.estimator = CostEstimator(averager, self.trial)
         self.phase = SAMPLING
         self.phase_end = 0
@@ -158,7 +135,7 @@ class Learner(Consensus):
                 # It was down while the others sampled, so it helps to estimate but takes no step.
                 for index in range(len(direction)):
                     direction[index] = 0.0
-            perturb(self.trial, self.gains, direction, tuning)
+            self.descent.perturb(self.trial, direction)
             net.act((self.gains, self.trial))
             self.estimator.begin(middle)
             self.phase, self.phase_end = ESTIMATING, middle + tuning.cost_rounds
@@ -169,7 +146,7 @@ class Learner(Consensus):
         elif self.phase == ESTIMATING:
             self.estimator.on_slot_end(net)
             if net.slot + 1 == self.phase_end:
-                descend(self.gains, self.sampler.direction, self.estimator.estimate(), self.tuning)
+                self.descent.step(self.sampler.direction, self.estimator.estimate())
 
     def on_restart(self, net: Context) -> None:
         net.act((self.gains, self.trial))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from netsim import floats, out_of_line, random
-from protocols.zodpo.agents import Tuning, descend, perturb, zeros
+from protocols.zodpo.agents import zeros
+from protocols.zodpo.descent import Descent, Tuning
 from protocols.zodpo.plant import Plant
 from protocols.zodpo.stability import UNKNOWN, UNSTABLE, StabilityTest
 from protocols.zodpo.world import ClosedLoop, Equations, PlantWorld
@@ -18,12 +19,13 @@ _DOUBLINGS = 40
 class Centralised:
     """ZODPO by one learner that has the exact norm and the exact mean cost, on a twin of the plant."""
 
-    def __init__(self, equations: Equations, gains: "array[float]") -> None:
+    def __init__(self, equations: Equations, descent: Descent) -> None:
         self.loop = ClosedLoop(equations)
-        self.gains = gains
-        self.direction = zeros(len(gains))
+        self.descent = descent
+        self.gains = descent.gains
+        self.direction = zeros(len(self.gains))
 
-    def begin(self, key: int, slot: int, tuning: Tuning) -> None:
+    def begin(self, key: int, slot: int) -> None:
         direction, square = self.direction, 0.0
         for index in range(len(direction)):
             # The draws before these are the plant's noise.
@@ -31,7 +33,7 @@ class Centralised:
             square += entry * entry
         for index in range(len(direction)):
             direction[index] /= math.sqrt(square)
-        perturb(self.loop.gains, self.gains, direction, tuning)
+        self.descent.perturb(self.loop.gains, direction)
         self.loop.reset()
 
 
@@ -60,12 +62,17 @@ class EpisodicWorld(PlantWorld):
     """The plant waits while agents sample a direction. An action is (Kᵢ, Kᵢ + r·Dᵢ), to note and to apply."""
 
     def __init__(
-        self, plant: Plant, equations: Equations, tuning: Tuning, centralised: bool, log_density: int
+        self,
+        plant: Plant,
+        equations: Equations,
+        tuning: Tuning,
+        centralised: Descent | None,
+        log_density: int,
     ) -> None:
         super().__init__(equations)
         self.tuning = tuning
         self.iterate = floats(plant.start)
-        self.centralised = Centralised(equations, floats(plant.start)) if centralised else None
+        self.centralised = None if centralised is None else Centralised(equations, centralised)
         self.stability = StabilityTest(plant)
         self.log = IterateLog(tuning.dimension, log_density)
         self.episode_start = tuning.sphere_rounds
@@ -115,7 +122,7 @@ class EpisodicWorld(PlantWorld):
         self.loop.reset()
         self.has_changed = True
         if self.centralised is not None:
-            self.centralised.begin(self.key, slot, self.tuning)
+            self.centralised.begin(self.key, slot)
         if self.log.density:
             self.log.offer(self.iterations + 1, self.iterate)
         if (
@@ -146,4 +153,4 @@ class EpisodicWorld(PlantWorld):
         self.episode_start = slot + 1 + self.tuning.sphere_rounds
         if self.centralised is not None:
             twin = self.centralised
-            descend(twin.gains, twin.direction, twin.loop.mean_cost(), self.tuning)
+            twin.descent.step(twin.direction, twin.loop.mean_cost())

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import math
+from array import array
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 import netsim
-from netsim import SettingError
+from netsim import SettingError, floats
 from protocols.array_types import Floats
-from protocols.zodpo.agents import Learner, Tuning
+from protocols.zodpo.agents import Learner
+from protocols.zodpo.descent import BaselineDescent, Descent, Tuning
 from protocols.zodpo.episodes import EpisodicWorld
+from protocols.zodpo.radius import PROBES, telling_radius, trial_costs
 from protocols.zodpo.stability import MAX_SQUARED_STATES
 from protocols.zodpo.subroutines import OnPlant, joined
 from protocols.zodpo.theory import Objective
 
 _CAP_FACTOR = 50
-_PROBES = 32
 _UNMIXED = 0.1
 _MAX_COUNT = 10**9
+_OWN_SETTINGS = {"paper": ("step_size", "cost_cap"), "baseline": ("relative_step", "radius_growth")}
 
 
 class ZODPO(OnPlant):
@@ -32,12 +36,18 @@ class ZODPO(OnPlant):
     keeps_theory: ClassVar[bool] = True
     plain_facts = ("dimension", "start_cost", "optimum", "lqr_cost")
 
+    gradient: Literal["paper", "baseline"] = "paper"
+    """How a cost becomes a step: by the poster's rule, or by how far it is from the recent costs."""
     radius: float | None = Field(default=None, gt=0)
-    """r."""
+    """r. For `baseline`, what it is at first."""
     step_size: float | None = Field(default=None, ge=0)
     """η."""
     cost_cap: float | None = Field(default=None, gt=0)
     """J̄. For a plant that brings none, 50·J₀."""
+    relative_step: float = Field(default=0.4, ge=0)
+    """ρ: the typical length of `baseline`'s steps before they fall, as a share of r."""
+    radius_growth: float = Field(default=0.08, ge=0, lt=1)
+    """`baseline` keeps r at least this share of the distance from K₀."""
     sphere_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_S."""
     cost_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
@@ -53,6 +63,8 @@ class ZODPO(OnPlant):
 
     def _chosen(self, name: str) -> float:
         value = getattr(self, name)
+        if value is None and name == "radius" and self.gradient == "baseline":
+            value = self._telling_radius()
         if value is None:
             value = self.problem.tuning(self.plant.agents).get(name)
         if value is None and name == "cost_cap" and self.start_cost:
@@ -61,9 +73,16 @@ class ZODPO(OnPlant):
             raise SettingError((name,), "this is required, because no default suits every plant")
         return value
 
+    def _telling_radius(self) -> float | None:
+        return telling_radius(self.objective, self.start_cost) if self.objective and self.start_cost else None
+
     @cached_property
     def tuning(self) -> Tuning:
-        radius, step_size, cap = (float(self._chosen(name)) for name in ("radius", "step_size", "cost_cap"))
+        radius = float(self._chosen("radius"))
+        if self.gradient == "paper":
+            step_size, cap = float(self._chosen("step_size")), float(self._chosen("cost_cap"))
+        else:
+            step_size, cap = self.relative_step, math.inf
         sphere, cost = int(self._chosen("sphere_rounds")), int(self._chosen("cost_rounds"))
         last_slot = 2**62 if self.iterations is None else self.iterations * (sphere + cost)
         return Tuning(radius, step_size, cap, sphere, cost, last_slot, len(self.plant.start))
@@ -71,13 +90,24 @@ class ZODPO(OnPlant):
     def default_slots(self) -> int:
         return int(self._chosen("iterations")) * (self.tuning.sphere_rounds + self.tuning.cost_rounds)
 
+    def descent(self, gains: array[float]) -> Descent:
+        """The rule that moves these gains: one agent's, or all of them for the centralised learner."""
+        if self.gradient == "paper":
+            return Descent(gains, self.tuning)
+        return BaselineDescent(gains, self.tuning, self.radius_growth)
+
+    def learner(self, kind: Callable[..., Learner], node: netsim.Node, *more: Any) -> Learner:
+        """`kind(node, averager, descent, *more)`, with a fresh averager and descent."""
+        return kind(node, self.averager(node), self.descent(self.own_gains(node)), *more)
+
     def agent(self, node: netsim.Node) -> Learner:
-        return Learner(node, self.averager(node), self.own_gains(node), self.tuning)
+        return self.learner(Learner, node)
 
     def world(self) -> EpisodicWorld:
         # Fewer iterates of a larger plant go into the mean of ‖∇J‖², to keep it cheap beside the run.
         density = 0 if self.objective is None else min(max(60_000 // max(self.plant.B.shape) ** 2, 2), 256)
-        return EpisodicWorld(self.plant, self.equations, self.tuning, self.centralised, density)
+        centralised = self.descent(floats(self.plant.start)) if self.centralised else None
+        return EpisodicWorld(self.plant, self.equations, self.tuning, centralised, density)
 
     @cached_property
     def optimum(self) -> float | None:
@@ -129,11 +159,13 @@ class ZODPO(OnPlant):
     def details(self, state: netsim.State) -> dict[str, Any]:
         world = state.world
         iterate = world.first_unstable_iterate or (world.iterations + 1 if self.diverged(state) else None)
+        in_force = dict(self) | self.tuning._asdict()
+        names = "radius", *_OWN_SETTINGS[self.gradient], "sphere_rounds", "cost_rounds"
         return {
             "any_unstable": bool(world.unstable_episodes) or (None if world.undecided else False),
             "first_unstable_episode": world.first_unstable_episode or None,
             "first_unstable_iterate": iterate,
-            "settings": {name: getattr(self.tuning, name) for name in Tuning._fields[:5]},
+            "settings": {name: in_force[name] for name in names},
         }
 
     def theory(self) -> dict[str, Any]:
@@ -146,6 +178,12 @@ class ZODPO(OnPlant):
 
     def notes(self) -> list[str]:
         notes, tuning = super().notes(), self.tuning
+        for gradient, names in _OWN_SETTINGS.items():
+            given = [name for name in names if getattr(self, name) != type(self).model_fields[name].default]
+            if given and gradient != self.gradient:
+                notes.append(
+                    f'Only gradient = "{gradient}" uses {" and ".join(given)}, so this run does not.'
+                )
         if self.start_cost is not None and tuning.cost_cap < _CAP_FACTOR * self.start_cost:
             stuck = " Below J₀ even the first steps ignore the cost." * (tuning.cost_cap < self.start_cost)
             notes.append(
@@ -166,7 +204,7 @@ class ZODPO(OnPlant):
             )
         elif unstable := self._unstable_probes():
             notes.append(
-                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {_PROBES} random "
+                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {PROBES} random "
                 "trials K₀ + r·D are unstable, and the theorem needs all to be stable."
             )
         if self.objective is not None and math.isnan(self.objective.lqr_cost):
@@ -176,11 +214,8 @@ class ZODPO(OnPlant):
         )
 
     def _unstable_probes(self) -> int:
-        directions = np.random.default_rng(0).standard_normal((_PROBES, self.tuning.dimension))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        trials = self.plant.start + self.tuning.radius * directions
         assert self.objective is not None
-        return int(np.isinf(self.objective.evaluate(trials)[0]).sum())
+        return int(np.isinf(trial_costs(self.objective, self.tuning.radius)).sum())
 
 
 def _recall(objective: Objective, world: EpisodicWorld, name: str, gains: Floats) -> tuple[float, float]:

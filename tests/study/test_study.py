@@ -224,6 +224,7 @@ def test_no_setting_is_ignored():
         "asymmetric-loss",
         "zodpo-link-failure",
         "zodpo-latency",
+        "zodpo-plant-steps",
         "critical-links",
         "partition",
     ],
