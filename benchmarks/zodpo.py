@@ -218,7 +218,6 @@ def losses() -> bool:
     show("inputs in units 100 apart", local(0.8 * np.eye(2), np.diag([1, 0.01]), 0), marks)
     costly = local(1.02 * np.eye(3), np.eye(3), 1000, K0=-0.5 * np.eye(3))
     show("the best controller is barely stable", costly, marks)
-    show("  with radius = 0.01, radius_growth = 0", costly, marks, radius=0.01, radius_growth=0)
     cases: dict[str, dict[str, Any]] = {
         "relay from its optimum": {"gains": best},
         "noisy costs: relay with T_J = 5": {"cost_rounds": 5},
