@@ -8,6 +8,7 @@ from typing import Any
 from netsim.report import question_figures, sweep_figures
 from netsim.report.drawing import Plate
 from netsim.report.study_tables import in_order
+from netsim.study.outcomes import leading_time
 from netsim.study.questions.breaking_point import BreakingPoint
 from netsim.study.questions.critical import Critical, points_of
 from netsim.study.questions.question import Question
@@ -26,8 +27,13 @@ def plates(study: Study) -> Plates:
     return _FIGURES[type(study.question)](study, study.question)
 
 
+def _leading_metrics(study: Study) -> list[str]:
+    is_about_effort = study.settings.effort is not None and isinstance(study.question, Sweep)
+    return [leading_time(study.settings)] * is_about_effort + [study.metric]
+
+
 def _other_metrics(study: Study) -> list[str]:
-    return [name for name in study.metrics if name != study.metric]
+    return [name for name in study.metrics if name not in _leading_metrics(study)]
 
 
 def undrawn(study: Study) -> list[str]:
@@ -51,7 +57,8 @@ def _sweep(study: Study, question: Sweep) -> Plates:
         yield "lead", sweep_figures.convergence(study, in_order(study), None, "", False)
         yield from _network(study, in_order(study))
         return
-    yield "lead", sweep_figures.against_key(study, lines, study.metric)
+    for metric in _leading_metrics(study):
+        yield "lead", sweep_figures.against_key(study, lines, metric)
     yield "lead", sweep_figures.bad_share(study, lines)
     yield "lead", sweep_figures.heat_map(study, lines)
     yield from _details(study, lines)

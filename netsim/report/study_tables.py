@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from netsim.study import statistics
+from netsim.study.outcomes import leading_time
 from netsim.study.results import Study
 from netsim.study.wording import Table, label_columns, number, with_interval, words
 
@@ -46,10 +47,11 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
             columns[heading] = [number(predicted[n]) for n in numbers]
     if study.settings.target is not None:
         slots = [each.values("slots_to_target") for each in shown]
-        medians = [statistics.median(each).value for each in slots]
+        time = leading_time(study.settings)
+        medians = [statistics.median(each.values(time)).value for each in shown]
         if not brief and any(math.inf in each for each in slots):
             columns["reached target"] = [f"{(each < math.inf).sum():,}" for each in slots]
-        columns["median slots to target"] = ["never" if x == math.inf else number(x) for x in medians]
+        columns[f"median {words(time)}"] = ["never" if x == math.inf else number(x) for x in medians]
     return Table("Every point", labels, list(columns.items()), "summary.csv", len(study.points) - len(shown))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from netsim.core.words import counted
 from netsim.study.evidence import Evidence, Row
+from netsim.study.outcomes import leading_time
 from netsim.study.questions.question import Question
 from netsim.study.wording import given, number, words
 
@@ -35,14 +36,15 @@ def _target(study: Evidence) -> list[str]:
     reached = sum(int(np.isfinite(each.raw("slots_to_target")).sum()) for each in study.distinct)
     judged = sum(len(each.values("slots_to_target")) for each in study.distinct)
     text = f"{reached:,} of {counted(judged, 'run')} reached and held the target of {given(target)}."
-    medians = [float(each.value) for each in study.estimates("slots_to_target", "median")]
+    unit = words(study.settings.effort or "slots")
+    medians = [float(each.value) for each in study.estimates(leading_time(study.settings), "median")]
     if finite := {value: n for n, value in reversed(list(enumerate(medians))) if math.isfinite(value)}:
         never = sum(map(math.isinf, medians))
         if len(finite) == 1:
-            ends = f"{given(min(finite))} slots" + " where it did" * bool(never)
+            ends = f"{given(min(finite))} {unit}" + " where it did" * bool(never)
         else:
             ends = " and ".join(
-                f"{given(x)} slots at {study.points[finite[x]].title()}" for x in (min(finite), max(finite))
+                f"{given(x)} {unit} at {study.points[finite[x]].title()}" for x in (min(finite), max(finite))
             )
         text += f" The median run took {ends}"
         text += (

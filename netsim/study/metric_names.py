@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
+from netsim.study.outcomes import TO_TARGET, leading_time
 from netsim.study.plan import Plan
 from netsim.study.worker import Run
 
@@ -47,4 +48,13 @@ class MetricNames:
                 return SettingError(("study", key), f"no metric is named {name!r}. {suggest(name, known)}")
         if settings.target is not None and (metric in self._counts or metric == "recovery_time"):
             return SettingError(("study", "target"), f"this needs a history, and {metric} has none")
+        if (effort := settings.effort) is not None:
+            recorded = [name for name in self._metrics if not name.startswith("recovery_")]
+            if effort not in recorded:
+                return SettingError(
+                    ("study", "effort"),
+                    f"the protocol has no metric named {effort!r}. {suggest(effort, recorded)}",
+                )
+            if (column := leading_time(settings)) in (*known, *TO_TARGET):
+                return SettingError(("study", "effort"), f"{column} is taken, so rename the metric")
         return None

@@ -21,7 +21,16 @@ from netsim.study.worker import Run
 TO_TARGET = {"slots_to_target": "slot", "seconds_to_target": "time", "messages_to_target": "sent"}
 RESOLUTIONS = ("target_resolution", "recovery_resolution")
 """By how many seconds a time may be late, for it is read from records. Only `runs.csv` has them."""
-_NEVER_NEGATIVE = {"error", "disagreement", "component_disagreement", "recovery_time", *TO_TARGET}
+_NEVER_NEGATIVE = {"error", "disagreement", "component_disagreement", "recovery_time"}
+
+
+def to_target(settings: StudySettings) -> dict[str, str]:
+    """Each time to target and the recorded column that it is read from. The report gives the first."""
+    return ({} if settings.effort is None else {f"{settings.effort}_to_target": settings.effort}) | TO_TARGET
+
+
+def leading_time(settings: StudySettings) -> str:
+    return next(iter(to_target(settings)))
 
 
 def worst(settings: StudySettings, metric: str) -> float:
@@ -138,7 +147,8 @@ class Outcomes:
         return values, baseline
 
     def never_negative(self, names: list[str]) -> Any:
-        return np.array([name in _NEVER_NEGATIVE or name in self._count_names for name in names], dtype=bool)
+        known = {*_NEVER_NEGATIVE, *to_target(self._settings), *self._count_names}
+        return np.array([name in known for name in names], dtype=bool)
 
     def estimate(self, name: str, statistic: str) -> Estimate:
         if statistic == "median":
@@ -164,7 +174,8 @@ class Outcomes:
 
     def time_to_target(self, store: Store, metric: str, target: float) -> None:
         """Add the first record from which the metric meets the target to the end, or infinity."""
-        times, gaps = np.full((len(TO_TARGET), len(self)), np.inf), np.full(len(self), np.nan)
+        sources = to_target(self._settings)
+        times, gaps = np.full((len(sources), len(self)), np.inf), np.full(len(self), np.nan)
         # A run that followed the metric also keeps its extremes from each record to the next.
         extreme = f"{'highest' if self.worst(metric) > 0 else 'lowest'}:{metric}"
         for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
@@ -179,7 +190,9 @@ class Outcomes:
                     self.unwatched += bool(np.diff(curve[:, columns.index("slot")]).max(initial=0) > 1)
                 missed = is_beyond(judged, target, self.worst(metric))
                 if (first := np.flatnonzero(missed).max(initial=-1) + 1) < len(curve):
-                    times[:, row] = [curve[first, columns.index(name)] for name in TO_TARGET.values()]
+                    times[:, row] = [
+                        curve[first, columns.index(x)] if x in columns else np.nan for x in sources.values()
+                    ]
                     gaps[row] = round(np.ptp(curve[[max(first - 1, 0), first], columns.index("time")]), 9)
-        self.metrics |= dict(zip(TO_TARGET, times, strict=True))
+        self.metrics |= dict(zip(sources, times, strict=True))
         self.resolutions["target_resolution"] = gaps

@@ -15,7 +15,7 @@ from netsim.network.topology import Topology
 from netsim.study.curves import Curve, curve_of
 from netsim.study.evidence import Evidence, Row
 from netsim.study.findings import findings
-from netsim.study.outcomes import TO_TARGET, Outcomes, main_metric
+from netsim.study.outcomes import Outcomes, main_metric, to_target
 from netsim.study.plan import Point
 from netsim.study.questions import question_of
 from netsim.study.series import Layout
@@ -138,7 +138,7 @@ class Study(Evidence):
     @cached_property
     def recorded(self) -> list[str]:
         """The metrics that have a history."""
-        return [name for name in self.metrics if name not in (*TO_TARGET, "recovery_time")]
+        return [name for name in self.metrics if name not in (*to_target(self.settings), "recovery_time")]
 
     def curves_of(self, numbers: Iterable[int], metrics: list[str]) -> Iterator[Curve]:
         with Store.open(self.folder) as store:

@@ -71,6 +71,8 @@ class StudySettings(Settings):
     statistic: Literal["mean", "median"] | None = None
     """What the report leads with. By default the mean, or the median if some run counts as worst."""
     target: float | None = None
+    effort: str | None = None
+    """A metric that adds up what a run has spent, in which the report gives the time to `target`."""
     precision: PositiveFloat | None = None
     """Replicate until the interval of the metric's mean is within this share of the mean."""
     max_replications: PositiveInt = 1000
@@ -98,6 +100,8 @@ class StudySettings(Settings):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
+        if self.target is None and self.effort is not None:
+            raise SettingError(("effort",), "this has no effect without target")
         if self.precision is None and self.gives("max_replications"):
             raise SettingError(("max_replications",), "this has no effect without precision")
         if self.precision is not None and not 5 <= self.replications <= self.max_replications:

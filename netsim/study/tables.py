@@ -11,7 +11,7 @@ from netsim.network.topology import Floats
 from netsim.study import statistics
 from netsim.study.curves import Curve
 from netsim.study.evidence import Evidence, Row
-from netsim.study.outcomes import RESOLUTIONS, TO_TARGET
+from netsim.study.outcomes import RESOLUTIONS, to_target
 from netsim.study.plan import Point
 from netsim.study.statistics import ENDINGS
 
@@ -43,7 +43,8 @@ class Tables:
         }
         given, names = [*study.counts, *study.metrics], {}
         # netsim's own go first, and then `error` before `error_median`.
-        for name in sorted(given, key=lambda name: (name not in (*study.counts, *TO_TARGET), len(name))):
+        own = {*study.counts, *to_target(study.settings)}
+        for name in sorted(given, key=lambda name: (name not in own, len(name))):
             free = name
             while free in of_runs or of_points.intersection(_with_endings(free)) or name != free in given:
                 free = f"metric_{free}"

@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
+from netsim import InputError
+from netsim.report.study_tables import summary
 from netsim.study import run, statistics
 from netsim.study.evidence import Evidence
 from netsim.study.findings import findings
@@ -103,6 +105,40 @@ def test_a_time_to_target_says_how_late_it_may_be(tmp_path):
     study = run(scenario)
     assert study.runs[["slots_to_target", "target_resolution"]].iloc[0].tolist() == [50, 0.5]
     assert "took 50 slots" in study.findings[-1] and "late by at most 0.5 s" in study.findings[-1]
+
+
+SPENDING = """
+from probe import Probe
+
+class Spending(Probe):
+    def metrics(self, state):
+        return super().metrics(state) | {"fuel_used": 3 * state.slot + 1, "seconds": 0}
+"""
+
+
+def spending(folder, **study):
+    scenario = probe(folder, {"replications": 1} | study, slots=80, sd=0, fall=1)
+    (folder / "spending.py").write_text(SPENDING)
+    scenario["protocol"]["name"] = f"{folder / 'spending.py'}:Spending"
+    return scenario
+
+
+def test_a_time_to_target_is_reported_in_the_effort_asked_for(tmp_path):
+    study = run(spending(tmp_path, target=0.0205, effort="fuel_used", sweep={"protocol.shift": [0, 1]}))
+    assert study.runs.slots_to_target.tolist() == [50, math.inf]
+    assert study.runs.fuel_used_to_target.tolist() == [151, math.inf]
+    assert "took 151 fuel used" in study.findings[-1]
+    assert dict(summary(study, 2).columns)["median fuel used to target"] == ["151", "never"]
+    assert "fuel_used_to_target" not in study.recorded
+
+
+@pytest.mark.parametrize(
+    ("target", "effort", "cause"),
+    [(None, "fuel_used", "without target"), (1, "fuel_use", "fuel_used"), (1, "seconds", "is taken")],
+)
+def test_an_effort_that_cannot_be_measured_is_refused(tmp_path, target, effort, cause):
+    with pytest.raises(InputError, match=f"effort: .*{cause}"):
+        run(spending(tmp_path, target=target, effort=effort))
 
 
 @pytest.mark.parametrize(("sign", "highest", "slot"), [(1, 1, 2), (-1, 1, 1), (1, math.nan, 2)])
