@@ -187,7 +187,7 @@ def dense(slowest: float) -> PlantArrays:
 
 
 def unseen() -> bool:
-    """Plants that had no part in choosing the defaults."""
+    """Plants to which the defaults were not tuned."""
     print("median (worst) error of 10 seeds, after so many iterations")
     chain = 2 * np.eye(5) - np.eye(5, k=1) - np.eye(5, k=-1)
     masses = np.kron(np.eye(5), [[1, 0.2], [0, 1]]) - np.kron(chain, [[0, 0], [0.1, 0]])
@@ -216,6 +216,16 @@ def losses() -> bool:
     show("one slow mode among fast ones", dense(0.98), marks)
     show("  with relative_step = 1", dense(0.98), marks, relative_step=1)
     show("inputs in units 100 apart", local(0.8 * np.eye(2), np.diag([1, 0.01]), 0), marks)
+    # Two agents that are alike, except that each measures its second state in a unit 100 times as large.
+    unit = np.tile([1, 0.01], 2)
+    A, B = np.kron(np.eye(2), [[0.5, 0.8], [0, 0.5]]), np.kron(np.eye(2), [[1], [0]])
+    like = local(A, B, 0)
+    unlike = PlantArrays(
+        **dict(like)
+        | {"A": unit[:, None] * A / unit, "Q": np.divide(like.Q, unit**2), "noise": np.diag(unit**2)}
+    )
+    show("an agent's states in units 100 apart", unlike, marks)
+    show("  in one unit", like, marks)
     costly = local(1.02 * np.eye(3), np.eye(3), 1000, K0=-0.5 * np.eye(3))
     show("the best controller is barely stable", costly, marks)
     cases: dict[str, dict[str, Any]] = {
@@ -255,8 +265,8 @@ class Standing(BaselineDescent):
 
 
 class Survey(ZODPO):
-    def descent(self, gains: Any) -> Standing:
-        return Standing(gains, self.tuning, 0.0)
+    def descent(self, gains: Any, scales: Any) -> Standing:
+        return Standing(gains, scales, self.tuning, 0.0)
 
 
 def direction() -> bool:

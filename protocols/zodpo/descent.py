@@ -38,14 +38,16 @@ class Tuning(NamedTuple):
 class Descent:
     """The poster's steps 3 and 4."""
 
-    def __init__(self, gains: "array[float]", tuning: Tuning) -> None:
+    def __init__(self, gains: "array[float]", scales: "array[float]", tuning: Tuning) -> None:
+        """Each gain is perturbed and moved in units of its entry of `scales`. The poster's are all 1."""
         self.gains = gains
+        self.scales = scales
         self.tuning = tuning
         self.radius = tuning.radius
 
     def perturb(self, trial: "array[float]", direction: "array[float]") -> None:
         for index in range(len(trial)):
-            trial[index] = self.gains[index] + self.radius * direction[index]
+            trial[index] = self.gains[index] + self.radius * self.scales[index] * direction[index]
 
     def step(self, direction: "array[float]", cost: float) -> None:
         """An estimate that is negative or NaN comes only from overshoot or from overflow."""
@@ -56,12 +58,12 @@ class Descent:
     def move(self, direction: "array[float]", length: float) -> None:
         """K ← K − length·D."""
         for index in range(len(self.gains)):
-            self.gains[index] -= length * direction[index]
+            self.gains[index] -= length * self.scales[index] * direction[index]
 
 
 class BaselineDescent(Descent):
-    def __init__(self, gains: "array[float]", tuning: Tuning, growth: float) -> None:
-        super().__init__(gains, tuning)
+    def __init__(self, gains: "array[float]", scales: "array[float]", tuning: Tuning, growth: float) -> None:
+        super().__init__(gains, scales, tuning)
         self.growth = growth
         self.start = gains[:]
         self.baseline = 0.0
@@ -92,7 +94,7 @@ class BaselineDescent(Descent):
         """A K₀ near instability allows only a tiny r, so r grows with the distance come, and age shrinks."""
         square = 0.0
         for index in range(len(self.gains)):
-            moved = self.gains[index] - self.start[index]
+            moved = (self.gains[index] - self.start[index]) / self.scales[index]
             square += moved * moved
         # ‖K − K₀‖, if the other agents' gains have moved as far as these.
         distance = math.sqrt(square * self.tuning.dimension / max(len(self.gains), 1))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 import netsim
 from netsim import SettingError, floats
@@ -17,7 +17,7 @@ from protocols.array_types import Floats
 from protocols.zodpo.agents import Learner
 from protocols.zodpo.descent import BaselineDescent, Descent, Tuning
 from protocols.zodpo.episodes import EpisodicWorld
-from protocols.zodpo.radius import PROBES, telling_radius, trial_costs
+from protocols.zodpo.radius import PROBES, telling_radii, trials
 from protocols.zodpo.stability import MAX_SQUARED_STATES
 from protocols.zodpo.subroutines import OnPlant, joined
 from protocols.zodpo.theory import Objective
@@ -25,7 +25,10 @@ from protocols.zodpo.theory import Objective
 _CAP_FACTOR = 50
 _UNMIXED = 0.1
 _MAX_COUNT = 10**9
-_OWN_SETTINGS = {"paper": ("step_size", "cost_cap"), "baseline": ("relative_step", "radius_growth")}
+_OWN_SETTINGS = {
+    "paper": ("step_size", "cost_cap"),
+    "baseline": ("relative_step", "radius_growth", "radius_scales"),
+}
 
 
 class ZODPO(OnPlant):
@@ -48,6 +51,8 @@ class ZODPO(OnPlant):
     """ρ: the typical length of `baseline`'s steps before they fall, as a share of r."""
     radius_growth: float = Field(default=0.08, ge=0, lt=1)
     """`baseline` keeps r at least this share of the distance from K₀."""
+    radius_scales: list[PositiveFloat] | None = None
+    """For `baseline`, the multiple of r for each input's gains. From the model if r is, and otherwise 1."""
     sphere_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
     """T_S."""
     cost_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
@@ -59,12 +64,17 @@ class ZODPO(OnPlant):
 
     def check(self) -> None:
         super().check()
+        if self.radius_scales is not None:
+            if len(self.radius_scales) != self.plant.inputs:
+                raise SettingError(("radius_scales",), f"give one for each of the {self.plant.inputs} inputs")
+            if self.radius is None:
+                raise SettingError(("radius_scales",), "these are multiples of radius, so give that too")
         _ = self.tuning
 
     def _chosen(self, name: str) -> float:
         value = getattr(self, name)
-        if value is None and name == "radius" and self.gradient == "baseline":
-            value = self._telling_radius()
+        if name == "radius" and self._radii_from_model:
+            value = self._radii_from_model[0]
         if value is None:
             value = self.problem.tuning(self.plant.agents).get(name)
         if value is None and name == "cost_cap" and self.start_cost:
@@ -73,8 +83,17 @@ class ZODPO(OnPlant):
             raise SettingError((name,), "this is required, because no default suits every plant")
         return value
 
-    def _telling_radius(self) -> float | None:
-        return telling_radius(self.objective, self.start_cost) if self.objective and self.start_cost else None
+    @cached_property
+    def _radii_from_model(self) -> tuple[float, Floats] | None:
+        if self.gradient == "baseline" and self.radius is None and self.objective and self.start_cost:
+            return telling_radii(self.objective, self.start_cost)
+        return None
+
+    @cached_property
+    def _scales(self) -> Floats:
+        if self.gradient == "baseline" and self.radius_scales is not None:
+            return np.array(self.radius_scales)
+        return self._radii_from_model[1] if self._radii_from_model else np.ones(self.plant.inputs)
 
     @cached_property
     def tuning(self) -> Tuning:
@@ -90,15 +109,17 @@ class ZODPO(OnPlant):
     def default_slots(self) -> int:
         return int(self._chosen("iterations")) * (self.tuning.sphere_rounds + self.tuning.cost_rounds)
 
-    def descent(self, gains: array[float]) -> Descent:
+    def descent(self, gains: array[float], scales: array[float]) -> Descent:
         """The rule that moves these gains: one agent's, or all of them for the centralised learner."""
         if self.gradient == "paper":
-            return Descent(gains, self.tuning)
-        return BaselineDescent(gains, self.tuning, self.radius_growth)
+            return Descent(gains, scales, self.tuning)
+        return BaselineDescent(gains, scales, self.tuning, self.radius_growth)
 
     def learner(self, kind: Callable[..., Learner], node: netsim.Node, *more: Any) -> Learner:
         """`kind(node, averager, descent, *more)`, with a fresh averager and descent."""
-        return kind(node, self.averager(node), self.descent(self.own_gains(node)), *more)
+        first, last = self.plant.structure.offsets[node.id : node.id + 2]
+        scales = floats(self._scales[self.plant.structure.rows[first:last]])
+        return kind(node, self.averager(node), self.descent(self.own_gains(node), scales), *more)
 
     def agent(self, node: netsim.Node) -> Learner:
         return self.learner(Learner, node)
@@ -106,7 +127,8 @@ class ZODPO(OnPlant):
     def world(self) -> EpisodicWorld:
         # Fewer iterates of a larger plant go into the mean of ‖∇J‖², to keep it cheap beside the run.
         density = 0 if self.objective is None else min(max(60_000 // max(self.plant.B.shape) ** 2, 2), 256)
-        centralised = self.descent(floats(self.plant.start)) if self.centralised else None
+        scales = floats(self._scales[self.plant.structure.rows])
+        centralised = self.descent(floats(self.plant.start), scales) if self.centralised else None
         return EpisodicWorld(self.plant, self.equations, self.tuning, centralised, density)
 
     @cached_property
@@ -159,7 +181,8 @@ class ZODPO(OnPlant):
     def details(self, state: netsim.State) -> dict[str, Any]:
         world = state.world
         iterate = world.first_unstable_iterate or (world.iterations + 1 if self.diverged(state) else None)
-        in_force = dict(self) | self.tuning._asdict()
+        scales = None if (self._scales == 1).all() else self._scales.tolist()
+        in_force = dict(self) | self.tuning._asdict() | {"radius_scales": scales}
         names = "radius", *_OWN_SETTINGS[self.gradient], "sphere_rounds", "cost_rounds"
         return {
             "any_unstable": bool(world.unstable_episodes) or (None if world.undecided else False),
@@ -203,9 +226,10 @@ class ZODPO(OnPlant):
                 "quick test of stability. If it cannot tell, unstable_episodes is NaN."
             )
         elif unstable := self._unstable_probes():
+            theorem = ", and the theorem needs all to be stable" * (self.gradient == "paper")
             notes.append(
                 f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {PROBES} random "
-                "trials K₀ + r·D are unstable, and the theorem needs all to be stable."
+                f"trials K₀ + r·D are unstable{theorem}."
             )
         if self.objective is not None and math.isnan(self.objective.lqr_cost):
             notes.append("The Riccati equation has no stabilising solution here, so there is no LQR bound.")
@@ -215,7 +239,7 @@ class ZODPO(OnPlant):
 
     def _unstable_probes(self) -> int:
         assert self.objective is not None
-        return int(np.isinf(trial_costs(self.objective, self.tuning.radius)).sum())
+        return int(np.isinf(trials(self.objective, self.tuning.radius * self._scales)[0]).sum())
 
 
 def _recall(objective: Objective, world: EpisodicWorld, name: str, gains: Floats) -> tuple[float, float]:

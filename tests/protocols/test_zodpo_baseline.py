@@ -13,19 +13,21 @@ import netsim
 from protocols.zodpo import HVAC, ZODPO, BaselineDescent, Descent, Learner, PlantArrays, Relay, Tuning
 
 SHORT = {"gradient": "baseline", "sphere_rounds": 4, "cost_rounds": 12}
+SCALES = [1, 3, 0.5, 2]
 
 
 class Oracle:
     """The manual's equations for learners that share eight gains, one entry of each vector to a learner."""
 
     def __init__(self, sizes, radius, growth):
+        self.units = np.array([1, 1, 3, 3, 2, 0.5, 0.5, 0.5])  # SCALES, for the input of each gain
         self.sizes, self.growth = np.array(sizes), growth
         self.owner = np.repeat(range(len(sizes)), sizes)
         self.K, self.r, self.age = np.zeros(8), np.full(len(sizes), radius), 0
         self.b, self.variance, self.surprises = None, 0, []
 
     def trial(self, D):
-        return np.split(self.K + self.r[self.owner] * D, [4, 5])
+        return np.split(self.units * (self.K + self.r[self.owner] * D), [4, 5])
 
     def step(self, D, mu):
         if self.b is None:
@@ -45,7 +47,7 @@ class Oracle:
 # Which messages a live run gets in time is up to the machine, so there every one is lost.
 @pytest.mark.parametrize(("engine", "loss"), [("simpy", 0), ("compiled", 0), ("live", 1)])
 def test_whole_iterations_equal_the_matrix_form(engine, loss):
-    protocol = ZODPO(problem=OWN, radius=0.02, radius_growth=0.9, **SHORT)
+    protocol = ZODPO(problem=OWN, radius=0.02, radius_growth=0.9, radius_scales=SCALES, **SHORT)
     network = netsim.Network(PATH, loss=netsim.IID(loss), delay=netsim.Exponential(mean=1e-9))
     sim = netsim.Simulation(network, protocol, engine=engine, slot=0.001, seed=0)
     agents, central, mixing = Oracle([4, 1, 3], 0.02, 0.9), Oracle([8], 0.02, 0.9), np.eye(3) if loss else W
@@ -53,10 +55,10 @@ def test_whole_iterations_equal_the_matrix_form(engine, loss):
         result, slots = sim.run(16), range(start + 4, start + 16)
         D = np.concatenate(sample_usphere([agent.sampler.sample for agent in result.agents], 4, mixing))
         agents.step(D, global_cost_est(agents.trial(D), result.world.key, slots, mixing)[0])
-        np.testing.assert_allclose(np.concatenate(result.estimates), agents.K, rtol=1e-9)
+        np.testing.assert_allclose(np.concatenate(result.estimates), agents.units * agents.K, rtol=1e-9)
         D = np.array(result.world.centralised.direction)
         central.step(D, np.array([global_cost_est(central.trial(D), result.world.key, slots)[1]]))
-        np.testing.assert_allclose(result.world.centralised.gains, central.K, rtol=1e-9)
+        np.testing.assert_allclose(result.world.centralised.gains, central.units * central.K, rtol=1e-9)
     assert agents.r.max() > 0.02 and central.r > 0.02
 
 
@@ -68,14 +70,14 @@ def test_with_a_fixed_baseline_and_no_clipping_the_mean_step_is_the_posters():
     def mean_step(make):
         steps = []
         for D in [*np.eye(8), *-np.eye(8)]:
-            descent, trial = make(np.zeros(8)), np.zeros(8)
+            descent, trial = make(np.zeros(8), np.ones(8)), np.zeros(8)
             descent.perturb(trial, D)
             descent.step(D, protocol.objective.cost(trial))
             steps.append(descent.gains)
         return np.mean(steps, axis=0)
 
-    def held(gains):
-        descent = BaselineDescent(gains, protocol.tuning, 0.0)
+    def held(gains, scales):
+        descent = BaselineDescent(gains, scales, protocol.tuning, 0.0)
         # σ is so large that this one surprise does not move it.
         descent.baseline, descent.variance, descent.surprises = 0.7 * start_cost, 1e12, 10
         return descent
@@ -86,7 +88,9 @@ def test_with_a_fixed_baseline_and_no_clipping_the_mean_step_is_the_posters():
 
 
 def lone_descent(*costs):
-    descent = BaselineDescent(array("d", [0.0]), Tuning(1.0, 0.3, math.inf, 1, 1, 1, 1), 0.0)
+    descent = BaselineDescent(
+        array("d", [0.0]), array("d", [1.0]), Tuning(1.0, 0.3, math.inf, 1, 1, 1, 1), 0.0
+    )
     for cost in costs:
         descent.step(array("d", [1.0]), cost)
     return descent
@@ -131,6 +135,35 @@ def test_a_users_plant_needs_no_setting_whatever_its_units_or_its_margin():
     np.testing.assert_allclose(rescaled.estimates, 2**10 * plain.estimates, rtol=1e-9)
 
 
+@pytest.mark.parametrize("weak", [1e-2, 1e-6])
+def test_agents_whose_inputs_have_unlike_units_all_learn(weak):
+    protocol = scalars(0.8, gain=np.array([1, weak]))
+    result = on_links(protocol, "compiled", topology=nx.path_graph(2)).run()
+    for gains in (result.estimates.ravel(), result.world.centralised.gains):
+        np.testing.assert_allclose(gains, [-0.8, -0.8 / weak], rtol=0.1)
+    again = ZODPO(
+        problem=protocol.problem, gradient="baseline", iterations=3000, **result.details["settings"]
+    )
+    assert_identical(result, on_links(again, "compiled", topology=nx.path_graph(2)).run())
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"radius": 1, "radius_scales": [1, 2]}, "each of the 4"),
+        ({"radius_scales": [1] * 4}, "give that too"),
+    ],
+)
+def test_scales_need_a_radius_and_an_entry_for_each_input(given, cause):
+    with pytest.raises(netsim.InputError, match=f"radius_scales: .*{cause}"):
+        simulation(ZODPO(problem=Relay(), **SHORT, **given))
+
+
+def test_no_note_appeals_to_the_posters_theorem():
+    (note,) = simulation(ZODPO(problem=Relay(), radius=1, **SHORT)).run(1).notes
+    assert "too large for K₀" in note and "theorem" not in note
+
+
 @pytest.mark.parametrize("protocol", [scalars(0.5, gain=0), scalars(0.5, noise=np.zeros((2, 2)))])
 def test_a_cost_that_gives_no_scale_needs_a_radius(protocol):
     with pytest.raises(netsim.InputError, match="radius: this is required"):
@@ -160,7 +193,7 @@ def test_a_setting_of_the_other_rule_is_reported_and_has_no_effect():
     np.testing.assert_array_equal(plain.estimates, given.estimates)
     assert given.notes == ['Only gradient = "paper" uses step_size and cost_cap, so this run does not.']
     assert given.details["settings"].keys() == {
-        *("radius", "relative_step", "radius_growth", "sphere_rounds", "cost_rounds")
+        *("radius", "relative_step", "radius_growth", "radius_scales", "sphere_rounds", "cost_rounds")
     }
     assert "uses relative_step" in simulation(ZODPO(problem=Relay(), relative_step=1)).run(1).notes[0]
 
@@ -176,8 +209,8 @@ def test_a_users_rule_moves_the_agents_and_the_centralised_learner():
             self.name = name
 
     class Own(ZODPO):
-        def descent(self, gains):
-            return Creeping(gains, self.tuning)
+        def descent(self, gains, scales):
+            return Creeping(gains, scales, self.tuning)
 
         def agent(self, node):
             return self.learner(Named, node, "mine")
