@@ -57,13 +57,17 @@ def _is_risky(objective: Objective, radii: Floats) -> bool:
 def _evening_scales(objective: Objective, radius: float) -> Floats:
     """Doubles the radius of an input's gains while their trials are drowned, as when its unit is small."""
     plant = objective.plant
-    scales = np.ones(plant.inputs)
+    scales, faint = np.ones(plant.inputs), _FAINT
     for _ in range(_MOST_DOUBLINGS):
         slopes = np.square(trials(objective, radius * scales)[1]).sum(axis=0)
         effects = scales * np.sqrt(np.bincount(plant.structure.rows, slopes, plant.inputs))
         # No radius helps gains that do nothing.
-        is_faint = (effects < _FAINT * effects.max()) & (effects > 2.0**-_MOST_DOUBLINGS * effects.max())
-        if not is_faint.any() or _is_risky(objective, radius * (wider := scales * (1 + is_faint))):
+        is_faint = (effects < faint * effects.max()) & (effects > 2.0**-_MOST_DOUBLINGS * effects.max())
+        if not is_faint.any():
             break
-        scales = wider
+        if _is_risky(objective, radius * (wider := scales * (1 + is_faint))):
+            # The fainter ones may still have room.
+            faint /= 2
+        else:
+            scales = wider
     return scales

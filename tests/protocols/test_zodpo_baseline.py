@@ -58,7 +58,10 @@ def test_whole_iterations_equal_the_matrix_form(engine, loss):
         np.testing.assert_allclose(np.concatenate(result.estimates), agents.units * agents.K, rtol=1e-9)
         D = np.array(result.world.centralised.direction)
         central.step(D, np.array([global_cost_est(central.trial(D), result.world.key, slots)[1]]))
-        np.testing.assert_allclose(result.world.centralised.gains, central.units * central.K, rtol=1e-9)
+        # One gain passes within 1e-10 of 0, where rounding is no longer relative.
+        np.testing.assert_allclose(
+            result.world.centralised.gains, central.units * central.K, rtol=1e-9, atol=1e-16
+        )
     assert agents.r.max() > 0.02 and central.r > 0.02
 
 
