@@ -39,7 +39,7 @@ def label_of(path: Path) -> str:
 
 def room_for_numbers(root: type, types: Mapping[tuple[type, str], type]) -> dict[Path, Kind]:
     """What to expect of agents whose attributes, by class and name, have had these types."""
-    known = {**_SCALARS, type(None): NONE}
+    known: dict[type, Kind] = {**_SCALARS, type(None): NONE}
     return {
         ("[]", kinds.label(root, "agents"), kinds.label(*place)): known[cls]
         for place, cls in types.items()
@@ -249,10 +249,9 @@ class Mirror(Placement):
         if cls is dict and not (isinstance(expected, kinds.Tuple) and len(expected.parts) == 3):
             expected = kinds.entry_of(NEVER, NEVER)
         item, columns = self._pack(items, Column(path, cls is not tuple, expected))
-        if kinds.is_unusable(item):
-            return Nothing(
-                f"has an item that {item.reason.removeprefix('has a part that ' * (cls is dict))}"
-            ), []  # type: ignore[union-attr]
+        if isinstance(item, Nothing) and item.reason:
+            reason = item.reason.removeprefix("has a part that ") if cls is dict else item.reason
+            return Nothing(f"has an item that {reason}"), []
         if cls is dict and not kinds.is_key(item.parts[1]):  # type: ignore[union-attr]
             return Nothing("has a key that is not a number or a tuple of numbers"), []
         self.found[path] = _lasting(item)

@@ -177,9 +177,10 @@ class Placement(Unpacker):
         """True if there was anything to write."""
         if isinstance(table, Containers):
             return self._write_containers(table)
-        if is_changed := isinstance(table, Records) and table.table.tobytes() != table.saved:
-            self._write_records(table)  # type: ignore[arg-type]
-        return is_changed
+        if isinstance(table, Values) or table.table.tobytes() == table.saved:
+            return False
+        self._write_records(table)
+        return True
 
     def _write_numbers(self, records: Records) -> bool:
         """A short cut for one object of which only ints have changed. False if it is not that."""

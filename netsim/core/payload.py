@@ -3,14 +3,14 @@
 import copy
 from array import array
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,12 +18,18 @@ from netsim.core.arrays import view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import long_loops
 
+T = TypeVar("T")
+
 _IMMUTABLE = frozenset({float, int, bool, str, bytes, type(None)})
 _ONE_NUMBER = (float, np.number, np.bool_, Decimal, date, time, timedelta)
 _CONTAINERS = (tuple, list, set, frozenset, deque, range, dict)
 _SPARSE_TABLES = ("data", "indices", "indptr", "coords", "row", "col", "rows", "offsets", "_dict")
 # Fewer numbers than this are quicker to copy one at a time.
 _LONG_ROW = 8
+
+
+def _by_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    return lru_cache(maxsize=256)(function)
 
 
 class UnknownSize(SimulationError):
@@ -67,13 +73,13 @@ def _flat_copy(payload: Any) -> Any:
     return twin
 
 
-@lru_cache(maxsize=256)
+@_by_class
 def field_names(cls: type) -> tuple[str, ...]:
     """Of a dataclass or a NamedTuple."""
     return tuple(each.name for each in fields(cls)) if is_dataclass(cls) else getattr(cls, "_fields", ())
 
 
-@lru_cache(maxsize=256)
+@_by_class
 def is_plain_dataclass(cls: type) -> bool:
     """Whether this is a dataclass whose instances are made of their fields, and in no special way."""
     if "__dataclass_fields__" not in vars(cls) or cls.__new__ is not object.__new__:
@@ -180,7 +186,7 @@ def _attributes(value: Any) -> list[Any]:
     return [*getattr(value, "__dict__", {}).values(), *slots]
 
 
-@lru_cache(maxsize=256)
+@_by_class
 def _slots(cls: type) -> list[str]:
     return [
         name
@@ -191,7 +197,7 @@ def _slots(cls: type) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=256)
+@_by_class
 def _is_plain(cls: type) -> bool:
     """Whether instances are nothing but their attributes. A class written in C may hold anything."""
     bases = [vars(base) for base in cls.__mro__ if base not in (object, SimpleNamespace)]

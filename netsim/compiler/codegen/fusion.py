@@ -48,7 +48,8 @@ def _numbered(tree: Any, operands: list[Any]) -> Any:
 
 
 def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
-    typemap, trees, inner = state.typemap, {}, set()
+    typemap, inner = state.typemap, set()
+    trees: dict[int, Any] = {}
     waiting: dict[str, Any] = {}
     for statement in block.body:
         if (function := _operator_of(statement, typemap)) is None:

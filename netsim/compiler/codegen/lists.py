@@ -18,7 +18,7 @@ from netsim.compiler.codegen.calls import Operation, Session, replaces
 from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS, effects
 from netsim.compiler.codegen.interpreter import c_function
 from netsim.compiler.codegen.memory import Memory, Sequence, word
-from netsim.compiler.codegen.objects import SITE, make_room
+from netsim.compiler.codegen.room import SITE, make_room
 from netsim.compiler.codegen.types import (
     ITEMS,
     NUMBER,

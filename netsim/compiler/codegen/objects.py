@@ -7,8 +7,7 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-from numba.core import cgutils, types
+from numba.core import types
 from numba.core.registry import cpu_target
 
 from netsim.compiler import kinds
@@ -20,7 +19,6 @@ from netsim.compiler.codegen.calls import (
     Session,
     choose,
     choosers,
-    construct,
     raising,
     refused,
     replaces,
@@ -28,63 +26,20 @@ from netsim.compiler.codegen.calls import (
 )
 from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS, RESULT, effects
 from netsim.compiler.codegen.memory import Memory
+from netsim.compiler.codegen.room import make_alike, make_room
 from netsim.compiler.codegen.types import (
     COMPOSITE,
     EitherType,
     ObjectType,
     SequenceType,
-    composite,
     describe,
     general,
-    is_container,
-    kind_of,
-    leaves,
     tuple_class,
     type_of,
 )
-from netsim.compiler.kinds import Kind
-from netsim.compiler.reach import MISSING, inherited, is_plain_tuple
-from netsim.core.payload import is_plain_dataclass
+from netsim.compiler.reach import MISSING, inherited
 
 _OF_OWN_LISTS = "append", "pop", "clear"
-SITE = "site "
-"""Starts the label of a place in the code that makes a list or a dict."""
-_LONGEST_KIND = 20_000
-
-
-def make_room(kind: Kind, given: Any, labels: tuple[str, ...], what: str) -> str | None:
-    """Ask for room under these labels for a value of type `given`, or say why there can be none."""
-    is_local = all(label.startswith(SITE) for label in labels)
-    if (stored := kind_of(given, is_local)) is None or not (is_local or kinds.is_value(kind)):
-        return f"{what} cannot be given a {describe(given)}. Keep numbers, arrays and tuples of those in it"
-    if any(
-        isinstance(leaf, types.Array) and (leaf.layout != "C" or not leaf.mutable) for leaf in leaves(given)
-    ):
-        return f"{what} is given an array that is read-only or not in C order. Store a .copy() of it"
-    if "values of more than" in repr(wider := kinds.join(kind, stored)) or len(repr(wider)) > _LONGEST_KIND:
-        return f"{what} is given too many types. Keep it one type"
-    if wider != kind:
-        widen(labels, wider)
-    return None
-
-
-def widen(labels: tuple[str, ...], kind: Kind) -> None:
-    revisions = Session.current.revisions
-    Session.current.doubts += 1
-    for label in labels:
-        revisions[label] = kinds.join(revisions.get(label, kinds.NEVER), kind)
-
-
-def _make_alike(kind: kinds.Sequence, given: Any, what: str) -> str | None:
-    """A list or a dict is assigned to an attribute, so both must be laid out for the same items."""
-    if not is_container(given, kind.container) or not (kind.writable and kinds.is_value(given.kind.item)):  # type: ignore[arg-type]
-        return f"{what} holds a {kinds.describe(kind)}, and cannot be given a {describe(given)}"
-    if not kinds.is_value(wider := kinds.join(kind.item, given.kind.item)):
-        return f"{what} is given too many types. Keep it one type"
-    for each in (kind, given.kind):
-        if each.item != wider:
-            widen(each.labels, wider)
-    return None
 
 
 def _bound(function: Any, receiver: Any) -> Operation:
@@ -269,7 +224,7 @@ def _assignment(name: str, owner: Any, given: Any) -> Any:
 
     label = kinds.label(cls, name)
     if isinstance(field.kind, kinds.Sequence) and field.kind.container:
-        problem = _make_alike(field.kind, given, f"{owner}.{name}")
+        problem = make_alike(field.kind, given, f"{owner}.{name}")
     else:
         problem = make_room(field.kind, given, (label,), f"{owner}.{name}")
     found = effects([kinds.label(cls)], [1, label])
@@ -293,57 +248,3 @@ def inheritance(method: FunctionType, name: str) -> Any:
         return _as_member(member, f"super().{name}", owner)
 
     return _named(name, chooser)
-
-
-@replaces(construct)
-def _construct(maker: FunctionRoutine, *parts: Any) -> Any:
-    cls, returns = maker.function, None
-    if cls is not tuple and (is_plain_tuple(cls) or Session.current.reach.is_value_class(cls)):
-        returns = composite(cls, parts)
-
-    def generate(memory: Memory, *values: Any) -> Any:
-        made = memory.context.get_constant_null(returns)
-        for position, value in enumerate(values):
-            made = memory.builder.insert_value(made, value, position)
-        memory.context.nrt.incref(memory.builder, returns, made)
-        return made
-
-    if returns is not None:
-        return Operation(returns, generate, effects(same=range(RESULT, len(parts))))
-    if is_plain_dataclass(cls):
-        return f"a {cls.__name__} cannot be made if its fields are assigned anywhere. Leave them as they are"
-    return f"a {cls.__name__} cannot be made here. Use a NamedTuple, or a dataclass with no __post_init__"
-
-
-def _class_of(given: Any) -> type | None:
-    """None for an int or a bool, which may be NumPy's."""
-    if isinstance(given, ObjectType):
-        return given.kind.cls
-    if isinstance(given, SequenceType):
-        return given.kind.container
-    if isinstance(given, COMPOSITE):
-        return tuple_class(given)
-    return np.ndarray if isinstance(given, types.Array) else type(None) if given == types.none else None
-
-
-def is_instance(given: Any, classes: Any) -> bool | None:
-    """None if that cannot be known."""
-    numbers = {
-        types.float64: (float, np.float64),
-        types.int64: (int, np.int64),
-        types.boolean: (bool, np.bool_),
-    }
-    if any(type(each) is not type for each in (classes if isinstance(classes, tuple) else (classes,))):
-        return None
-    verdicts = {
-        each and issubclass(each, classes) for each in numbers.get(general(given), [_class_of(given)])
-    }
-    return verdicts.pop() if len(verdicts) == 1 else None
-
-
-@replaces(isinstance)
-def _is_instance(given: Any, wanted: Any) -> Any:
-    classes = tuple(getattr(each, "function", None) for each in leaves(wanted))
-    if (verdict := is_instance(given, classes)) is None:
-        return f"`isinstance` cannot be settled for {describe(given)}. Test for float, or a class of yours"
-    return Operation(types.boolean, lambda memory, *values: cgutils.bool_t(verdict), NO_EFFECTS)

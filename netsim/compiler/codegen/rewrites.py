@@ -82,7 +82,9 @@ def displays_to_calls(func_ir: Any, site: Any) -> None:
             made, is_list = block.scope.make_temp(loc), display.op == "build_list"  # type: ignore[union-attr]
             body += calling(maker(list if is_list else dict, (site, next(count))), [], made, loc)
             for item in display.items:  # type: ignore[union-attr]
-                step = (list.append, [made, item]) if is_list else (operator.setitem, [made, *item])
+                step: tuple[Any, Any] = (
+                    (list.append, [made, item]) if is_list else (operator.setitem, [made, *item])
+                )
                 body += calling(*step, block.scope.make_temp(loc), loc)
             body.append(ir.Assign(made, statement.target, loc))
         block.body = body

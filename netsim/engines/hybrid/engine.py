@@ -32,7 +32,7 @@ def _object_at(address: int) -> Any:
 def _standing_in(kernel: Kernel) -> Iterator[None]:
     """While the kernel is laid out, it has stand-ins for all that must stay Python."""
     cast, post, timers = Cast(kernel), kernel.post, kernel.timers
-    changes = [
+    changes: list[tuple[Any, str, Any]] = [
         (kernel, "agents", [cast] * kernel.count),
         (kernel, "world", None if kernel.world is None else cast),
     ]
