@@ -6,22 +6,47 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import networkx as nx
 import peers
 from job import Timed, best_of, network, on_netsim, print_table
 
+import netsim
 from protocols.averaging import Average
 from protocols.qd import QDLearning
 
 TUNED, NS3 = "SimPy, tuned by hand", "ns-3's scheduler alone (default)"
 
 
+class Wordy(netsim.Agent):
+    """The job in Python that does not compile."""
+
+    def __init__(self, node: netsim.Node) -> None:
+        self.value, self.heard, self.mood = float(node.id), {}, "new"
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        net.broadcast(self.value)
+
+    def on_message(self, net: netsim.Context, sender: int, value: float) -> None:
+        self.heard[sender] = value
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        for value in self.heard.values():
+            self.value += (value - self.value) / 3
+        self.mood = "heard" if self.heard else "alone"
+        self.heard.clear()
+
+
 def jobs(nodes: int, ns3: Path | None) -> dict[str, Timed]:
     def slots(messages: float) -> int:
         return max(2, round(messages / (2 * nodes)))
 
+    regular = netsim.Network(nx.random_regular_graph(6, nodes, seed=1)).topology
     found: dict[str, Timed] = {
         "netsim `compiled`, `average`": on_netsim(Average(), network(nodes), 4e7),
         "netsim `compiled`, `qd`": on_netsim(QDLearning(), network(nodes), 3e7),
+        "netsim `compiled`, `average`, 6-regular graph": on_netsim(Average(), network(regular), 4e7),
+        "netsim `compiled`, `average`, no delay": on_netsim(Average(), network(nodes, delay=None), 4e7),
+        "netsim `hybrid`, dicts and strings": on_netsim(Wordy, network(nodes), 1e6, "hybrid"),
         "netsim `simpy`, `average`": on_netsim(Average(), network(nodes), 8e4, "simpy"),
         "SimPy, as usually written": partial(peers.usual_simpy, nodes, slots(8e4)),
         TUNED: partial(peers.tuned_simpy, nodes, slots(8e4)),

@@ -54,6 +54,7 @@ CASES: dict[str, Callable[[], tuple[Any, Any, float]]] = {
         for variant in ("last-heard", "push-sum", "flow-updating")
     },
     "`qd` `last-heard`, ring of 1,000": lambda: (1000, QDLearning(variant="last-heard"), 3e7),
+    "`qd` `tracking`, ring of 1,000": lambda: (1000, QDLearning(variant="tracking"), 3e7),
     "`qd`, 1,000 states, ring of 40": lambda: (
         40,
         QDLearning(problem={"kind": "random", "states": 1000}),

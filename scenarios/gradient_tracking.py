@@ -7,8 +7,8 @@ Agent i knows only its own fᵢ(x) = ½‖Aᵢx − bᵢ‖², and all seek the 
 It rests on Σyᵢ = Σ∇fᵢ. A link that fails both ways keeps that; a message lost one way breaks it for good.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -16,36 +16,34 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 import netsim
 
 
-class Shared(NamedTuple):
+@dataclass
+class Shared:
     x: np.ndarray
     y: np.ndarray
 
 
 class Tracker(netsim.Agent):
     def __init__(self, node: netsim.Node, a: np.ndarray, b: np.ndarray, weight: float, step: float) -> None:
-        self.hessian, self.target = a.T @ a, a.T @ b
-        self.weight, self.step = weight, step
-        self.x, self.y = np.zeros(len(self.target)), -self.target
-        self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
-        self.heard_in = [-1] * node.degree
+        self.a, self.b, self.weight, self.step = a, b, weight, step
+        self.x = np.zeros(a.shape[1])
+        self.y = self.gradient(self.x)
+        self.heard: dict[int, Shared] = {}
+
+    def gradient(self, x: np.ndarray) -> np.ndarray:
+        return self.a.T @ (self.a @ x - self.b)
 
     def on_slot_start(self, net: netsim.Context) -> None:
-        self.pull_x.fill(0.0)
-        self.pull_y.fill(0.0)
+        self.heard = {}
         net.broadcast(Shared(self.x, self.y))
 
     def on_message(self, net: netsim.Context, sender: int, theirs: Shared) -> None:
-        if net.sent_slot == net.slot and self.heard_in[net.sender_index] != net.slot:  # Not late, nor a copy.
-            self.heard_in[net.sender_index] = net.slot
-            for k in range(len(self.x)):
-                self.pull_x[k] += theirs.x[k] - self.x[k]
-                self.pull_y[k] += theirs.y[k] - self.y[k]
+        if net.sent_slot == net.slot:  # A late message belongs to another round.
+            self.heard[sender] = theirs
 
     def on_slot_end(self, net: netsim.Context) -> None:
-        move = self.weight * self.pull_x - self.step * self.y
-        for k in range(len(self.x)):
-            self.x[k] += move[k]
-            self.y[k] += self.weight * self.pull_y[k] + (self.hessian[k] * move).sum()
+        x = self.x + self.weight * sum(each.x - self.x for each in self.heard.values()) - self.step * self.y
+        y = self.y + self.weight * sum(each.y - self.y for each in self.heard.values())
+        self.x, self.y = x, y + self.gradient(x) - self.gradient(self.x)
 
     def estimate(self) -> np.ndarray:
         return self.x

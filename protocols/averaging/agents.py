@@ -21,7 +21,6 @@ _RESOLUTION = 1e-10
 
 
 class Averager(Agent):
-    compiles = True
     overshoots = False
     """Whether `value` can leave the range of the inputs."""
 
@@ -63,7 +62,7 @@ class Paper(Averager):
     """Wᵢⱼ for the neighbour at `index` is `weights[first + index]`; all agents share the one table."""
 
     def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
-        Averager.__init__(self, node, value)
+        super().__init__(node, value)
         self.weights = weights
         self.first = first
         self.pull = 0.0
@@ -86,7 +85,7 @@ class Paper(Averager):
 
 class LastHeard(Averager):
     def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
-        Averager.__init__(self, node, value)
+        super().__init__(node, value)
         self.weights = weights
         self.first = first
         self.heard = _ZERO * len(node.neighbors)
@@ -125,7 +124,7 @@ class PushSum(Averager):
     overshoots = True
 
     def __init__(self, node: Node, value: float) -> None:
-        Averager.__init__(self, node, value)
+        super().__init__(node, value)
         self.y, self.z = value, 1.0
         self.sent_y = self.sent_z = 0.0
         self.received_y = _ZERO * len(node.neighbors)
@@ -180,7 +179,7 @@ class FlowUpdating(Averager):
     overshoots = True
 
     def __init__(self, node: Node, value: float) -> None:
-        Averager.__init__(self, node, value)
+        super().__init__(node, value)
         self.input = value
         self.samples = 0
         self.flows = Flows(node.degree)

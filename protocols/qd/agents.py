@@ -55,8 +55,6 @@ class QTable:
 
 
 class Learner(netsim.Agent):
-    compiles = True
-
     def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
         self.q = q
         self.guides = guides

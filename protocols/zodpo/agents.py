@@ -24,8 +24,6 @@ def zeros(count: int) -> "array[float]":
 class Consensus(Agent):
     """An agent whose messages are all those of its averager."""
 
-    compiles = True
-
     def __init__(self, averager: Averager) -> None:
         self.averager = averager
 

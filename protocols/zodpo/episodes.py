@@ -98,7 +98,7 @@ class EpisodicWorld(PlantWorld):
             self.has_changed = self.has_changed or self.loop.gains[index] != 0
             self.iterate[index] = 0.0
         self.all_are_up = False
-        PlantWorld.rest(self, agent)
+        super().rest(agent)
 
     def advance(self, slot: int) -> None:
         self.all_are_up = True
