@@ -105,9 +105,7 @@ def main() -> None:
     print_table(
         ["dimensions", "netsim (s)", "NumPy (s)", "speed"], [tracking_row(size) for size in (30, 100, 1000)]
     )
-    print(
-        f"Millions of messages per CPU second; CPU seconds of {SLOTS:,} slots on `auto` (and on the best engine)"
-    )
+    print(f"Millions of messages per CPU second; seconds for {SLOTS:,} slots on `auto` (the best engine)")
     header = ["", "`simpy`", "`hybrid`", "`compiled`", "cold cache", "warm cache"]
     print_table(header, [row_for(draft) for draft in drafts.DRAFTS])
 

@@ -55,9 +55,11 @@ def copy_of(payload: Any) -> Any:
 def _flat_copy(payload: Any) -> Any:
     """A dataclass, a list or a dict of plain parts, copied much faster than by deepcopy. Otherwise None."""
     cls = type(payload)
-    if cls in (list, dict):
-        parts = (*payload, *payload.values()) if cls is dict else payload
-        return payload.copy() if _IMMUTABLE.issuperset(map(type, parts)) else None
+    if (parts := _opened(payload)) is not payload and _IMMUTABLE.issuperset(map(type, parts)):
+        if cls is list or cls is dict:
+            return payload.copy()
+        (twin := object.__new__(cls)).__dict__.update(vars(payload))
+        return twin
     if not is_plain_dataclass(cls) or len(vars(payload) if cls.__dictoffset__ else ()) > len(
         field_names(cls)
     ):
@@ -130,9 +132,21 @@ def size_of(payload: Any) -> int:
     try:
         if type(payload) is float:
             return 8
-        return size if (size := frozen_size(payload)) >= 0 else _size(payload)
+        return size if (size := frozen_size(_opened(payload))) >= 0 else _size(payload)
     except RecursionError:
         raise UnknownSize(f"this {type(payload).__name__} holds itself, or is nested very deeply") from None
+
+
+def _opened(payload: Any) -> Any:
+    """The parts of a list, a dict or a plain dataclass, as a tuple. Anything else as it is."""
+    cls = type(payload)
+    if cls is list or cls is dict:
+        return (*payload, *payload.values()) if cls is dict else tuple(payload)
+    return (
+        tuple(vars(payload).values())
+        if is_plain_dataclass(cls) and not hasattr(cls, "__slots__")
+        else payload
+    )
 
 
 def room_for(payload: Any) -> int:

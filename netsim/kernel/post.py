@@ -97,7 +97,7 @@ class Post:
         """Send on the arcs from `first` up to `last`."""
         room = size_of(payload) if size < 0 else room_for(payload)
         size = room if size < 0 else size
-        if self.outbox is None or not self.outbox.takes(self, first, last, payload, size):
+        if self.outbox is None or not self.outbox.takes(self, first, last, payload, size, room):
             self.transmit_on(first, last, for_all(payload), size, room)
 
     @out_of_line

@@ -242,11 +242,25 @@ def _in_steps(start: int, stop: int, step: int) -> Any:
 replaces(np.diag)(lambda a: borrowed(np.diag, (a,), NO_EFFECTS) if getattr(a, "ndim", 0) == 1 else None)
 
 
+@cache
+def _of_listed(chooser: Any) -> Any:
+    def reduction(array: Any) -> Any: ...
+
+    @guarded
+    def of_list(items: Any, axis: None, keeps_dimensions: bool) -> Any:
+        return reduction(np.array(items))
+
+    replaces(reduction)(chooser)
+    return of_list
+
+
 def whole_array(chooser: Any) -> Any:
     """A chooser for a reduction's usual case, with no axis. NumPy itself is left the others."""
 
     def choose_whole(array: Any, *options: Any) -> Any:
         is_usual = all(each == types.none or getattr(each, "literal_value", 0) is False for each in options)
+        if is_usual and isinstance(array, SequenceType) and array.item_type == types.float64:
+            return _of_listed(choose_whole)
         if not (is_usual and isinstance(array, types.Array) and not is_transposed(array)):
             return None
         if (found := chooser(array)) is None or isinstance(found, str):

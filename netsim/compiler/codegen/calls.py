@@ -179,11 +179,17 @@ def for_each_alternative(function: Any, arguments: tuple[Any, ...]) -> Operation
         _is_of_several_shapes if function not in choosers else lambda each: isinstance(each, EitherType)
     )
     position = next(index for index, each in enumerate(arguments) if is_split(each))
-    either, cases = arguments[position], []
+    either, cases, absences = arguments[position], [], {types.none: "None"}
+    if any(isinstance(each, types.Array) for each in either.alternatives):
+        absences[types.int64] = "an int, such as a sum of no arrays,"
     for alternative in either.alternatives:
         case = choose(function, (*arguments[:position], alternative, *arguments[position + 1 :]))
-        is_absent = function in choosers and case.problems and alternative == types.none
-        cases.append(raising(TypeError, "None is used where a value is needed") if is_absent else case)
+        is_absent = function in choosers and case.problems and alternative in absences
+        cases.append(
+            raising(TypeError, f"{absences[alternative]} is used where a value is needed")
+            if is_absent
+            else case
+        )
     returns = unify(*(case.returns for case in cases))
     if problems := [problem for case in cases for problem in case.problems]:
         known = f"this value may be {describe(either)}, and "

@@ -96,7 +96,7 @@ class Outbox:
             if not len(self.payloads[0]):
                 extend_blank(self.payloads[0], len(self.sizes))
 
-    def takes(self, post: Post, first: int, last: int, payload: Any, size: int) -> bool:
+    def takes(self, post: Post, first: int, last: int, payload: Any, size: int, room: int) -> bool:
         if not may_be_quiet():
             return False
         if first < self.next_arc:

@@ -7,7 +7,7 @@ from typing import Any
 
 from netsim.compiler.machine import BareMachine
 from netsim.core.context import Context
-from netsim.core.payload import frozen_size, room_for
+from netsim.core.payload import frozen_size
 from netsim.engines.hybrid.stand_ins import BROADCAST, CANCEL_TIMER, SEND, SET_TIMER, TRANSMIT
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.post import Post
@@ -64,10 +64,10 @@ def classes_for(kernel: Kernel, machine: BareMachine) -> tuple[type[Context], ty
                 super().send(neighbor, payload, size)
 
         @staticmethod
-        def takes(post: Post, first: int, last: int, payload: Any, size: int) -> bool:
+        def takes(post: Post, first: int, last: int, payload: Any, size: int, room: int) -> bool:
             parcel = id(payload) + (frozen_size(payload) < 0)
             arcs = operator.index(first) << 32 | operator.index(last)
-            call(address, TRANSMIT, arcs, parcel, operator.index(size), room_for(payload))
+            call(address, TRANSMIT, arcs, parcel, operator.index(size), room)
             return True
 
         def set_timer(self, seconds: float, tag: Any = 0) -> None:
