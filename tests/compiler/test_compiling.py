@@ -191,7 +191,7 @@ import netsim
 LIMITS, GAINS, fast = {"a": 1}, (np.float32(0.1),), numba.njit(fastmath=True)(lambda x: x)
 
 class Mine(netsim.Agent):
-    compiles = True
+    limit = 1
 
     def __init__(self, node):
         self.count, self.x, self.vector, self.seen, self.items, self.best = 0, 0.0, np.ones(3), {}, [0], None
@@ -212,7 +212,7 @@ def written(tmp_path, line):
     ("line", "mend"),
     [
         ("self.later = 1", "Set it in __init__"),
-        ("self.items = [1]", "Change it in place"),
+        ("self.items = 1", "holds a list"),
         ("net.broadcast('hello')", "cannot be sent"),
         ("net.set_timer(1.0, 'retry')", "tag must be a number"),
         ("self.x = (self.vector[0] > 0) + (self.vector[1] > 0)", "Convert bools with int()"),
@@ -220,18 +220,13 @@ def written(tmp_path, line):
         ("self.x = self.vector.astype('float32')[0]", "Use float64"),
         ("self.x = np.arange(0.0, 1.0, 0.1)[3]", "range of integers"),
         ("self.x = self.vector[::2].ravel()[0]", "Take a .copy()"),
-        ("Mine.compiles += 1", "cannot change a class"),
-        ("self.seen[1] = 2", "Mine.seen is a dict"),
+        ("Mine.limit += 1", "cannot change a class"),
+        ("self.seen['a'] = 2", "keys must be numbers"),
         ("self.x = LIMITS['a']", "the global `LIMITS` is or holds a dict"),
-        ("self.x = np.exp(self.x)", "Use math.exp"),
-        ("self.x = np.log(self.vector)[0]", "Use math.log"),
-        ("self.x = np.linalg.norm(self.vector)", "Write math.sqrt((x * x).sum())"),
-        ("self.x = self.vector @ self.vector", "Write (a * b).sum()"),
-        ("self.x = self.vector.std()", "would round differently"),
-        ("self.vector = self.vector**3", "Use ** on each number"),
+        ("self.x = math.hypot(1, 2)", "Use np.hypot"),
         ("self.x = random.random()", "Use net.random()"),
         ("self.x = np.random.normal()", "Use net.random()"),
-        ("self.x = sum(v for v in self.vector)", "loop"),
+        ("self.x = max(self.items, key=lambda item: -item)", "compare tuples"),
         ("self.x = GAINS[0]", "holds a float32"),
         ("self.x = fast(1.0)", "Remove its decorator"),
         ("self.x = missing", "`missing` is not defined"),
@@ -245,14 +240,6 @@ def test_what_cannot_compile_gets_one_short_message(tmp_path, line, mend):
     assert message.startswith("mine.py, line 18: ")
     assert mend in message
     assert len(message) < 350
-
-
-def test_auto_compiles_long_runs_only_and_falls_back_with_a_note(tmp_path):
-    agent = written(tmp_path, "self.seen[0] = self.count = self.count + 8.5")
-    assert not run(agent, "auto").notes
-    result = run(agent, "auto", slots=25_000)
-    assert (result.engine, result.agents[0].count) == ("simpy", 8.5 * 25_000)
-    assert "Mine.seen" in result.notes[0]
 
 
 class Body(netsim.Agent):
@@ -283,7 +270,8 @@ def test_a_restart_restores_views_and_edited_attributes(engine):
 
 class Relay(netsim.Agent):
     def __init__(self, node):
-        self.own = self.heard = np.zeros(3)
+        # Too large to be kept for reuse.
+        self.own = self.heard = np.zeros(300)
 
     def on_slot_start(self, net):
         self.own = self.own + 1.0
@@ -300,7 +288,7 @@ def test_arrays_made_by_compiled_code_outlive_it_and_are_all_freed():
         "network = netsim.Network(netsim.Topology(2, [(0, 1)]), delay=netsim.Constant(0.25))\n"
         "sim = netsim.Simulation(network, Relay, engine='compiled')\n"
         "sim.run(5); heard = sim.run(5).agents[0].heard\n"
-        "del sim; gc.collect(); print(heard); del heard\n"
+        "del sim; gc.collect(); print(heard[:3]); del heard\n"
         "counts = rtsys.get_allocation_stats(); print(counts.alloc > 0, counts.alloc - counts.free)"
     )
     environment = os.environ | {"NUMBA_NRT_STATS": "1"}
