@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from netsim.core.arrays import filled, view
 from netsim.core.time import NEVER
 
-_NUMBERS_KEPT = 2**15
+_NUMBERS_KEPT = 2**16
 _MOST_IN_A_SLOT = 2
 NO_CRASH = -1
 

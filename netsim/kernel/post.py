@@ -54,6 +54,7 @@ class Post:
         self.sender_indices = ints(topology.reverse - topology.offsets[topology.targets])
         # Keyed by a link's ends, so that it keeps its luck when other links are added or removed.
         self.keys = subkeys(key, topology.sources * np.int64(MAX_NODES) + topology.targets)
+        self.link_keys = ints(view(self.keys)[np.minimum(np.arange(topology.arcs), topology.reverse)])
         self.ledger = Ledger(topology.arcs)
         self.trace = Trace(topology.arcs) if trace else None
         self.order = 0
@@ -132,7 +133,7 @@ class Post:
             return CUT if self.cuts[arc] else CRASH
         if self.failure is not None:
             edge = min(arc, self.reverse[arc])
-            if self.failure.draw(edge, self.clock.slot, self.keys[edge] ^ _FAILURE_KEY):
+            if self.failure.draw(edge, self.clock.slot, self.link_keys[arc] ^ _FAILURE_KEY):
                 return FAILURE
         if self.loss is not None and self.loss.draw(arc, count, self.keys[arc] ^ _LOSS_KEY):
             return LOSS

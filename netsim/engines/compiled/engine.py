@@ -38,7 +38,7 @@ class CompiledEngine(Driver):
         super().__init__(kernel, waiting)
         self._store: Store | None = None
         self._expected: dict[Path, Kind] = {}
-        self._is_quiet = True
+        self._is_quiet = self._was_seen = True
         self._rerun: Rerun | None = None
         self._obstacle = ""
         """Why the present run cannot go on compiled."""
@@ -56,6 +56,7 @@ class CompiledEngine(Driver):
             store, machine = self._mirror()
         self._rerun = None if saved is None else Rerun(self.kernel, machine, saved)
         store.adopt(machine, self._held)
+        self._was_seen = True
         self.programs |= {machine.key}
         self._settle_order(machine)
         return machine
@@ -88,11 +89,14 @@ class CompiledEngine(Driver):
 
     def refresh(self, only: Any = None) -> None:
         if self._machine is not None:
+            if not self._was_seen:
+                self._machine.mirror.update_shown()
             self._machine.show(only)
+            self._was_seen = True
 
     def _loaded(self) -> Machine | None:
         """The Machine, unless Python has changed what it works on."""
-        machine = self._machine
+        machine = self._machine if self._was_seen else None
         if machine is not None and machine.have_constants_changed():
             self.rest()
             # Set after resting, since a rest between runs forgives the change.
@@ -124,7 +128,10 @@ class CompiledEngine(Driver):
             if command != ADVANCE:
                 Engine.obey(self, command, first)
             return 0
-        machine.mirror.update_shown()
+        # The user's code runs only after an order, or to build an agent. Other stops need show nothing.
+        self._was_seen = command != ADVANCE or bool(self._forgotten.value)
+        if self._was_seen:
+            machine.mirror.update_shown()
         if rerun and command != ADVANCE:
             rerun.note_order(now, command, first)
         return result
