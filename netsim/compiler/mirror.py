@@ -306,7 +306,7 @@ class Mirror(Placement):
         columns: Words = []
         kind: Kind
         words: Words
-        whose = is_own_class(cls), len(objects) == 1
+        whose = is_own_class(cls), "[]" not in owner and len(objects) == 1
         for name in self._reach.fields(objects):
             assigned, path = self._reach.is_assigned(cls, name), (*owner, kinds.label(cls, name))
             try:
