@@ -13,3 +13,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(params=["simpy", "hybrid", "compiled"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """`auto` takes the first engine that is open to it."""
+    from netsim.run import experience
+    from netsim.run.experience import Adviser, Status
+
+    def advice(self, present, nanoseconds):
+        status = self._experience.status
+        return next(
+            name for name in status if name not in self.barred and status[name] != Status.REFUSED
+        ), True
+
+    monkeypatch.setattr(Adviser, "advice", advice)
+    experience.forget()

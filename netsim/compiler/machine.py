@@ -12,7 +12,7 @@ from netsim.compiler.kinds import Kind
 from netsim.compiler.mirror import Mirror, Path
 from netsim.compiler.outcome import Layout, Program, Refusal
 from netsim.compiler.ownership import Ownership
-from netsim.compiler.reach import Entries, Reach
+from netsim.compiler.reach import Reach
 from netsim.compiler.words import address_of
 from netsim.core.arrays import no_collection
 from netsim.core.errors import CompileError
@@ -47,6 +47,8 @@ class BareMachine:
         self._root, self._reach = root, reach
         self._padding = (0,) * (reach.entries.call.__code__.co_argcount - 4)
         for attempt in range(_MOST_REVISIONS):
+            if not attempt and reach.knows(type(root)):
+                self._look_at_owners()
             kind = self._lay_out(expected, [] if reach.knows(type(root)) else [root])
             layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), reach)
             self.key = cache.key_for(layout)
@@ -92,8 +94,8 @@ class BareMachine:
 class Machine(BareMachine):
     """For users' objects too. `root.agents` are their owners."""
 
-    def __init__(self, root: Any, entries: Entries, expected: dict[Path, Kind], may_compile: bool) -> None:
-        super().__init__(root, Reach(entries), expected, type(root.agents[0]).__name__, may_compile)
+    def __init__(self, root: Any, reach: Reach, expected: dict[Path, Kind], may_compile: bool) -> None:
+        super().__init__(root, reach, expected, type(root.agents[0]).__name__, may_compile)
         self._shows_all, self._spare_bytes = False, -1
         self._shown: set[int] = set()
         self._saved: list[tuple[list[Any], list[bytes]]] = []

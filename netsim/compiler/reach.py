@@ -34,6 +34,7 @@ _LIBRARIES = {"numpy", "scipy", "random", payload.__name__, primitives.__name__}
 _ROUTINES = FunctionType, property, staticmethod, classmethod
 _OF_ANY_NAMED_TUPLE = {"__new__", "__repr__", "__str__", "__getnewargs__", "__replace__"}
 _OF_ANY_NAMED_TUPLE |= {"__annotate__", "__annotate_func__", "__class_getitem__"}
+_CAN_BE_CHANGED = 1 << 9
 _SPECIAL = "__setattr__", "__getattr__", "__bool__", "__len__"
 
 
@@ -126,6 +127,14 @@ def _constants(function: FunctionType) -> tuple[list[Any], list[tuple[Callable[[
     return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()], steps
 
 
+def _definition(thing: Any) -> list[Any]:
+    """The very objects that a class or a function is made of."""
+    parts = [*vars(thing), *vars(thing).values()]
+    if isinstance(thing, type):
+        return [*thing.__mro__, *parts]
+    return [thing.__code__, *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values(), *parts]
+
+
 def _contents(table: Any) -> Any:
     table = np.asarray(table)
     return table.dtype.str, table.shape, table.strides, hashlib.sha256(table.tobytes()).hexdigest()
@@ -166,6 +175,8 @@ class Reach:
         self._followed: dict[type, set[str]] = {}
         self._inheriting: set[tuple[FunctionType, type]] = set()
         self._named: set[type] = set()
+        self._sorted_names: dict[tuple[type, int], tuple[set[str], set[str], set[str]]] = {}
+        self._definitions: list[tuple[Any, list[Any]]] = []
         self._facts: list[Any] = []
         self._digest = 0, ""
         self._watched: list[tuple[Callable[[], Any], Any]] = []
@@ -177,7 +188,19 @@ class Reach:
         return cls in self._members
 
     def number(self, cls: type) -> int:
-        return self.classes.setdefault(cls, len(self.classes))
+        if cls not in self.classes:
+            self.classes[cls] = len(self.classes)
+            if not is_own_class(cls) and cls.__flags__ & _CAN_BE_CHANGED:
+                self._definitions.append((cls, _definition(cls)))
+        return self.classes[cls]
+
+    def is_current(self) -> bool:
+        """Whether looking again would find the same, as no class, function or global has been changed."""
+        pairs = ((_definition(each), before) for each, before in self._definitions)
+        is_same = all(
+            len(now) == len(before) and all(map(operator.is_, now, before)) for now, before in pairs
+        )
+        return is_same and not self.have_constants_changed()
 
     def _add_class(self, cls: type) -> None:
         if cls not in self._members:
@@ -198,25 +221,19 @@ class Reach:
         """The attributes that hold data, among those of these objects that reachable code may use."""
         cls = type(objects[0])
         used, members = self._followed[cls], self._members[cls]
-        own = used.intersection(chain.from_iterable(map(vars, objects))) if cls.__dictoffset__ else set()
-        for name in used.intersection(members):
-            if isinstance(member := members[name], MemberDescriptorType) or self.is_on_class(cls, name):
-                own.add(name)
-            elif inspect.isdatadescriptor(member):
-                own.discard(name)
-        # Reading what some objects lack would run a cached_property or __getattr__ before its time.
-        lazy = (
-            own
-            if "__getattr__" in members
-            else {name for name in own if isinstance(members.get(name), cached_property)}
-        )
-        return sorted(
-            own
-            - {
-                name
-                for name in lazy
-                if cls.__dictoffset__ and not all(name in vars(each) for each in objects)
+        if (key := (cls, len(used))) not in self._sorted_names:
+            named = {name: members[name] for name in used.intersection(members)}
+            always = {
+                n for n, m in named.items() if isinstance(m, MemberDescriptorType) or self.is_on_class(cls, n)
             }
+            maybe = used - {name for name, member in named.items() if inspect.isdatadescriptor(member)}
+            lazy = {name for name, member in named.items() if isinstance(member, cached_property)}
+            self._sorted_names[key] = always, maybe, maybe - always if "__getattr__" in members else lazy
+        always, maybe, lazy = self._sorted_names[key]
+        own = maybe.intersection(chain.from_iterable(map(vars, objects))) if cls.__dictoffset__ else set()
+        # Reading what some objects lack would run a cached_property or __getattr__ before its time.
+        return sorted(
+            always | own - {name for name in lazy & own if not all(name in vars(each) for each in objects)}
         )
 
     def is_on_class(self, cls: type, name: str) -> bool:
@@ -354,6 +371,7 @@ class Reach:
                 values, rest = _own_constants(function)
             else:
                 (values, steps), rest = _constants(function), ""
+                self._definitions.append((function, _definition(function)))
                 # A bound method is a new object at each look-up, and is refused anyway.
                 self._watched += [step for step in steps if step[0]() is step[1]]
                 self.constants += [value for _, value in steps if not callable(value)]

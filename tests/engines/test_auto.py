@@ -66,19 +66,6 @@ def test_an_engine_that_proves_slower_is_left(adviser):
     assert adviser.advice("hybrid", 1000 * SLOT)[0] == "simpy"
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """`auto` takes the first engine that is open to it."""
-
-    def advice(self, present, nanoseconds):
-        status = self._experience.status
-        return next(
-            name for name in status if name not in self.barred and status[name] != Status.REFUSED
-        ), True
-
-    monkeypatch.setattr(Adviser, "advice", advice)
-
-
 class Timed(Probe):
     def on_start(self, net):
         net.set_timer(net.exponential(0.3))

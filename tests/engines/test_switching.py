@@ -13,19 +13,12 @@ import pytest
 from support import assert_identical
 
 import netsim
-from netsim.run import choice
 from protocols.averaging import Average
 
 RING = netsim.Network(nx.cycle_graph(6), delay=netsim.Uniform(0.0, 0.15))
 CRASH = [netsim.Crash([0], at=0.3, until=0.6)]
 STEP = [1.0]
 LEVELS = np.zeros((6, 1))
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    """`auto` compiles at once."""
-    monkeypatch.setattr(choice.Choice, "_is_worth_compiling", lambda self, length: True)
 
 
 def on_both(make, slots=10, **options):

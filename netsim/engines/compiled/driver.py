@@ -8,13 +8,35 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
 
 from netsim.compiler.machine import BareMachine
+from netsim.compiler.reach import Entries, Reach
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.queue import ADVANCE
 from netsim.engines.engine import Engine, Stops, Waiting
+from netsim.kernel.kernel import Kernel
+from netsim.network.layers import NOTHING, models_in
 
 _CHUNK_SECONDS = 0.03
+
+
+@lru_cache(maxsize=32)
+def _last_reach(entries: Entries, classes: tuple[Any, ...]) -> list[Reach]:
+    return []
+
+
+def reach_for(kernel: Kernel, entries: Entries) -> Reach:
+    """What was found for one run holds for the next of the same classes, unless some code has changed."""
+    post = kernel.post
+    models = [getattr(post, role) for role in NOTHING]
+    groups = kernel.agents, *map(models_in, models)
+    parts = kernel.world, kernel.crashes, post.trace, post.outbox, *models
+    classes = *map(type, parts), *(tuple(dict.fromkeys(map(type, group))) for group in groups)
+    if not (last := _last_reach(entries, classes)) or not last[0].is_current():
+        last[:] = [Reach(entries)]
+    return last[0]
 
 
 class Driver(Engine):

@@ -12,7 +12,7 @@ from netsim.compiler.kinds import Kind
 from netsim.compiler.machine import PAYLOAD, BareMachine, Machine
 from netsim.compiler.mirror import Path, room_for_numbers
 from netsim.core.errors import CompileError, NetsimError
-from netsim.engines.compiled.driver import Driver
+from netsim.engines.compiled.driver import Driver, reach_for
 from netsim.engines.compiled.handover import Store, payload_for
 from netsim.engines.compiled.outbox import Outbox, suits_pulling
 from netsim.engines.compiled.queue import ADVANCE, ENTRIES, Queue
@@ -68,7 +68,7 @@ class CompiledEngine(Driver):
         if self._store is None:
             self._store = Store(Queue(kernel, Outbox(kernel.post) if pulls else None))
         kernel.use(self._store.queue)
-        return self._store, Machine(kernel, ENTRIES, self._expected, self.may_compile)
+        return self._store, Machine(kernel, reach_for(kernel, ENTRIES), self._expected, self.may_compile)
 
     def _settle_order(self, machine: Machine) -> None:
         assert self._store is not None

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from netsim.compiler.kinds import INT
 from netsim.compiler.machine import PAYLOAD, BareMachine
-from netsim.compiler.reach import Reach, is_own_class
+from netsim.compiler.reach import is_own_class
 from netsim.core.context import NOBODY, Context
 from netsim.core.errors import CompileError
-from netsim.engines.compiled.driver import Driver
+from netsim.engines.compiled.driver import Driver, reach_for
 from netsim.engines.compiled.handover import Store
 from netsim.engines.engine import Waiting
 from netsim.engines.hybrid.context import classes_for
@@ -50,18 +50,6 @@ def _standing_in(kernel: Kernel) -> Iterator[None]:
         yield
 
 
-def _classes_in(kernel: Kernel) -> tuple[Any, ...]:
-    models = [getattr(kernel.post, role) for role in NOTHING]
-    parts = kernel.world, kernel.crashes, kernel.post.trace, *models
-    return tuple(map(type, parts)), *(tuple(dict.fromkeys(map(type, models_in(each)))) for each in models)
-
-
-@lru_cache(maxsize=64)
-def _reach_for(classes: tuple[Any, ...]) -> Reach:
-    """All the code is netsim's own, so what was found for one run holds for the next of the same classes."""
-    return Reach(ENTRIES)
-
-
 class HybridEngine(Driver):
     name = "hybrid"
     _is_calling = False
@@ -71,7 +59,7 @@ class HybridEngine(Driver):
         self._store = store = Store(ParcelQueue(kernel, partial(self.glimpse, kernel)))
         kernel.use(store.queue)
         with _standing_in(kernel):
-            reach = _reach_for(_classes_in(kernel))
+            reach = reach_for(kernel, ENTRIES)
             machine = BareMachine(kernel, reach, {PAYLOAD: INT}, "the network", self.may_compile)
         store.adopt(machine, Waiting([each._replace(payload=id(each.payload)) for each in messages], timers))
         self._reading, kernel.net.__class__ = classes_for(kernel, machine)
