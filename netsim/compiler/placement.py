@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
@@ -59,7 +59,10 @@ def _refill(target: Any, items: Any) -> None:
 class _Sight:
     """The very objects that some attributes and lists hold, so that any change to them can be told."""
 
-    def __init__(self) -> None:
+    def __init__(self, dataclasses: set[type]) -> None:
+        self._dataclasses = dataclasses
+        self._fields: list[tuple[Any, str, Any]] = []
+        """Of the instances of those classes, each field with what it holds."""
         self._holders: list[Any] = []
         self._names: list[str] = []
         self._values: list[Any] = []
@@ -77,13 +80,24 @@ class _Sight:
         self._holders += holders
         self._names += names
         self._values += values
+        self._add_fields(values)
         self._add_sized([value for value in values if type(value) is array])
 
     def add_containers(self, containers: list[Any]) -> None:
         lists = containers + [each.values() for each in containers if type(each) is dict]
         self._lists += lists
         self._items += chain.from_iterable(lists)
+        self._add_fields(chain.from_iterable(lists))
         self._add_sized(containers)
+
+    def _add_fields(self, values: Iterable[Any]) -> None:
+        for value in values if self._dataclasses else ():
+            if isinstance(value, tuple):
+                self._add_fields(value)
+            elif type(value) in self._dataclasses:
+                fields = [(value, name, getattr(value, name, None)) for name in field_names(type(value))]
+                self._fields += fields
+                self._add_fields(part for *_, part in fields)
 
     def _add_sized(self, sized: list[Any]) -> None:
         self._sized += sized
@@ -94,13 +108,15 @@ class _Sight:
 
     def renew(self) -> None:
         self._values, self._items = list(self._present()), list(chain.from_iterable(self._lists))
-        self._sizes = list(map(len, self._sized))
+        self._sizes, self._fields = list(map(len, self._sized)), []
+        self._add_fields(chain(self._values, self._items))
 
     def has_changed(self) -> bool:
         return (
             list(map(len, self._sized)) != self._sizes
             or any(map(operator.is_not, self._present(), self._values))
             or any(map(operator.is_not, chain.from_iterable(self._lists), self._items))
+            or any(getattr(holder, name, None) is not part for holder, name, part in self._fields)
         )
 
 
@@ -114,7 +130,7 @@ class Placement(Unpacker):
         self.undoings: dict[tuple[int, str], Callable[[], Any]] | None = None
         """If wanted, how to put back each attribute, list and dict that has been written to."""
         self._shown: dict[Table, None] = {}
-        self._sight, self._adopted_sight = _Sight(), _Sight()
+        self._sight, self._adopted_sight = _Sight(self._classes_built), _Sight(self._classes_built)
 
     def field_at(self, holder: Any, name: str) -> tuple[Kind, int]:
         """The kind and the address of an attribute."""
@@ -134,7 +150,7 @@ class Placement(Unpacker):
                 self._shown[table] = None
                 self._write(table)
                 self._sight.add(table)
-        self._write_adopted()
+        self._adopted_sight.add_containers(self._write_adopted())
 
     def extent(self) -> tuple[int, int]:
         """How many tables, and how many columns of arrays, there are so far."""
@@ -146,7 +162,10 @@ class Placement(Unpacker):
     def update_shown(self) -> None:
         if any(list(map(self._write, self._shown))):
             self._sight.renew()
-        self._write_adopted()
+        if self._adopted:
+            self._write_adopted()
+            self._adopted_sight = _Sight(self._classes_built)
+            self._adopted_sight.add_containers([self._containers[address] for address in self._adopted])
 
     def has_python_changed_any(self) -> bool:
         """Whether a thing that is shown has been changed since it was brought up to date."""
@@ -228,23 +247,20 @@ class Placement(Unpacker):
             )
         return bool(changed)
 
-    def _write_adopted(self) -> None:
-        """Fill the lists and dicts that compiled code made and Python has been given."""
-        if not self._adopted:
-            return
+    def _write_adopted(self) -> list[Any]:
+        """Fill the lists and dicts that compiled code made and has changed. Returns them."""
         by_item: dict[Kind, tuple[list[Any], list[Any]]] = {}
-        self._adopted_sight, forsaken = _Sight(), []
-        for address, (kind, reference) in list(self._adopted.items()):
-            targets, contents = by_item.setdefault(kind.item, ([], []))
-            targets.append(self._containers[address])
-            contents.append(contents_at(address + 8 * kind.header_start, kind.item))
-            if reference.refcount == 1:
-                forsaken.append(address)
-        for item, (targets, contents) in by_item.items():
-            self.fill(item, targets, contents)
-            self._adopted_sight.add_containers(targets)
-        for address in forsaken:
+        for address, (kind, reference, saved) in list(self._adopted.items()):
+            if (contents := contents_at(address + 8 * kind.header_start, kind.item)) != saved:
+                self._adopted[address] = kind, reference, contents
+                targets, wanted = by_item.setdefault(kind.item, ([], []))
+                targets.append(self._containers[address])
+                wanted.append(contents)
+        for item, (targets, wanted) in by_item.items():
+            self.fill(item, targets, wanted)
+        for address in [key for key, (_, reference, _) in self._adopted.items() if reference.refcount == 1]:
             del self._adopted[address], self._containers[address]
+        return [target for targets, _ in by_item.values() for target in targets]
 
     def values_under(self, labels: frozenset[str], first: int = 0) -> Iterator[Any]:
         """What Python's objects hold in the attributes with these labels, from the `first` table on."""

@@ -103,8 +103,10 @@ class Unpacker:
         self._wholes: list[np.ndarray] = []
         self._containers: dict[int, Any] = {}
         """Python's list or dict for each address of one."""
-        self._adopted: dict[int, tuple[kinds.Sequence, Any]] = {}
-        """Of each that compiled code made: its kind, and a reference that keeps it at its address."""
+        self._adopted: dict[int, tuple[kinds.Sequence, Any, tuple[int, bytes] | None]] = {}
+        """Of each that compiled code made: its kind, a reference that keeps it there, and what Python has."""
+        self._classes_built: set[type] = set()
+        """The dataclasses of which Python has been given copies."""
         self._made: weakref.WeakValueDictionary[Any, np.ndarray] = weakref.WeakValueDictionary()
 
     def unpack(self, kind: Kind, rows: Rows) -> list[Any]:
@@ -113,6 +115,8 @@ class Unpacker:
                 self.unpack(part, rows[:, at : at + part.words]) for part, at in kinds.placed_parts(kind)
             ]
             columns = zip(*parts, strict=True) if parts else [()] * len(rows)
+            if not issubclass(kind.cls, tuple):
+                self._classes_built.add(kind.cls)
             return [_built(kind.cls, each) for each in columns]
         if isinstance(kind, kinds.Either):
             values = [None] * len(rows)
@@ -137,7 +141,7 @@ class Unpacker:
         if address not in self._containers:
             assert kind.container is not None
             (reference := take_reference(address)).acquire()
-            self._containers[address], self._adopted[address] = kind.container(), (kind, reference)
+            self._containers[address], self._adopted[address] = kind.container(), (kind, reference, None)
         return self._containers[address]
 
     def fill(self, item: Kind, targets: list[Any], contents: list[tuple[int, bytes]]) -> None:
