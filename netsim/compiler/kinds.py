@@ -111,6 +111,11 @@ class Sequence:
     """`list` or `dict` for one of a user's, which has a reference count, and can be made and assigned."""
 
     @property
+    def is_table(self) -> bool:
+        """Whether this is an `array.array`."""
+        return self.writable and not self.grows
+
+    @property
     def header_start(self) -> int:
         return COUNT_WORDS if self.container else 0
 

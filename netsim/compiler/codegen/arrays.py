@@ -190,6 +190,8 @@ def _new_array(function: Any, *given: Any) -> Any:
     if any(is_transposed(leaf) for each in given for leaf in leaves(each)):
         return TRANSPOSED
     first = general(given[0])
+    if function is np.asarray and isinstance(first, SequenceType) and first.kind.is_table:
+        return "`asarray` of an array.array is a view of it. Use np.array, or keep a NumPy array"
     if any(isinstance(leaf, SequenceType) for leaf in leaves(first)):
         is_row = function is np.array and isinstance(first, SequenceType) and first.item_type == types.float64
         return _row_of if is_row and given[1] == types.none else np.array if function is np.asarray else None

@@ -26,7 +26,7 @@ from netsim.compiler.codegen.types import (
     leaves,
     tuple_class,
 )
-from netsim.compiler.reach import is_plain_tuple
+from netsim.compiler.reach import is_plain_tuple, is_record
 from netsim.core.payload import is_plain_dataclass
 
 
@@ -47,6 +47,10 @@ def _construct(maker: FunctionRoutine, *parts: Any) -> Any:
         return Operation(returns, generate, effects(same=range(RESULT, len(parts))))
     if is_plain_dataclass(cls):
         return f"a {cls.__name__} cannot be made if its fields are assigned anywhere. Leave them as they are"
+    if cls is tuple:
+        return "a tuple's length must be plain from the code. Write out its items, or use a list"
+    if not is_record(cls) and not issubclass(cls, tuple):
+        return f"a {cls.__name__} cannot be made here. Use numbers, arrays, lists and dicts"
     return f"a {cls.__name__} cannot be made here. Use a NamedTuple, or a dataclass with no __post_init__"
 
 

@@ -143,6 +143,8 @@ def _index(items: Any, wanted: Any) -> int:
 def _choose_contains(items: Any, wanted: Any) -> Any:
     if isinstance(items, types.RangeType) and isinstance(wanted, types.Integer):
         return numbas(operator.contains, (items, types.int64), NO_EFFECTS)
+    if isinstance(items, _TEXT):
+        return "`in` cannot look into text. Compare it with ==, or test it in __init__"
     if is_container(items, dict):
         return None
     return _contains if getattr(items, "ndim", 1) == 1 and not isinstance(wanted, types.Array) else None

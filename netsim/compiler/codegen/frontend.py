@@ -103,6 +103,9 @@ def translate(function: FunctionType, is_users: bool) -> Any:
     identity = bytecode.FunctionIdentity.from_function(function)
     code = bytecode.ByteCode(identity)
     _without_super_instructions(code)
+    if all(each.opname != "PUSH_EXC_INFO" for each in code.table.values()):
+        # There is no `try`. Since Python 3.12 Numba takes a comprehension with an `if` for one.
+        code.exception_entries = ()
     func_ir = _Interpreter(identity).interpret(code)
     _skip_temporaries(func_ir)
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)

@@ -40,6 +40,14 @@ def _operator_of(statement: Any, typemap: Any) -> Any:
     return function if is_wanted and is_float_array(planned(statement, typemap, True)[0].returns) else None  # type: ignore[index]
 
 
+def _may_change_operands(statement: Any, typemap: Any) -> bool:
+    """Whether arithmetic that comes before this must be done before it. In a loop, `:=` reuses a variable."""
+    if isinstance(statement, ir.Assign) and not statement.target.is_temp:
+        return True
+    found = planned(statement, typemap, True)
+    return bool(found and found[0].effects.writes)
+
+
 def _numbered(tree: Any, operands: list[Any]) -> Any:
     if isinstance(tree, tuple):
         return tree[0], *(_numbered(part, operands) for part in tree[1:])
@@ -53,8 +61,7 @@ def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
     waiting: dict[str, Any] = {}
     for statement in block.body:
         if (function := _operator_of(statement, typemap)) is None:
-            # What may change an array ends the wait of the arithmetic before it.
-            if waiting and (found := planned(statement, typemap, True)) and found[0].effects.writes:
+            if waiting and _may_change_operands(statement, typemap):
                 waiting.clear()
             continue
         parts = [waiting.pop(each.name, None) for each in statement.value.args]
@@ -66,6 +73,8 @@ def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
         trees[id(statement)] = function, *operands
         if statement.target.is_temp and uses[statement.target.name] == 1:
             waiting[statement.target.name] = statement
+        else:
+            waiting.clear()
     body = []
     for statement in (each for each in block.body if id(each) not in inner):
         if not any(isinstance(part, tuple) for part in trees.get(id(statement), ())):

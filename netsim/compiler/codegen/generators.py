@@ -36,20 +36,24 @@ def consume(func_ir: Any, home: Any, made: Any, blocks: dict[int, Any]) -> tuple
         return None
     user, loc, callee = users[0], made.loc, _callee(func_ir, users[0].value)
     result = home.scope.redefine("gathered", loc)
+    arguments, replaced = user.value.args, user
     if any(callee is each for each in _OF_A_LIST):
         _rewrite(blocks, result, ir.Expr.build_list([], loc), list.append, None)
-        return home, made
-    arguments = user.value.args
-    if user.value.kws or len(arguments) > 1 + (callee is sum):
+        replaced = made
+    elif user.value.kws or len(arguments) > 1 + (callee is sum):
         return None
-    if callee is sum:
+    elif callee is sum:
         _rewrite(blocks, result, arguments[1] if arguments[1:] else ir.Const(0, loc), running_total, None)
     elif callee is any or callee is all:
         _rewrite(blocks, result, ir.Const(callee is all, loc), bool, callee is any)
     else:
         return None
+    # The loop runs once the call's other arguments have been worked out.
     home.body = [each for each in home.body if each is not made]
-    return next(block for block in func_ir.blocks.values() if any(each is user for each in block.body)), user
+    block = next(block for block in func_ir.blocks.values() if any(each is user for each in block.body))
+    if replaced is made:
+        block.body.insert(next(n for n, each in enumerate(block.body) if each is user), made)
+    return block, replaced
 
 
 def _rewrite(blocks: dict[int, Any], result: Any, start: Any, step: Any, stops_at: bool | None) -> None:

@@ -12,6 +12,10 @@ from netsim.compiler.codegen.calls import guarded, keywords, replaces
 from netsim.compiler.codegen.containers import matches
 from netsim.compiler.codegen.types import SequenceType, is_container
 
+_ADDS_AN_ARRAY = (
+    "`+=` with an array turns a list into an array of sums. Use extend(), or np.array() of the list"
+)
+
 
 @guarded
 def _listed(items: Any) -> Any:
@@ -155,6 +159,11 @@ def _for_lists(function: Any, body: Any, *others: Any) -> None:
 
 _for_lists(list.copy, _listed)
 _for_lists(list.extend, _extend, types.Type)
+replaces(operator.iadd)(
+    lambda items, more: (
+        _ADDS_AN_ARRAY if is_container(items, list) and isinstance(more, types.Array) else None
+    )
+)
 _for_lists(operator.iadd, _extended, types.Type)
 _for_lists(operator.add, _joined, None)
 _for_lists(operator.mul, _repeated, types.Integer)

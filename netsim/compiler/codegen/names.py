@@ -44,7 +44,11 @@ _DTYPES = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
 
 
 class _Unusable(Exception):
-    pass
+    """`substitute` takes the place of the value, if later passes need one of its sort."""
+
+    def __init__(self, text: str, substitute: Any = None) -> None:
+        super().__init__(text)
+        self.substitute = substitute
 
 
 def _frozen(name: str, value: Any) -> Any:
@@ -94,7 +98,8 @@ def _stand_in(found: Any, is_guarded: bool) -> Any:
     if value is print or (is_error and (value.__module__ == "builtins" or is_own_class(value))):
         return ir.Global(name, value, loc)
     if is_error:
-        raise _Unusable(f"`{name}` cannot be raised in compiled code. Raise one of Python's own exceptions")
+        text = f"`{name}` cannot be raised in compiled code. Raise one of Python's own exceptions"
+        raise _Unusable(text, ir.Global(name, Exception, loc))
     if isinstance(value, type) and value is not super:
         return routine(value, loc)
     raise _Unusable(_why_not(name, value))
@@ -102,7 +107,7 @@ def _stand_in(found: Any, is_guarded: bool) -> Any:
 
 def _why_not(name: str, value: Any) -> str:
     module = getattr(value, "__module__", None) or type(value).__module__
-    if name in ("exception_match", "end_try_block", "mark_try_block"):
+    if name in ("exception_match", "exception_check", "end_try_block", "mark_try_block"):
         return "try and except cannot be compiled. Test for the case with an if"
     if "random" in module or "Random" in type(getattr(value, "__self__", None)).__name__:
         return f"`{name}` draws from Python's stream. Use net.random() or net.normal()"
@@ -229,7 +234,7 @@ def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem
                 raise _Unusable(_FUNCTION_AS_VALUE)
         except _Unusable as reason:
             problems.append(_at(statement, str(reason)))
-            statement.value = unusable(statement.loc)
+            statement.value = reason.substitute or unusable(statement.loc)
         is_call = isinstance(value, ir.Expr) and value.op == "call" and value.args
         if is_call and global_value(func_ir, value.func) is np.array:
             _lists_to_tuples(func_ir, value.args[0])

@@ -57,6 +57,8 @@ def global_value(func_ir: Any, variable: Any) -> Any:
 def _variables_in(part: Any) -> list[Any]:
     if isinstance(part, ir.Var):
         return [part]
+    if isinstance(part, ir.Yield):
+        return [part.value]
     if isinstance(part, ir.Expr):
         part = list(part._kws.values())
     return [each for inner in part for each in _variables_in(inner)] if type(part) in (list, tuple) else []
