@@ -108,7 +108,7 @@ class Medley(netsim.Agent):
         self.tables, self.total, self.ticks, self.last = [shared], 0.0, 0, None
         self.x, self.floors, self.chained = np.zeros(2), np.zeros(3), np.zeros(2)
         self.grid, self.row = np.zeros((2, 2)), np.zeros(2)
-        self.largest = self.nested = self.tally = 0
+        self.largest = self.nested = self.tally = self.zero = 0
         self.log, self.count, self.slots = [], Count(0), {}
 
     def tick(self):
@@ -124,6 +124,8 @@ class Medley(netsim.Agent):
         self.floors = np.array([1.0, 0.3, 6.0])
         self.floors //= 0.1
         self.row = self.grid[1]
+        self.grid[self.grid < net.slot] += 1.5
+        self.zero = float(np.dot(-np.zeros(1), np.ones(1)))
         x = self.x
         for _ in range(3):
             self.chained = x * 2.0 + (x := x + 1.0)

@@ -165,7 +165,7 @@ def _unboxed(memory: Memory, returns: Any, result: Any) -> Any:
 def _result_for(name: str, named: list[str], given: tuple[Any, ...]) -> Any:
     """What NumPy gives for samples, or the first error."""
     errors = []
-    for size, whole in ((2, 1), (2, 0), (3, 1)):
+    for size, whole in ((2, 1), (2, 0), (3, 1), (1, 0)):
         samples = [_sample(each, size, whole) for each in given]
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -155,6 +155,12 @@ def _is_plain_vector(given: Any) -> bool:
 
 
 @guarded
+def _dot(a: Any, b: Any) -> float:
+    """NumPy just multiplies vectors of one number, which keeps the sign of a zero."""
+    return a[0] * b[0] if len(a) == len(b) == 1 else a @ b
+
+
+@guarded
 def _length(x: Any, order: None, axis: None, keeps_dimensions: bool) -> float:
     return math.sqrt(x @ x)
 
@@ -189,7 +195,7 @@ def _of_arrays(name: str, *given: Any) -> Any:
     return _by_loop(name, *given) if name in _WITH_LOOPS else delegated(name, *given)
 
 
-replaces(np.dot)(lambda a, b: _product(a, b) if _is_plain_vector(a) and _is_plain_vector(b) else None)
+replaces(np.dot)(lambda a, b: _dot if _is_plain_vector(a) and _is_plain_vector(b) else None)
 replaces(operator.matmul, np.matmul)(_product)
 replaces(operator.floordiv)(partial(_of_arrays, "floor_divide"))
 replaces(operator.mod)(partial(_of_arrays, "remainder"))
