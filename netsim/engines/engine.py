@@ -67,6 +67,9 @@ class Engine:
     def recall(self) -> None:
         """Have `run` return early, at the next moment at which another engine can take over."""
 
+    def give_way(self) -> None:
+        """Have `run` return at this very instant, before a SimPy process that began now would run."""
+
     def note_new_models(self) -> None:
         """A scripted change is about to put other models in force on some links."""
 

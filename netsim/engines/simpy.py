@@ -34,6 +34,9 @@ class Environment(simpy.Environment):
     _queue: list[Any]
     _now: int
 
+    def __init__(self, nanoseconds: int) -> None:
+        super().__init__(nanoseconds)
+
     @property
     def now(self) -> float:
         return self._now / 1e9
@@ -76,9 +79,13 @@ class Guest(Protocol):
 class SimpyEngine(Engine):
     name = "simpy"
 
-    def __init__(self, kernel: Kernel, waiting: Waiting, stops: Stops) -> None:
+    def __init__(
+        self, kernel: Kernel, waiting: Waiting, stops: Stops, env: Environment | None = None
+    ) -> None:
+        """`env` may have been handed to a user at this instant, before this engine could take over."""
         super().__init__(kernel, waiting)
-        self.env = env = Environment()
+        self.env = env = env or Environment(kernel.clock.now)
+        users_events, env._queue = env._queue, []
         self._stops = stops
         self._events = env._queue
         self._slot_starts, self._slot_ends = env.event(), env.event()
@@ -87,13 +94,14 @@ class SimpyEngine(Engine):
         self._armed = NEVER
         self._boundary = self._until = -1
         self.guest: Guest | None = None
-        env._now = kernel.clock.now
         for agent in range(kernel.count):
             env.process(self._live(agent))
             env.step()
+        self._events += users_events
         # With nobody to tell, slots are not ticked off: the slot is worked out from the time.
         self.ticks = bool(kernel.count) or not kernel.ignores_slots
         if kernel.is_open:
+            self._boundary = kernel.clock.slot * kernel.clock.slot_length
             env.call_at(kernel.clock.slot_end(), CLOSE, self._close)
         elif self.ticks:
             self._boundary = self.now

@@ -16,7 +16,7 @@ from netsim.kernel.kernel import Kernel
 from netsim.run.experience import Adviser, Status
 
 if TYPE_CHECKING:
-    from netsim.engines.simpy import SimpyEngine
+    from netsim.engines.simpy import Environment, SimpyEngine
 
 ENGINES = ("auto", "simpy", "hybrid", "compiled", "live")
 MACHINE_ENGINES = "hybrid", "compiled"
@@ -33,11 +33,13 @@ def check_engine(name: str) -> str:
     return name
 
 
-def _make(name: str, kernel: Kernel, waiting: Waiting, stops: Stops) -> Engine:
+def _make(
+    name: str, kernel: Kernel, waiting: Waiting, stops: Stops, env: Environment | None = None
+) -> Engine:
     if name == "simpy":
         from netsim.engines.simpy import SimpyEngine
 
-        return SimpyEngine(kernel, waiting, stops)
+        return SimpyEngine(kernel, waiting, stops, env)
     if name == "hybrid":
         from netsim.engines.hybrid.engine import HybridEngine
 
@@ -60,6 +62,7 @@ class Choice:
         self._kernel, self._stops, self._on_change = kernel, stops, on_change
         self._wanted = wanted
         self._reason_for_simpy = ""
+        self.early_env: Environment | None = None
         self._first_types: dict[tuple[type, str], type] = {}
         self.engine = Engine(kernel, Waiting([], []))
         on_change(self.engine)
@@ -75,12 +78,25 @@ class Choice:
         """Move to SimPy for good. `reason` says who needs it, as in "coroutine agents run"."""
         from netsim.engines.simpy import SimpyEngine
 
-        if self._wanted not in ("auto", "simpy"):
-            raise InputError(f"{reason} on the simpy engine only, not on {self._wanted}")
-        self._wanted, self._reason_for_simpy = "simpy", reason
+        self._settle_on_simpy(reason)
         self._move_to("simpy")
         assert isinstance(self.engine, SimpyEngine)
         return self.engine
+
+    def env_in_mid_run(self, reason: str) -> Environment:
+        """The environment with which SimPy will take over, as soon as the present engine has given way."""
+        from netsim.engines.simpy import Environment
+
+        if self.early_env is None:
+            self._settle_on_simpy(reason)
+            self.early_env = Environment(self.engine.now)
+            self.engine.give_way()
+        return self.early_env
+
+    def _settle_on_simpy(self, reason: str) -> None:
+        if self._wanted not in ("auto", "simpy"):
+            raise InputError(f"{reason} on the simpy engine only, not on {self._wanted}")
+        self._wanted, self._reason_for_simpy = "simpy", reason
 
     def prepare(self, wanted: str | None, length: int) -> None:
         """Make ready an engine for a run of this many nanoseconds. What is `wanted` holds from now on."""
@@ -106,12 +122,14 @@ class Choice:
         # A run that diverges overflows, and is reported as such.
         with np.errstate(over="ignore", invalid="ignore"):
             while True:
+                if self._reason_for_simpy:
+                    self._move_to("simpy")
                 try:
                     self._run_a_while(until, progress)
                 except CompileError as error:
                     if self.engine.name not in MACHINE_ENGINES or self.engine.is_loaded:
                         raise
-                    if self._wanted != "auto":
+                    if self._wanted in MACHINE_ENGINES:
                         raise self._refusal(error) from None
                     self._adviser.barred.add(self.engine.name)
                     log.info("The %s engine gave up, and Python goes on: %s", self.engine.name, error)
@@ -183,6 +201,6 @@ class Choice:
 
     def _move_to(self, name: str) -> None:
         if name != (before := self.engine).name:
-            self.engine = _make(name, self._kernel, before.waiting(), self._stops)
+            self.engine = _make(name, self._kernel, before.waiting(), self._stops, self.early_env)
             self.engine.compile_seconds, self.engine.programs = before.compile_seconds, before.programs
             self._on_change(self.engine)

@@ -22,6 +22,8 @@ COMPILING, _IMPORTING, _LOOKING = 3.5, 0.5, 0.05
 _LOADING, _LOADING_A_NODE = {"compiled": 0.004, "hybrid": 0.002}, {"compiled": 6e-6, "hybrid": 1e-6}
 _SPEED = {"simpy": 1, "hybrid": 6, "compiled": 100}
 _SIMPY_NODE, _SIMPY_AGENT_IN_A_SLOT, _SIMPY_MESSAGE = 4e-6, 1e-6, 4e-6
+# A run's load may change, so an engine is judged by its last so many seconds.
+_RECENT, _SOONEST_RETRY = 0.1, 0.5
 
 _runs_ahead = ContextVar("runs_ahead", default=1.0)
 
@@ -58,6 +60,24 @@ def forget() -> None:
     _experiences.clear()
 
 
+@dataclass
+class _Pace:
+    """Of one engine in one simulation."""
+
+    seconds: float = 0.0
+    work: float = 0.0
+    recent_seconds: float = 0.0
+    recent_work: float = 0.0
+    stale_at: float = 0.0
+    """Once the simulation has taken so many seconds, the recent figures say nothing of its load."""
+
+    def add(self, seconds: float, work: float, goes_on: bool) -> None:
+        kept = _RECENT / max(self.recent_seconds, _RECENT) if goes_on else 0.0
+        self.recent_seconds = kept * self.recent_seconds + seconds
+        self.recent_work = kept * self.recent_work + work
+        self.seconds, self.work = self.seconds + seconds, self.work + work
+
+
 class Adviser:
     """Advises one simulation."""
 
@@ -71,16 +91,19 @@ class Adviser:
             repr((shape, classes)), Experience()
         )
         self.barred = set() if all(each.compiles for each in kernel.agents) else {"compiled"}
-        self._measured: dict[str, tuple[float, float]] = {}
-        """The seconds and the work of each engine in this simulation."""
+        self._paces = {name: _Pace() for name in _SPEED}
+        self._last_run, self._spent = "", 0.0
 
     def has_run(self, engine: str, seconds: float, nanoseconds: int) -> None:
         self._experience.credit += seconds if engine != "compiled" else 0.0
-        before = self._measured.get(engine, (0.0, 0.0))
-        self._measured[engine] = seconds, work = before[0] + seconds, before[1] + self._work(nanoseconds)
-        if work > 0:
-            known = self._experience.seconds_per_work
-            known[engine] = min(known.get(engine, seconds / work), seconds / work)
+        pace = self._paces[engine]
+        # A rerun takes the clock back.
+        pace.add(seconds, self._work(max(nanoseconds, 0)), goes_on=engine == self._last_run)
+        self._last_run, self._spent = engine, self._spent + seconds
+        pace.stale_at = 2 * self._spent + _SOONEST_RETRY
+        if pace.work > 0:
+            known, rate = self._experience.seconds_per_work, pace.seconds / pace.work
+            known[engine] = min(known.get(engine, rate), rate)
 
     def has_tried(self, engine: str, status: Status, seconds: float) -> bool:
         """Returns whether that is news."""
@@ -98,7 +121,11 @@ class Adviser:
         seconds = {name: self._seconds(name, work, present) for name in ("simpy", *open_ones)}
         # To change costs something, and measurements are rough.
         best = min(("simpy", *ready), key=lambda name: seconds[name] * (1.0 if name == present else 1.3))
-        funds = experience.credit + seconds[best] * _runs_ahead.get()
+        ahead = seconds[best] * _runs_ahead.get()
+        if self._kernel.ignores_slots:
+            # With no slots to keep them going, agents may fall silent at any moment.
+            ahead = min(ahead, max(experience.credit, 0.0) * _runs_ahead.get())
+        funds = experience.credit + ahead
         looking = _LOOKING if "numba" in sys.modules else _IMPORTING
         for status, price in ((Status.UNKNOWN, looking), (Status.UNCACHED, COMPILING)):
             for name in open_ones:
@@ -115,9 +142,12 @@ class Adviser:
 
     def _seconds(self, engine: str, work: float, present: str) -> float:
         nodes, known = self._kernel.count, self._experience.seconds_per_work
-        spent, done = self._measured.get(engine, (0.0, 0.0))
-        if done > 0 and spent > 0.1:
-            running = spent / done * work
+        pace, judged = self._paces[engine], engine
+        if pace.seconds and self._spent > pace.stale_at and _SPEED[engine] > _SPEED[self._last_run]:
+            # It may have been left only because it had the busier part of the run.
+            pace, judged = self._paces[self._last_run], self._last_run
+        if pace.recent_work > 0 and pace.seconds > _RECENT:
+            running = pace.recent_seconds / pace.recent_work * work * _SPEED[judged] / _SPEED[engine]
         elif engine in known:
             running = known[engine] * work
         elif known:

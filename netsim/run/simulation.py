@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
-_COROUTINES = "coroutine agents run"
+_COROUTINES, _SCRIPTS = "coroutine agents run", "sim.env and scripts work"
 
 
 def run_length(
@@ -177,6 +177,8 @@ class Simulation(FaultVerbs):
     @property
     def env(self) -> Environment:
         """The SimPy environment, in seconds, for processes of your own. Using it selects `simpy`."""
+        if self._running and self.engine.name in MACHINE_ENGINES:
+            return self._choice.env_in_mid_run(_SCRIPTS)
         return self.on_simpy().env
 
     def on_simpy(self) -> SimpyEngine:
@@ -184,7 +186,7 @@ class Simulation(FaultVerbs):
         if self._simpy is None:
             if self._running and self.engine.name in MACHINE_ENGINES:
                 raise SimulationError('this needs SimPy in mid-run; make the Simulation with engine="simpy"')
-            self._simpy = self._choice.simpy(_COROUTINES if self._attach_loop else "sim.env and scripts work")
+            self._simpy = self._choice.simpy(_COROUTINES if self._attach_loop else _SCRIPTS)
             self._simpy.env.run = self.inside(self._simpy.env.run)  # type: ignore[method-assign]
             if self._attach_loop:
                 self._attach_loop(self)
@@ -255,6 +257,8 @@ class Simulation(FaultVerbs):
                 result = self._result()
             finally:
                 self.engine.rest()
+        if self._choice.early_env:
+            self.on_simpy()
         self._timing["compile"] = self.engine.compile_seconds
         self._timing["run"] -= self.engine.compile_seconds - compiled_before
         if self._attach_loop:

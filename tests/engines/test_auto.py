@@ -174,3 +174,75 @@ def test_a_refused_engine_is_not_asked_for_again():
     with pytest.raises(netsim.CompileError):
         sim.run(2, engine="compiled")
     assert sim.run(2).messages.sent == 24
+
+
+def test_an_engine_is_not_blamed_for_the_busy_part_of_a_run(adviser):
+    """Idle at first, then a slot takes 10 ms on simpy and 1 ms on hybrid."""
+    adviser.barred.add("compiled")
+    adviser.has_tried("hybrid", Status.READY, 0)
+    adviser.has_run("simpy", 0.2, 10**6 * SLOT)
+    engine, left, seconds = "hybrid", 10_000, 0.0
+    while left > 0:
+        adviser.has_run(engine, 0.01, (slots := 1 if engine == "simpy" else 10) * SLOT)
+        left, seconds = left - slots, seconds + 0.01
+        engine = adviser.advice(engine, left * SLOT)[0]
+    assert seconds < 1.2 * 10
+
+
+def test_a_first_burst_of_messages_is_no_reason_to_compile():
+    experience.forget()
+    adviser = Adviser(netsim.Simulation(ring(), OnlyTimed)._kernel)
+    adviser.has_run("simpy", 0.01, SLOT // 100)
+    assert adviser.advice("simpy", 1000 * SLOT) == ("simpy", False)
+
+
+class Spawner(netsim.Agent):
+    """Starts a SimPy process from one kind of handler."""
+
+    compiles = False
+
+    def __init__(self, sims, diary, where, slot):
+        self.sims, self.diary, self.where, self.slot = sims, diary, where, slot
+
+    def process(self, env):
+        for wait in (0, 0.1, 0.03):
+            self.diary.append(("process", env.now))
+            yield env.timeout(wait)
+
+    def visit(self, net, handler):
+        self.diary.append((handler, net.id, net.now))
+        if (handler, net.slot) == (self.where, self.slot) and net.id > 1:
+            env = self.sims[0].env
+            env.process(self.process(env))
+
+    def on_start(self, net):
+        self.visit(net, "start")
+
+    def on_slot_start(self, net):
+        self.visit(net, "slot start")
+        net.broadcast(1)
+        net.set_timer(0.05 * net.integer(3))
+
+    def on_message(self, net, sender, payload):
+        self.visit(net, "message")
+
+    def on_timer(self, net, tag):
+        self.visit(net, "timer")
+
+    def on_slot_end(self, net):
+        self.visit(net, "slot end")
+        net.broadcast(2)
+
+
+@pytest.mark.parametrize("where", ["start", "slot start", "message", "timer", "slot end"])
+@pytest.mark.parametrize("delay", [0.0, 0.04, 0.1])
+def test_a_handler_may_be_the_first_to_use_sim_env(where, delay, eager):
+    def diary_on(engine, slot):
+        network, sims, diary = netsim.Network(nx.cycle_graph(5), delay=netsim.Constant(delay)), [], []
+        sims.append(netsim.Simulation(network, lambda node: Spawner(sims, diary, where, slot), engine=engine))
+        return diary, [(sims[0].run(3).records, len(diary)) for _ in range(2)]
+
+    for slot in range(1 if where == "start" else 3):
+        expected = diary_on("simpy", slot)
+        assert any(entry[0] == "process" for entry in expected[0])
+        assert diary_on("auto", slot) == expected

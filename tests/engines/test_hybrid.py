@@ -243,3 +243,37 @@ def test_net_is_refused_outside_its_handler():
     for use in (lambda net: net.now, lambda net: net.broadcast(1), lambda net: net.set_timer(1)):
         with pytest.raises(netsim.SimulationError, match="after its handler had returned"):
             netsim.Simulation(lossy(), Late(use=use), engine="hybrid").run(3)
+
+
+class Hoarder(netsim.Agent):
+    """Keeps the methods of `net` from its first handler."""
+
+    def __init__(self, node):
+        self.peer, self.total = node.neighbors[0], 0.0
+
+    def on_start(self, net):
+        self.kept = net.broadcast, net.send, net.set_timer, net.cancel_timer
+
+    def on_slot_start(self, net):
+        broadcast, send, set_timer, cancel_timer = self.kept
+        broadcast(1.0)
+        send(self.peer, 2.0)
+        cancel_timer(net.integer(3))
+        set_timer(0.15, net.integer(3))
+
+    def on_message(self, net, sender, value):
+        self.total += value * net.now
+
+    def on_timer(self, net, tag):
+        self.total = self.total / 2 + tag
+
+    def estimate(self):
+        return self.total
+
+
+@pytest.mark.parametrize("engines", ["hybrid hybrid simpy", "simpy hybrid hybrid"])
+def test_kept_methods_of_net_outlast_their_engine(engines):
+    sim = netsim.Simulation(lossy(), Hoarder)
+    for engine in engines.split():
+        result = sim.run(10, engine=engine)
+    assert_identical(result, netsim.Simulation(lossy(), Hoarder, engine="simpy").run(30))

@@ -89,7 +89,8 @@ class Calendar:
         marks, day = self.numbers[_MARKS], self.today
         while self.first == NEVER:
             if day - self.today > 32 * len(marks):
-                return self.refile(self.day_bits, self.year_bits)
+                # A whole year was empty. With days as short, every event might cost a refiling.
+                return self.refile(min(self.day_bits + 2, _ONE_LONG_DAY), self.year_bits)
             day += 1
             word, mask = day >> 5, len(marks) - 1
             if ahead := (marks[word & mask] | marks[(word + 1) & mask] << 32) >> (day & 31):

@@ -93,9 +93,18 @@ class Driver(Engine):
     def recall(self) -> None:
         self._until = min(self._until, self.now + 1)
 
+    def give_way(self) -> None:
+        self._until = self.now
+        self.rest()
+
+    def _has_given_way(self) -> bool:
+        """As a slot opens, processes come before deliveries. At any other time they come after."""
+        kernel, clock = self.kernel, self.kernel.clock
+        return not self.is_loaded and kernel.is_open and self._until == clock.slot * clock.slot_length
+
     def _advance(self, stops: Stops, progress: Callable[[], None]) -> None:
         """Run to the next stop."""
-        while True:
+        while not self._has_given_way():
             machine = self.load()
             until = min(self._until, max(stops.next_stop(), self.now))
             started = time.perf_counter()

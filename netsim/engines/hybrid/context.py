@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from netsim.compiler.machine import BareMachine
 from netsim.core.context import Context
@@ -14,11 +15,32 @@ from netsim.kernel.post import Post
 from netsim.kernel.timers import wait_for
 
 
-def classes_for(kernel: Kernel, machine: BareMachine) -> tuple[type[Context], type[Context]]:
+class TimersByNet(NamedTuple):
+    """Serves a `net.set_timer` that an agent has kept from another engine, or another machine."""
+
+    net: Context
+
+    def start(self, agent: int, seconds: float, tag: int) -> None:
+        self.net.set_timer(seconds, tag)
+
+    def cancel(self, agent: int, tag: int, every_tag: bool) -> None:
+        self.net.cancel_timer(tag)
+
+
+def classes_for(
+    kernel: Kernel, machine: BareMachine
+) -> tuple[type[Context], type[Context], Callable[[], None]]:
     """One class that reads from the machine whose turn it is, and one that also acts through it.
 
-    What they need is in a closure, which is quicker to reach than attributes are.
+    What they need is in a closure, which is quicker to reach than attributes are. An agent may keep a bound
+    method for longer than the machine lasts, so the third result turns them all back into Context's.
     """
+    unsized: int | None = -1
+
+    def retire() -> None:
+        nonlocal unsized
+        unsized = None
+
     words, place = machine.mirror.block, machine.mirror.place_in_block
     call, address, tags = machine.program.code.entry_point, machine.address, kernel.timers.tags
     agent_at, now_at, slot_at = (
@@ -51,17 +73,17 @@ def classes_for(kernel: Kernel, machine: BareMachine) -> tuple[type[Context], ty
 
         def broadcast(self, payload: Any, size: int = -1) -> None:
             room = 8 if type(payload) is float else frozen_size(payload)
-            if room >= 0 and size == -1:
+            if room >= 0 and size == unsized:
                 call(address, BROADCAST, 0, id(payload), room, room)
             else:
-                super().broadcast(payload, size)
+                Context.broadcast(self, payload, size)
 
         def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
             room = 8 if type(payload) is float else frozen_size(payload)
-            if room >= 0 and size == -1 and type(neighbor) is int and 0 <= neighbor < 2**62:
+            if room >= 0 and size == unsized and type(neighbor) is int and 0 <= neighbor < 2**62:
                 call(address, SEND, neighbor, id(payload), room, room)
             else:
-                super().send(neighbor, payload, size)
+                Context.send(self, neighbor, payload, size)
 
         @staticmethod
         def takes(post: Post, first: int, last: int, payload: Any, size: int, room: int) -> bool:
@@ -71,10 +93,14 @@ def classes_for(kernel: Kernel, machine: BareMachine) -> tuple[type[Context], ty
             return True
 
         def set_timer(self, seconds: float, tag: Any = 0) -> None:
+            if unsized is None:
+                return Context.set_timer(self, seconds, tag)
             handle = call(address, SET_TIMER, wait_for(seconds), id(tag), 0, 0)
             tags[handle : handle + 1] = (tag,)
 
         def cancel_timer(self, tag: Any = 0) -> None:
+            if unsized is None:
+                return Context.cancel_timer(self, tag)
             call(address, CANCEL_TIMER, 0, id(tag), 0, 0)
 
-    return Reading, Acting
+    return Reading, Acting, retire

@@ -16,7 +16,7 @@ from netsim.core.errors import CompileError
 from netsim.engines.compiled.driver import Driver, reach_for
 from netsim.engines.compiled.handover import Store
 from netsim.engines.engine import Waiting
-from netsim.engines.hybrid.context import classes_for
+from netsim.engines.hybrid.context import TimersByNet, classes_for
 from netsim.engines.hybrid.stand_ins import ENTRIES, Abandoned, Cast, ParcelQueue, PythonTags, stand_in_for
 from netsim.kernel.kernel import GATHER, Kernel
 from netsim.network.layers import NOTHING, models_in
@@ -62,8 +62,8 @@ class HybridEngine(Driver):
             reach = reach_for(kernel, ENTRIES)
             machine = BareMachine(kernel, reach, {PAYLOAD: INT}, "the network", self.may_compile)
         store.adopt(machine, Waiting([each._replace(payload=id(each.payload)) for each in messages], timers))
-        self._reading, kernel.net.__class__ = classes_for(kernel, machine)
-        kernel.post.outbox = kernel.net
+        self._reading, kernel.net.__class__, self._retire = classes_for(kernel, machine)
+        kernel.post.outbox, kernel.net._timers = kernel.net, TimersByNet(kernel.net)
         return machine
 
     def _call(self, machine: BareMachine, command: int, first: int, second: int = 0) -> int:
@@ -83,6 +83,8 @@ class HybridEngine(Driver):
         if (machine := self._machine) is None:
             return
         kernel, queue, self._machine = self.kernel, self._store.queue, None
+        self._retire()
+        kernel.net._timers = kernel.timers
         machine.mirror.write_back()
         messages, timers = self._store.waiting()
         self._held = Waiting([each._replace(payload=_object_at(each.payload)) for each in messages], timers)
@@ -104,7 +106,7 @@ class HybridEngine(Driver):
         turn, net.__class__ = (net._id, net._arc, net._sent_slot), Context
         machine.unload()
         net._id, net._arc, net._sent_slot = turn
-        del self._store, self._reading
+        del self._store, self._reading, self._retire
 
     def waiting(self) -> Waiting:
         self.rest()

@@ -102,7 +102,6 @@ class Cast:
         given = new_int(sender)
         release(call_method(self.message, item_of(self.agents, net._id), self.net, given, payload))
         release(given)
-        self.check_wanted(net)
 
     def on_timer(self, net: Context, tag: int) -> None:
         retain(tag)
@@ -159,7 +158,7 @@ def stand_in_for(role: str, model: Any) -> WholeDraws | RealDraws:
     def seconds(*given: int) -> float:
         drawn = model.draw(*given)
         # Another type of number is rounded by its own arithmetic.
-        return nanoseconds(drawn) / 1e9 if type(drawn) is not float and drawn > 0 else float(drawn)
+        return nanoseconds(drawn) / 1e9 if not isinstance(drawn, float) and drawn > 0 else float(drawn)
 
     if role == "delay":
         return RealDraws(seconds)
@@ -200,6 +199,8 @@ class ParcelQueue(queue.Queue):
     def deliver(self, kernel: Kernel, message: Message) -> None:
         kernel.deliver(message)
         release(message.payload)
+        if self.is_abandoned:
+            raise Abandoned
 
     def glimpse(self, kernel: Kernel, slot_end: int) -> None:
         _call_with_number(self.glimpser.address, self.glimpser.name, slot_end)
