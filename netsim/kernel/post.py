@@ -86,8 +86,9 @@ class Post:
         raise NotANeighbor(agent, neighbor)
 
     def send(self, agent: int, index: int, payload: Any, size: int) -> None:
-        arc = self.offsets[agent] + index
-        if index < 0 or arc >= self.offsets[agent + 1]:
+        # NumPy's narrow integers would wrap around in a sum, so indices and sizes are made Python's.
+        arc = self.offsets[agent] + int(index)
+        if index < 0 or index != int(index) or arc >= self.offsets[agent + 1]:
             raise SimulationError("send_by_index was given an index outside node.neighbors")
         self.dispatch(arc, arc + 1, payload, size)
 
@@ -97,9 +98,11 @@ class Post:
     def dispatch(self, first: int, last: int, payload: Any, size: int) -> None:
         """Send on the arcs from `first` up to `last`."""
         room = size_of(payload) if size < 0 else room_for(payload)
-        size = room if size < 0 else size
-        if self.outbox is None or not self.outbox.takes(self, first, last, payload, size, room):
-            self.transmit_on(first, last, for_all(payload), size, room)
+        billed = room if size < 0 else int(size)
+        if size > billed:
+            raise SimulationError("the size of a message must be a whole number of bytes")
+        if self.outbox is None or not self.outbox.takes(self, first, last, payload, billed, room):
+            self.transmit_on(first, last, for_all(payload), billed, room)
 
     @out_of_line
     def transmit_on(self, first: int, last: int, payload: Any, size: int, room: int) -> None:

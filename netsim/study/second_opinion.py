@@ -64,7 +64,9 @@ def check(scenario: Scenario, replication: int) -> bool:
 
     try:
         expected, found = _numbers(reference), again("compiled")
-    except (ArithmeticError, ValueError, TypeError):
+    except SimulationError:
+        raise
+    except (ArithmeticError, ValueError, TypeError, RuntimeError):
         # It was refused, or compiled code was too strict. `auto` gives such a run to Python.
         return False
     if found != expected:

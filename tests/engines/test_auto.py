@@ -246,3 +246,45 @@ def test_a_handler_may_be_the_first_to_use_sim_env(where, delay, eager):
         expected = diary_on("simpy", slot)
         assert any(entry[0] == "process" for entry in expected[0])
         assert diary_on("auto", slot) == expected
+
+
+class Tally(netsim.World):
+    def __init__(self):
+        self.acts = np.zeros(1)
+
+    def act(self, agent, action):
+        self.acts[0] += action
+
+
+class Counting(netsim.Agent):
+    def __init__(self):
+        self.slots, self.whole = np.zeros(1), 1
+
+    def on_slot_start(self, net):
+        net.act(1.0)
+        self.slots[0] += 1
+        if net.slot >= 50:
+            self.whole *= 2**40
+
+
+class SinceTheLastRecord(netsim.Protocol):
+    in_world: bool
+
+    def agent(self, node):
+        return Counting()
+
+    def world(self):
+        return Tally()
+
+    def metrics(self, state):
+        counter = state.world.acts if self.in_world else state.agents[0].slots
+        count, counter[0] = counter[0], 0
+        return {"count": count}
+
+
+@pytest.mark.parametrize("in_world", [False, True])
+def test_a_rerun_keeps_what_metrics_wrote_to_an_array(in_world, eager):
+    protocol = SinceTheLastRecord(in_world=in_world)
+    expected, found = (netsim.Simulation(ring(), protocol, engine=each).run(60) for each in ("simpy", "auto"))
+    assert found.programs
+    assert_identical(expected, found)

@@ -277,3 +277,17 @@ def test_kept_methods_of_net_outlast_their_engine(engines):
     for engine in engines.split():
         result = sim.run(10, engine=engine)
     assert_identical(result, netsim.Simulation(lossy(), Hoarder, engine="simpy").run(30))
+
+
+@pytest.mark.parametrize("engine", ["simpy", "hybrid"])
+def test_narrow_integers_do_not_wrap_around(engine):
+    class Narrow(netsim.Agent):
+        def on_slot_start(self, net):
+            net.send_by_index(np.uint8(18), 1.0, size=np.uint8(200))
+            with pytest.raises(netsim.SimulationError, match="whole number of bytes"):
+                net.broadcast(1.0, size=2.5)
+
+    network = netsim.Network(nx.complete_graph(20), delay=netsim.Exponential(0.06))
+    result = netsim.Simulation(network, Narrow, engine=engine).run(3)
+    assert result.bytes_sent.tolist() == [600] * 20
+    assert result.messages.sent == 60

@@ -93,6 +93,8 @@ class CompiledEngine(Driver):
                 self._machine.mirror.update_shown()
             self._machine.show(only)
             self._was_seen = True
+            if self._rerun and only is not self.kernel.post:
+                self._rerun.note_shown(only)
 
     def _loaded(self) -> Machine | None:
         """The Machine, unless Python has changed what it works on."""
@@ -101,7 +103,9 @@ class CompiledEngine(Driver):
             self.rest()
             # Set after resting, since a rest between runs forgives the change.
             self._obstacle = _CONSTANTS_CHANGED
-        elif machine is not None and machine.mirror.has_python_changed_any():
+        elif machine is not None and (
+            machine.mirror.has_python_changed_any() or (self._rerun and self._rerun.is_outdated())
+        ):
             self.rest()
         return self._machine
 

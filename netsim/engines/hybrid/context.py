@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -88,8 +87,7 @@ def classes_for(
         @staticmethod
         def takes(post: Post, first: int, last: int, payload: Any, size: int, room: int) -> bool:
             parcel = id(payload) + (frozen_size(payload) < 0)
-            arcs = operator.index(first) << 32 | operator.index(last)
-            call(address, TRANSMIT, arcs, parcel, operator.index(size), room)
+            call(address, TRANSMIT, first << 32 | last, parcel, size, room)
             return True
 
         def set_timer(self, seconds: float, tag: Any = 0) -> None:
