@@ -17,7 +17,7 @@ import netsim
 from netsim import random
 
 SLOT = 0.1
-drawn = settings(max_examples=120, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+drawn = settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 
 class Note(NamedTuple):

@@ -23,9 +23,9 @@ def nothing_checked(monkeypatch):
 
 def test_each_program_is_checked_once(monkeypatch):
     checked, check = [], second_opinion.check
-    monkeypatch.setattr(second_opinion, "check", lambda *given: checked.append(check(*given)))
+    monkeypatch.setattr(second_opinion, "check", lambda *given: checked.append(check(*given)) or checked[-1])
     assert (netsim.study.run(SCENARIO, workers=1).runs["status"] == "ok").all()
-    assert len(checked) == 1
+    assert checked == [True]
 
 
 def test_a_study_stops_and_keeps_nothing_if_the_engines_differ(monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ from numba.core import cgutils, types
 
 from netsim.compiler.codegen.calls import Operation
 from netsim.compiler.codegen.effects import NO_EFFECTS, effects
-from netsim.compiler.codegen.memory import Memory, keep_loops_plain, word
+from netsim.compiler.codegen.memory import Memory, keep_loops_plain, vectorise_simply, word
 from netsim.compiler.codegen.types import general
 
 ARITHMETIC = {
@@ -88,8 +88,11 @@ def _fill(target: Operand, sources: list[Operand], element: Callable[[Any], Any]
     for each in sources:
         is_flat = builder.and_(is_flat, each.has_shape(target.shape))
     with builder.if_else(is_flat) as (flat, nested):
-        with flat, cgutils.for_range(builder, target.array.nitems) as loop:
-            store(loop.index)
+        with flat:
+            first = len(builder.function.blocks)
+            with cgutils.for_range(builder, target.array.nitems) as loop:
+                store(loop.index)
+            vectorise_simply(builder.module, builder.function.blocks[first:])
         with nested:
             first = len(builder.function.blocks)
             with cgutils.loop_nest(builder, target.shape, word(0).type) as indices:

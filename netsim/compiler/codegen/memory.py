@@ -261,10 +261,20 @@ class _LoopIdentity(ir.MDValue):
     __hash__, __eq__ = object.__hash__, object.__eq__
 
 
-def keep_loops_plain(module: Any, ends: list[Any]) -> None:
-    """Unrolling the short or rare loops that end in these blocks would gain nothing, and slow the compile."""
-    hints = [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", cgutils.int32_t(1)]]
-    identity = _LoopIdentity(module, list(map(module.add_metadata, hints)))
+def _hint(module: Any, ends: list[Any], hints: dict[str, Any]) -> None:
+    nodes = [module.add_metadata([f"llvm.loop.{name}", *values]) for name, values in hints.items()]
+    identity = _LoopIdentity(module, nodes)
     for block in ends:
         if block.terminator is not None:
             block.terminator.set_metadata("llvm.loop", identity)
+
+
+def keep_loops_plain(module: Any, ends: list[Any]) -> None:
+    """Unrolling the short or rare loops that end in these blocks would gain nothing, and slow the compile."""
+    _hint(module, ends, {"unroll.disable": (), "isvectorized": (cgutils.int32_t(1),)})
+
+
+def vectorise_simply(module: Any, ends: list[Any]) -> None:
+    """One vector at a time, and the last with a mask. LLVM's own way suits thousands of numbers only."""
+    hints = {"interleave.count": (cgutils.int32_t(1),), "vectorize.predicate.enable": (cgutils.true_bit,)}
+    _hint(module, ends, hints | {"unroll.disable": ()})
