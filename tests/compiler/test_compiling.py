@@ -333,10 +333,10 @@ def test_metrics_see_the_parts_of_the_world_as_they_are(engine):
 
 
 def test_every_obstacle_is_listed_at_once(tmp_path):
-    lines = "self.seen[1] = 2\n        self.x = missing\n        self.later = random.random()"
+    lines = "self.seen[self.vector] = 2\n        self.x = missing\n        self.later = random.random()"
     with pytest.raises(netsim.CompileError) as caught:
         run(written(tmp_path, lines), "compiled")
-    assert all(part in str(caught.value) for part in ("is a dict", "`missing`", "net.random()"))
+    assert all(part in str(caught.value) for part in ("keys must be numbers", "`missing`", "net.random()"))
 
 
 def test_the_fingerprint_follows_helpers_constants_and_closures(tmp_path):

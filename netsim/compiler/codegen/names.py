@@ -211,6 +211,15 @@ def _take_defaults(func_ir: Any, call: Any) -> None:
             call.args, call.kws = [*call.args, call.kws[0][1]], ()
 
 
+def _drop_lambda_key(func_ir: Any, call: Any) -> None:
+    """The lambda is refused, so its keyword need not be."""
+    call.kws = [
+        (name, value)
+        for name, value in call.kws
+        if name != "key" or not is_expression(definition(func_ir, value), "make_function")
+    ]
+
+
 def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem]:
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
     _follow_super(func_ir)
@@ -222,6 +231,7 @@ def settle_names(func_ir: Any, arguments: Any, is_guarded: bool) -> list[Problem
         func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
         for statement in statements(func_ir):
             if is_expression(statement.value, "call"):
+                _drop_lambda_key(func_ir, statement.value)
                 _take_defaults(func_ir, statement.value)
     for statement in statements(func_ir):
         value = statement.value
