@@ -31,7 +31,7 @@ def reach_for(kernel: Kernel, entries: Entries) -> Reach:
     """What was found for one run holds for the next of the same classes, unless some code has changed."""
     post = kernel.post
     models = [getattr(post, role) for role in NOTHING]
-    groups = kernel.agents, *map(models_in, models)
+    groups: list[list[Any]] = [kernel.agents, *map(models_in, models)]
     parts = kernel.world, kernel.crashes, post.trace, post.outbox, *models
     classes = *map(type, parts), *(tuple(dict.fromkeys(map(type, group))) for group in groups)
     if not (last := _last_reach(entries, classes)) or not last[0].is_current():
