@@ -1,6 +1,6 @@
 """What a study costs and whether it can be trusted: python benchmarks/study.py [PART]...
 
-The parts are speedup, overhead, memory, coverage and kills. `speedup` needs two idle cores.
+The parts are speedup, cold, overhead, memory, coverage and kills. The first two need two idle cores.
 """
 
 import json
@@ -49,6 +49,17 @@ def speedup():
     seconds = [timed(netsim.study.run, "link-failure", workers=workers)[0] for workers in (1, 2)]
     print(f"link-failure: {seconds[0]:.1f} s on one worker, {seconds[1]:.1f} s on two: ", end="")
     print(f"{seconds[0] / seconds[1]:.2f}×, at a load average of {os.getloadavg()[0]:.1f}")
+
+
+def cold():
+    for name in ("link-failure", "latency"):
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"env": os.environ | {"NETSIM_CACHE": folder}, "check": True, "capture_output": True}
+            command = [sys.executable, "-m", "netsim", "study", name, "--out"]
+            seconds = [timed(subprocess.run, [*command, f"{folder}/{out}"], **options)[0] for out in "ab"]
+        print(
+            f"netsim study {name}: {seconds[0]:.1f} s with a cold cache, {seconds[1]:.1f} s with a warm one"
+        )
 
 
 def overhead():

@@ -99,7 +99,8 @@ class Machine(BareMachine):
         self._shows_all, self._spare_bytes = False, -1
         self._shown: set[int] = set()
         self._saved: list[tuple[list[Any], list[bytes]]] = []
-        self._tables_saved = 0
+        self._tables_saved, self._saved_labels = 0, frozenset[str]()
+        self._exposed_arrays: tuple[Any, list[Any]] = None, []
         self._check_constants()
         self.mirror.show(self._ownership.exposed)
 
@@ -172,8 +173,20 @@ class Machine(BareMachine):
         )
         mirror.undoings = mirror.undoings or {}
         arrays = _arrays_in(list(mirror.values_under(labels, self._tables_saved)))
-        self._tables_saved = mirror.extent()[0]
+        self._tables_saved, self._saved_labels = mirror.extent()[0], labels
         self._saved.append((arrays, [each.tobytes() for each in arrays]))
+
+    def arrays_in_sight(self) -> list[Any]:
+        """The arrays that compiled code may write, and that Python can reach, by whatever path."""
+        exposed = self._ownership.exposed
+        if (count := (len(exposed), len(self._saved))) != self._exposed_arrays[0]:
+            lent = (each for arrays, _ in self._saved for each in arrays)
+            self._exposed_arrays = (
+                count,
+                [a for a in lent if id(a) in exposed or id(getattr(a, "base", a)) in exposed],
+            )
+        shown = self.mirror.values_under(self._saved_labels, only_shown=True)
+        return self._exposed_arrays[1] + _arrays_in(list(shown))
 
     def restore(self) -> None:
         """Put Python's objects back as they were. The Machine is spent."""

@@ -262,9 +262,9 @@ class Placement(Unpacker):
             del self._adopted[address], self._containers[address]
         return [target for targets, _ in by_item.values() for target in targets]
 
-    def values_under(self, labels: frozenset[str], first: int = 0) -> Iterator[Any]:
+    def values_under(self, labels: frozenset[str], first: int = 0, only_shown: bool = False) -> Iterator[Any]:
         """What Python's objects hold in the attributes with these labels, from the `first` table on."""
-        for table in self._tables[first:]:
+        for table in self._shown if only_shown else self._tables[first:]:
             for name in table.kind.fields if isinstance(table, Records) else ():
                 if kinds.label(table.kind.cls, name) in labels:  # type: ignore[union-attr]
                     yield from map(getattr, table.objects, repeat(name), repeat(None))

@@ -288,3 +288,33 @@ def test_a_rerun_keeps_what_metrics_wrote_to_an_array(in_world, eager):
     expected, found = (netsim.Simulation(ring(), protocol, engine=each).run(60) for each in ("simpy", "auto"))
     assert found.programs
     assert_identical(expected, found)
+
+
+class Tallying(netsim.Agent):
+    def __init__(self, node, board):
+        self.board, self.whole = board, 1
+
+    def on_slot_start(self, net):
+        self.board[net.id] += 1
+        self.whole *= 5
+
+
+class Sweeping(netsim.Protocol):
+    board: object
+
+    def agent(self, node):
+        self.board[node.id] += 1000
+        return Tallying(node, self.board)
+
+    def metrics(self, state):
+        self.board[0] *= 0.5
+        return {}
+
+
+def test_a_rerun_keeps_what_python_wrote_by_way_of_the_protocol(eager):
+    boards, faults = np.zeros((2, 6)), [netsim.Crash([1], at=0.35, until=0.6)]
+    for engine, board in zip(("simpy", "auto"), boards, strict=True):
+        result = netsim.Simulation(ring(), Sweeping(board=board), engine=engine, faults=faults).run(60)
+    assert result.programs
+    assert result.engine == "hybrid"
+    assert boards[0].tolist() == boards[1].tolist()

@@ -94,7 +94,7 @@ class CompiledEngine(Driver):
             self._machine.show(only)
             self._was_seen = True
             if self._rerun and only is not self.kernel.post:
-                self._rerun.note_shown(only)
+                self._rerun.note_shown()
 
     def _loaded(self) -> Machine | None:
         """The Machine, unless Python has changed what it works on."""
@@ -136,6 +136,8 @@ class CompiledEngine(Driver):
         self._was_seen = command != ADVANCE or bool(self._forgotten.value)
         if self._was_seen:
             machine.mirror.update_shown()
+            if rerun:
+                rerun.note_shown()
         if rerun and command != ADVANCE:
             rerun.note_order(now, command, first)
         return result

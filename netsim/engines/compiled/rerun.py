@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsim.compiler.kinds import label
-from netsim.compiler.machine import Machine, _arrays_in
+from netsim.compiler.machine import Machine
 from netsim.core.agent import Agent
 from netsim.core.arrays import view
 from netsim.core.payload import copy_of
@@ -58,9 +57,10 @@ class Rerun:
         self._waiting, self._agents = Waiting(messages, waiting.timers[:]), kernel.agents[:]
         self._orders: deque[_Order] = deque()
         self._built: deque[Agent] = deque()
-        self._shown: dict[frozenset[str], list[bytes]] = {}
+        self._shown: dict[int, tuple[Any, bytes]] = {}
         machine.save(_SCRATCH)
         self.note_stop(self._start)
+        self.note_shown()
 
     def note_stop(self, now: int) -> None:
         self._last_stop, self._flags = now, [getattr(self._kernel.lookout, name)[0] for name in _FLAGS]
@@ -72,31 +72,16 @@ class Rerun:
         self._built += [self._kernel.agents[number] for number in numbers]
         self._machine.save(_SCRATCH)
 
-    def note_shown(self, only: Any) -> None:
-        """Python has been handed the agents, or `only` the world, and may write to their arrays."""
-        labels = self._machine.program.written
-        if only is not None:
-            holders = tuple(map(label, self._classes_in(only, set())))
-            labels = frozenset(each for each in labels if each.startswith(holders))
-        if labels not in self._shown:
-            self._shown[labels] = self._contents(labels)
+    def note_shown(self) -> None:
+        """The user's Python is about to run, and may write to any array that it can reach."""
+        for each in self._machine.arrays_in_sight():
+            if id(each) not in self._shown:
+                self._shown[id(each)] = each, each.tobytes()
 
     def is_outdated(self) -> bool:
-        """Whether Python has written to an array that it was shown. A rerun could not repeat that."""
+        """Whether it has. A rerun could not repeat that."""
         shown, self._shown = self._shown, {}
-        return any(self._contents(labels) != contents for labels, contents in shown.items())
-
-    def _classes_in(self, holder: Any, found: set[type]) -> set[type]:
-        found.add(type(holder))
-        for part in getattr(holder, "__dict__", {}).values():
-            first = part[0] if type(part) is list and part else part
-            if type(first) not in found and self._machine.mirror.holds(first):
-                self._classes_in(first, found)
-        return found
-
-    def _contents(self, labels: frozenset[str]) -> list[bytes]:
-        arrays = _arrays_in(list(self._machine.mirror.values_under(labels)))
-        return [each.tobytes() for each in arrays if type(each) is np.ndarray]
+        return any(each.tobytes() != contents for each, contents in shown.values())
 
     def carry_out(self, understudy: Callable[[Waiting, Stops, int], Engine]) -> Waiting:
         """Bring Python's objects to the last stop, and return the events that then wait."""
