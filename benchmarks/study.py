@@ -133,6 +133,6 @@ def kills():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, memory, coverage, kills, speedup)}
+    parts = {part.__name__: part for part in (overhead, memory, coverage, kills, speedup, cold)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -44,6 +44,7 @@ class Ownership:
         self._reach, self._agents = reach, agents
         self._columns: dict[str, list[array[int]]] = {}
         """The things under each attribute's label, and the objects under each class's."""
+        self._checked: dict[tuple[str, int], int] = {}
         self._owner: dict[int, int] = {}
         self._unexplained: Counter[int] = Counter()
         """For each thing, its references less those that were followed."""
@@ -66,7 +67,13 @@ class Ownership:
         """Whether each thing under these labels can be reached through one agent alone."""
         # An attribute that is empty now may be given something later, so its holders count too.
         labels = {*labels, *(each[: each.rfind(".") + 1] for each in labels)}
-        return all(self._shared.isdisjoint(ids) for each in labels for ids in self._columns.get(each, ()))
+        for each in labels:
+            # Agents are added one by one after crashes, so what has been checked is not checked again.
+            columns, key = self._columns.get(each, []), (each, len(self._shared))
+            if not all(map(self._shared.isdisjoint, columns[self._checked.get(key, 0) :])):
+                return False
+            self._checked[key] = len(columns)
+        return True
 
     def _visit(self, things: list[Any], owners: Sequence[int], name: str) -> None:
         """`things` has an entry for each reference that was followed to them."""
