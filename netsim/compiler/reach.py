@@ -127,9 +127,14 @@ def _constants(function: FunctionType) -> tuple[list[Any], list[tuple[Callable[[
     return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()], steps
 
 
+def _own_names(thing: Any) -> list[str]:
+    """Copying or pickling an instance leaves a note in its class."""
+    return [name for name in vars(thing) if name != "__slotnames__"]
+
+
 def _definition(thing: Any) -> list[Any]:
     """The very objects that a class or a function is made of."""
-    parts = [*vars(thing), *vars(thing).values()]
+    parts = [part for name in _own_names(thing) for part in (name, vars(thing)[name])]
     if isinstance(thing, type):
         return [*thing.__mro__, *parts]
     return [thing.__code__, *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values(), *parts]
@@ -351,7 +356,12 @@ class Reach:
             if (names or value in self._named) and not is_own_class(value):
                 self._add_class(value)
             defaults = getattr(maker, "__defaults__", None) or ()
-            shape = names, value in self._named, self._bases(value), sorted(vars(value)) if names else ()
+            shape = (
+                names,
+                value in self._named,
+                self._bases(value),
+                sorted(_own_names(value)) if names else (),
+            )
             return self.number(value), module, value.__qualname__, shape, list(map(self._describe, defaults))
         if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
             return type(value).__qualname__, repr(value)
