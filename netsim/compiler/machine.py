@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from netsim.compiler import cache, kinds
+from netsim.compiler.columns import Path
 from netsim.compiler.kinds import Kind
-from netsim.compiler.mirror import Mirror, Path
+from netsim.compiler.mirror import Mirror
 from netsim.compiler.outcome import Layout, Program, Refusal
 from netsim.compiler.ownership import Ownership
 from netsim.compiler.reach import Reach

@@ -7,108 +7,33 @@ their own memory. Only attributes that reachable code names are looked at.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping
 from enum import Enum
-from itertools import accumulate, chain, takewhile
+from itertools import accumulate, chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from netsim.compiler import kinds
+from netsim.compiler.columns import (
+    ITEMS,
+    SCALARS,
+    Column,
+    Path,
+    groups_of,
+    interleave,
+    label_of,
+    lasting,
+    zeros,
+)
+from netsim.compiler.inspection import is_own_class, is_plain_tuple, is_record
 from netsim.compiler.kinds import BOOL, FLOAT, INT, NEVER, NONE, Kind, Nothing
 from netsim.compiler.placement import Containers, Placement, Records, Values, Words
-from netsim.compiler.reach import Reach, is_own_class, is_plain_tuple, is_record
+from netsim.compiler.reach import Reach
 from netsim.compiler.words import address_of, data_of
 from netsim.core.payload import field_names
 
-_SCALARS = {bool: BOOL, np.bool_: BOOL, int: INT, np.int64: INT, float: FLOAT, np.float64: FLOAT}
-_ITEMS = {np.dtype(kind.type): kind for kind in (BOOL, INT, FLOAT)}
 _ALLOWED = "numbers, NumPy arrays, tuples, lists, dicts, and objects made of those"
-
-Path = tuple[str, ...]
-"""The labels of the attributes that lead from the root to a column. Before an attribute's label stand the
-steps into its value: "[]" for the items of a list, and a number for a part of a tuple."""
-
-
-def label_of(path: Path) -> str:
-    """The last label of a path, with its steps."""
-    steps = takewhile(lambda step: "." not in step, reversed(path[:-1]))
-    return "".join((*steps, *path[-1:]))
-
-
-def room_for_numbers(root: type, types: Mapping[tuple[type, str], type]) -> dict[Path, Kind]:
-    """What to expect of agents whose attributes, by class and name, have had these types."""
-    known: dict[type, Kind] = {**_SCALARS, type(None): NONE}
-    return {
-        ("[]", kinds.label(root, "agents"), kinds.label(*place)): known[cls]
-        for place, cls in types.items()
-        if cls in known
-    }
-
-
-class Column(NamedTuple):
-    path: Path
-    assigned: bool
-    expected: Kind
-    """What it has held before or will be given, and so must have room for."""
-    is_netsims: bool = False
-    is_single: bool = False
-
-    def expecting(self, form: Any) -> Any:
-        return next((part for part in kinds.alternatives(self.expected) if kinds.form_of(part) == form), None)
-
-
-def _zeros(count: int) -> array[int]:
-    return array("q", [0]) * count
-
-
-def _interleave(columns: Words, rows: int) -> array[int]:
-    if len(columns) == 1:
-        return columns[0]
-    table = _zeros(rows * len(columns))
-    for offset, column in enumerate(columns):
-        table[offset :: len(columns)] = column
-    return table
-
-
-def _lasting(kind: Kind) -> Kind:
-    """The part of a kind that a later layout must keep. Objects remember by their own attributes."""
-    if isinstance(kind, kinds.Tuple):
-        return kinds.Tuple(kind.cls, tuple(map(_lasting, kind.parts))) if kinds.is_value(kind) else NEVER
-    if isinstance(kind, kinds.Either):
-        return kinds.join(*map(_lasting, kind.parts))
-    return kind if kinds.is_value(kind) else NEVER
-
-
-def _is_sequence(value: tuple[Any, ...], column: Column) -> bool:
-    """A tuple that stays, and holds one type, may have another length in each agent."""
-    return not column.assigned and type(value) is tuple and len(set(map(type, value))) < 2
-
-
-def _form(value: Any, column: Column) -> Any:
-    if type(value) is np.ndarray:
-        return kinds.Array, _ITEMS.get(value.dtype), value.ndim
-    if isinstance(value, tuple) and not _is_sequence(value, column):
-        return type(value), len(value)
-    return _SCALARS.get(type(value), type(value))
-
-
-def _groups(values: list[Any], column: Column) -> list[tuple[Any, list[Any], Any]]:
-    """The values of each form, with their rows."""
-    classes = set(map(type, values))
-    if any(issubclass(cls, tuple | np.ndarray) for cls in classes):
-        forms = [_form(value, column) for value in values]
-    elif len(found := {_SCALARS.get(cls, cls) for cls in classes}) == 1:
-        return [(found.pop(), values, None)]
-    else:
-        forms = [_SCALARS.get(cls, cls) for cls in map(type, values)]
-    if len(set(forms)) == 1:
-        return [(forms[0], values, None)]
-    rows: dict[Any, list[int]] = {}
-    for row, form in enumerate(forms):
-        rows.setdefault(form, []).append(row)
-    return [(form, [values[row] for row in rows[form]], rows[form]) for form in sorted(rows, key=repr)]
 
 
 def _with_distance(field: kinds.Field, table: Any, start: int) -> kinds.Field:
@@ -126,23 +51,23 @@ class Mirror(Placement):
         self.found: dict[Path, Kind] = {}
         self._reach, self._expected = reach, expected
         self._under_way: set[int] = set()
-        self.block, self._block_left = _zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
+        self.block, self._block_left = zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
         self._table_names: dict[int, str] = {}
 
     def lay_out(self, values: list[Any], kind: Kind = NEVER, path: Path = ()) -> tuple[Kind, array[int]]:
         """A row of values, as `kind` if they fit it."""
         kind, columns = self._pack(values, Column(path, bool(path), kind))
-        self._kept.append(table := _interleave(columns, len(values)))
+        self._kept.append(table := interleave(columns, len(values)))
         return kind, table
 
     def _pack(self, values: list[Any], column: Column) -> tuple[Kind, Words]:
         if (
             len(values) == 1
-            and (scalar := _SCALARS.get(type(values[0])))
+            and (scalar := SCALARS.get(type(values[0])))
             and column.expected in (NEVER, scalar)
         ):
             return self._pack_scalars(values, scalar)
-        groups = _groups(values, column)
+        groups = groups_of(values, column)
         if len(groups) > kinds.MAX_ALTERNATIVES:
             return Nothing(f"holds values of more than {kinds.MAX_ALTERNATIVES} types"), []
         packed = [(*self._pack_alike(alike, form, column), rows) for form, alike, rows in groups]
@@ -153,7 +78,7 @@ class Mirror(Placement):
             return packed[0][:2]
         kind = kinds.join(column.expected, *(part for part, *_ in packed))
         if not isinstance(kind, kinds.Either):
-            return kind, packed[0][1] if packed and kind.words else [_zeros(len(values))] * kind.words
+            return kind, packed[0][1] if packed and kind.words else [zeros(len(values))] * kind.words
         table = np.zeros((kind.words, len(values)), np.int64)
         places = {kinds.form_of(part): (n, at) for n, (part, at) in enumerate(kinds.placed_parts(kind))}
         for part, words, rows in packed:
@@ -210,7 +135,7 @@ class Mirror(Placement):
             return Nothing("holds an integer of more than 64 bits"), []
 
     def _pack_arrays(self, values: list[np.ndarray], replaced: bool) -> tuple[Kind, Words]:
-        if values[0].dtype not in _ITEMS:
+        if values[0].dtype not in ITEMS:
             return Nothing(f"is an array of {values[0].dtype}; use float64, int64 or bool"), []
         if not values[0].ndim:
             return Nothing("is an array with no dimensions; store the number itself"), []
@@ -222,8 +147,8 @@ class Mirror(Placement):
         addresses = array("q", map(data_of, values))
         self._lent.append((addresses, values))
         shape = [array("q", axis) for axis in zip(*(value.shape for value in values), strict=True)]
-        kind = kinds.Array(_ITEMS[values[0].dtype], values[0].ndim, (True, False) not in flags, replaced)
-        return kind, [*[_zeros(len(values))] * replaced, addresses, *shape]
+        kind = kinds.Array(ITEMS[values[0].dtype], values[0].ndim, (True, False) not in flags, replaced)
+        return kind, [*[zeros(len(values))] * replaced, addresses, *shape]
 
     def _pack_tuples(self, values: list[Any], cls: type, column: Column, expected: Any) -> tuple[Kind, Words]:
         self._reach.number(cls)
@@ -254,8 +179,8 @@ class Mirror(Placement):
             return Nothing(f"has an item that {reason}"), []
         if cls is dict and not kinds.is_key(item.parts[1]):  # type: ignore[union-attr]
             return Nothing("has a key that is not a number or a tuple of numbers"), []
-        self.found[path] = _lasting(item)
-        self._kept.append(pool := _interleave(columns, len(items)))
+        self.found[path] = lasting(item)
+        self._kept.append(pool := interleave(columns, len(items)))
         sizes = array("q", map(len, values))
         stride = 8 * item.words
         starts = array("q", accumulate([size * stride for size in sizes[:-1]], initial=address_of(pool)))
@@ -267,10 +192,10 @@ class Mirror(Placement):
         kind = kinds.Sequence(
             item, can_change, True, (label_of(path),), "", None if column.is_netsims else cls
         )
-        header = [starts, sizes, sizes] + [_zeros(len(values))] * (kind.header_end - kind.header_start - 3)
+        header = [starts, sizes, sizes] + [zeros(len(values))] * (kind.header_end - kind.header_start - 3)
         # So high a count is never used up, and so compiled code never frees these.
-        counted = [array("q", [2**60]) * len(values)] + [_zeros(len(values))] * (kinds.COUNT_WORDS - 1)
-        self._kept.append(headers := _interleave(counted[: kind.header_start] + header, len(values)))
+        counted = [array("q", [2**60]) * len(values)] + [zeros(len(values))] * (kinds.COUNT_WORDS - 1)
+        self._kept.append(headers := interleave(counted[: kind.header_start] + header, len(values)))
         # A list that is reached twice keeps its first header, so that every holder sees it change.
         places = range(address_of(headers), address_of(headers) + 8 * len(headers), 8 * kind.header_end)
         addresses = array("q", map(self._placed.setdefault, map(id, values), places))
@@ -317,11 +242,11 @@ class Mirror(Placement):
                 kind, words = self._pack(
                     values, Column(path, assigned, self._expected.get(path, NEVER), *whose)
                 )
-            self.found[path] = _lasting(kind)
+            self.found[path] = lasting(kind)
             members.append((name, kinds.Field(len(columns), kind, assigned)))
             columns += words
-        columns = columns or [_zeros(len(objects))]
-        table: Any = _interleave(columns, len(objects))
+        columns = columns or [zeros(len(objects))]
+        table: Any = interleave(columns, len(objects))
         is_in_block = "[]" not in owner and len(objects) == 1 and len(table) <= self._block_left
         start = address_of(table)
         if is_in_block:

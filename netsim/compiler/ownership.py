@@ -17,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
+from netsim.compiler.inspection import is_own_class, is_record
 from netsim.compiler.kinds import label
-from netsim.compiler.reach import Reach, is_own_class, is_record
+from netsim.compiler.reach import Reach
 from netsim.core.payload import field_names
 
 # Owners are agents' numbers, or these. netsim's own parts refer to one another freely, but show nobody.

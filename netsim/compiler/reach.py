@@ -9,150 +9,39 @@ from __future__ import annotations
 import hashlib
 import inspect
 import operator
-import os
 from array import array
 from collections.abc import Callable
-from enum import Enum
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import chain
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from netsim.compiler import primitives
 from netsim.compiler.bytecode import Names, uses_of
+from netsim.compiler.inspection import (
+    MISSING,
+    constants_of,
+    contents_of,
+    definition_of,
+    inherited,
+    is_own,
+    is_own_class,
+    is_record,
+    members_of,
+    own_constants_of,
+    own_names,
+)
 from netsim.core import payload
 from netsim.core.agent import Agent
 from netsim.core.world import World
 
-MISSING, COMPUTED = object(), object()
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # The compiler has its own form of what it takes from these, and refuses the rest.
 _LIBRARIES = {"numpy", "scipy", "random", payload.__name__, primitives.__name__}
 _ROUTINES = FunctionType, property, staticmethod, classmethod
-_OF_ANY_NAMED_TUPLE = {"__new__", "__repr__", "__str__", "__getnewargs__", "__replace__"}
-_OF_ANY_NAMED_TUPLE |= {"__annotate__", "__annotate_func__", "__class_getitem__"}
 _CAN_BE_CHANGED = 1 << 9
 _SPECIAL = "__setattr__", "__getattr__", "__bool__", "__len__"
-
-
-def is_own(function: Any) -> bool:
-    """Whether this is netsim's own code, which needs no guards."""
-    return is_own_file(function.__code__.co_filename)
-
-
-def is_own_file(path: str) -> bool:
-    return path.startswith(_PACKAGE)
-
-
-def is_own_class(cls: type) -> bool:
-    return cls.__module__.startswith("netsim.")
-
-
-def is_record(cls: type) -> bool:
-    """Whether instances are nothing but their attributes."""
-    return (
-        cls.__new__ is object.__new__
-        and cls is not object
-        and cls.__getattribute__ is object.__getattribute__
-    )
-
-
-def is_plain_tuple(cls: type) -> bool:
-    """Whether this is `tuple`, or a NamedTuple with no operators of its own."""
-    if cls is tuple or not issubclass(cls, tuple):
-        return cls is tuple
-    special = {name for name, member in vars(cls).items() if name[:2] == "__" and callable(member)}
-    return "_fields" in vars(cls) and special <= _OF_ANY_NAMED_TUPLE
-
-
-def is_namespace(value: Any) -> bool:
-    """Whether attributes of this global are looked up while compiling, and so become constants."""
-    return isinstance(value, Enum) or not isinstance(
-        value, (int, float, str, tuple, np.ndarray, np.generic, array)
-    )
-
-
-def look_up(holder: Any, name: str) -> Any:
-    """An attribute of a module, class or other global; COMPUTED if reading it would run code."""
-    if not isinstance(holder, ModuleType | Enum):
-        found = inspect.getattr_static(holder, name, MISSING)
-        is_plain = isinstance(found, FunctionType | staticmethod | MemberDescriptorType | Enum)
-        if found is MISSING or (hasattr(type(found), "__get__") and not is_plain):
-            return MISSING if found is MISSING and not hasattr(holder, "__getattr__") else COMPUTED
-    return getattr(holder, name, MISSING)
-
-
-def _members_of(cls: type) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for base in cls.__mro__[-2::-1]:
-        members.update(vars(base))
-    return members
-
-
-def _cell_value(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return MISSING
-
-
-def inherited(function: FunctionType, cls: type, name: str) -> Any:
-    """What `super().name` is in this method, when it is called on an instance of `cls`."""
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    bases, home = cls.__mro__, _cell_value(cells["__class__"]) if "__class__" in cells else None
-    later = bases[bases.index(home) + 1 :] if home in bases else ()
-    return next((vars(base)[name] for base in later if name in vars(base)), MISSING)
-
-
-def _constants(function: FunctionType) -> tuple[list[Any], list[tuple[Callable[[], Any], Any]]]:
-    """The values of a function's globals and defaults, and each look-up on the way with what it gave."""
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    values, steps = [], []
-    for name, *attributes in uses_of(function.__code__).paths:
-        read: Any = (
-            partial(_cell_value, cells[name])
-            if name in cells
-            else partial(function.__globals__.get, name, MISSING)
-        )
-        steps.append((read, value := read()))
-        for attribute in attributes:
-            if value is not MISSING and is_namespace(value):
-                holder, value = value, look_up(value, attribute)
-                if value is not COMPUTED:
-                    steps.append((partial(getattr, holder, attribute, MISSING), value))
-        values.append(value)
-    return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()], steps
-
-
-def _own_names(thing: Any) -> list[str]:
-    """Copying or pickling an instance leaves a note in its class."""
-    return [name for name in vars(thing) if name != "__slotnames__"]
-
-
-def _definition(thing: Any) -> list[Any]:
-    """The very objects that a class or a function is made of."""
-    parts = [part for name in _own_names(thing) for part in (name, vars(thing)[name])]
-    if isinstance(thing, type):
-        return [*thing.__mro__, *parts]
-    return [thing.__code__, *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values(), *parts]
-
-
-def _contents(table: Any) -> Any:
-    table = np.asarray(table)
-    return table.dtype.str, table.shape, table.strides, hashlib.sha256(table.tobytes()).hexdigest()
-
-
-@lru_cache(maxsize=4096)
-def _own_constants(function: FunctionType) -> tuple[list[Any], str]:
-    """netsim's constants never change, so only what leads to more code is looked at each time."""
-    values = _constants(function)[0]
-    tables = [_contents(value) for value in values if isinstance(value, array)]
-    numbers = [value for value in values if isinstance(value, int | float | str)]
-    leads = [value for value in values if isinstance(value, FunctionType) or hasattr(value, "_fields")]
-    return leads, repr((tables, numbers))
 
 
 class Entries(NamedTuple):
@@ -196,12 +85,12 @@ class Reach:
         if cls not in self.classes:
             self.classes[cls] = len(self.classes)
             if not is_own_class(cls) and cls.__flags__ & _CAN_BE_CHANGED:
-                self._definitions.append((cls, _definition(cls)))
+                self._definitions.append((cls, definition_of(cls)))
         return self.classes[cls]
 
     def is_current(self) -> bool:
         """Whether looking again would find the same, as no class, function or global has been changed."""
-        pairs = ((_definition(each), before) for each, before in self._definitions)
+        pairs = ((definition_of(each), before) for each, before in self._definitions)
         is_same = all(
             len(now) == len(before) and all(map(operator.is_, now, before)) for now, before in pairs
         )
@@ -209,7 +98,7 @@ class Reach:
 
     def _add_class(self, cls: type) -> None:
         if cls not in self._members:
-            self._members[cls] = members = _members_of(cls)
+            self._members[cls] = members = members_of(cls)
             self._on_self[cls], self._followed[cls] = Names(set(), set()), set()
             self._facts.append((self.number(cls), [name in members for name in _SPECIAL], self._bases(cls)))
 
@@ -341,7 +230,7 @@ class Reach:
         if type(value) in (np.ndarray, array):
             self.constants.append(value)
             self._tables.append((value, (np.shape(value), value.tobytes())))
-            return type(value).__name__, _contents(value)
+            return type(value).__name__, contents_of(value)
         if isinstance(value, tuple):
             return self._describe(type(value)), [self._describe(part) for part in value]
         if isinstance(value, type):
@@ -360,7 +249,7 @@ class Reach:
                 names,
                 value in self._named,
                 self._bases(value),
-                sorted(_own_names(value)) if names else (),
+                sorted(own_names(value)) if names else (),
             )
             return self.number(value), module, value.__qualname__, shape, list(map(self._describe, defaults))
         if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
@@ -378,10 +267,10 @@ class Reach:
             self.functions[function] = len(self.functions)
             by.update(uses.on_others)
             if is_own(function):
-                values, rest = _own_constants(function)
+                values, rest = own_constants_of(function)
             else:
-                (values, steps), rest = _constants(function), ""
-                self._definitions.append((function, _definition(function)))
+                (values, steps), rest = constants_of(function), ""
+                self._definitions.append((function, definition_of(function)))
                 # A bound method is a new object at each look-up, and is refused anyway.
                 self._watched += [step for step in steps if step[0]() is step[1]]
                 self.constants += [value for _, value in steps if not callable(value)]

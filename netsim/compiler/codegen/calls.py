@@ -27,9 +27,9 @@ from netsim.compiler.codegen.types import (
     general,
     unify,
 )
+from netsim.compiler.inspection import is_own, is_plain_tuple
 from netsim.compiler.kinds import Kind
 from netsim.compiler.outcome import Layout
-from netsim.compiler.reach import is_own, is_plain_tuple
 from netsim.core.payload import field_names
 
 

@@ -26,7 +26,7 @@ from netsim.compiler.codegen.types import (
     leaves,
     tuple_class,
 )
-from netsim.compiler.reach import is_plain_tuple, is_record
+from netsim.compiler.inspection import is_plain_tuple, is_record
 from netsim.core.payload import is_plain_dataclass
 
 

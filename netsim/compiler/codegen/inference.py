@@ -30,7 +30,7 @@ from netsim.compiler.codegen.types import (
     leaves,
     unify,
 )
-from netsim.compiler.reach import is_own, is_own_file
+from netsim.compiler.inspection import is_own, is_own_file
 from netsim.core import random
 
 _on_numbers: dict[Any, Any] = {}

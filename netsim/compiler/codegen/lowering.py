@@ -25,8 +25,8 @@ from netsim.compiler.codegen.types import (
     ObjectType,
     SequenceType,
 )
+from netsim.compiler.inspection import is_own
 from netsim.compiler.kinds import bytes_behind
-from netsim.compiler.reach import is_own
 
 _WRAPPING = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 

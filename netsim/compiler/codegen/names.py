@@ -26,7 +26,7 @@ from netsim.compiler.codegen.statements import (
     statements,
     unusable,
 )
-from netsim.compiler.reach import (
+from netsim.compiler.inspection import (
     COMPUTED,
     MISSING,
     is_namespace,

@@ -37,7 +37,7 @@ from netsim.compiler.codegen.types import (
     tuple_class,
     type_of,
 )
-from netsim.compiler.reach import MISSING, inherited
+from netsim.compiler.inspection import MISSING, inherited
 
 _OF_OWN_LISTS = "append", "pop", "clear"
 

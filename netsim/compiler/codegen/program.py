@@ -27,9 +27,9 @@ from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.refusal import Problem, Refused, message
 from netsim.compiler.codegen.runtime import runtime_module
 from netsim.compiler.codegen.types import describe, kind_of, type_of
+from netsim.compiler.inspection import is_own
 from netsim.compiler.outcome import Layout, Outcome, Program, Refusal, Revision
 from netsim.compiler.primitives import may_be_quiet, uses_calendar
-from netsim.compiler.reach import is_own
 from netsim.core.context import Context
 
 _MOST_ROUNDS = 12

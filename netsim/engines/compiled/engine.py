@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from netsim.compiler.columns import Path, room_for_numbers
 from netsim.compiler.kinds import Kind
 from netsim.compiler.machine import PAYLOAD, BareMachine, Machine
-from netsim.compiler.mirror import Path, room_for_numbers
 from netsim.core.errors import CompileError, NetsimError
 from netsim.engines.compiled.driver import Driver, reach_for
 from netsim.engines.compiled.handover import Store, payload_for

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from netsim.compiler import kinds
+from netsim.compiler.inspection import is_own_class
 from netsim.compiler.kinds import INT, Shelf
 from netsim.compiler.primitives import bit_length, extend_blank, may_be_quiet, resize
-from netsim.compiler.reach import is_own_class
 from netsim.core.arrays import filled, ints, view
 from netsim.core.context import NOBODY
 from netsim.core.hints import long_loops, out_of_line

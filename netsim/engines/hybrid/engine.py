@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from netsim.compiler.inspection import is_own_class
 from netsim.compiler.kinds import INT
 from netsim.compiler.machine import PAYLOAD, BareMachine
-from netsim.compiler.reach import is_own_class
 from netsim.core.context import NOBODY, Context
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.driver import Driver, reach_for
