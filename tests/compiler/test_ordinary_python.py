@@ -366,3 +366,23 @@ def test_a_slot_handler_that_is_added_between_runs_is_called():
     sim.agents[0].__class__ = Busy
     sim.run(100)
     assert sim.agents[0].calls == 100
+
+
+class Overlapping(netsim.Agent):
+    def __init__(self, node):
+        self.grid = np.arange(9.0).reshape(3, 3)
+
+    def on_slot_start(self, net):
+        self.grid[1, :] = self.grid[:, 2]
+        self.grid[0, 1:] = self.grid[0, :-1]
+        self.grid[::-1] = self.grid
+
+    def estimate(self):
+        return self.grid
+
+
+def test_a_part_of_an_array_is_assigned_from_the_same_array_as_numpy_does_it():
+    expected = Overlapping(None)
+    expected.on_slot_start(None)
+    found = netsim.Simulation(netsim.Topology(1, []), Overlapping, engine="compiled").run(1)
+    assert found.estimates[0].tolist() == expected.grid.ravel().tolist()

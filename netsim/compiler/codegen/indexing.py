@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,16 @@ def _put_each(array: Any, index: Any, values: Any) -> None:
         array[rows[position]] = kept[position % len(kept)]
 
 
+def _assign_overlapping(array: Any, index: Any, values: Any) -> None:
+    """NumPy does not always copy such values first, so it is left to do this itself."""
+
+
+replaces(_assign_overlapping)(partial(delegated, "operator.setitem", found=effects([0])))
+
+
 def _assign(array: Any, index: Any, values: Any) -> None:
     if overlap(array, values):
-        array[index] = values.copy()
+        _assign_overlapping(array, index, values)
     else:
         array[index] = values
 

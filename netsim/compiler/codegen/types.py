@@ -122,7 +122,9 @@ class EitherType(Named):
         super().__init__(alternatives, " or ".join(map(str, alternatives)) or "nothing")
 
 
-NEVER = EitherType(())
+NEVER: Any = EitherType(())
+# Numba asks for the dtype of whatever is assigned to a variable that holds an array.
+NEVER.dtype = NEVER
 
 
 class PointerModel(models.PrimitiveModel):
