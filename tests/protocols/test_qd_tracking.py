@@ -20,7 +20,7 @@ def behind_centralised(protocol, slots, count=8, **options):
     return sum(each["error"] for each in metrics) / sum(each["centralised_error"] for each in metrics)
 
 
-@pytest.mark.parametrize("engine", ["simpy", "compiled", "live"])
+@pytest.mark.parametrize("engine", ["simpy", "hybrid", "compiled", "live"])
 def test_handlers_reproduce_the_rule_in_matrix_form_through_crashes(engine):
     net = network(nx.wheel_graph(5), failure=0.2, loss=0.2, duplicate=0.3, delay=0.03)
     protocol = tracking(net, problem={"kind": "random", "states": 3, "gamma": 0.8}, a=1.5, offset=2, tau1=0.9)

@@ -45,7 +45,7 @@ class Oracle:
 
 
 # Which messages a live run gets in time is up to the machine, so there every one is lost.
-@pytest.mark.parametrize(("engine", "loss"), [("simpy", 0), ("compiled", 0), ("live", 1)])
+@pytest.mark.parametrize(("engine", "loss"), [("simpy", 0), ("hybrid", 0), ("compiled", 0), ("live", 1)])
 def test_whole_iterations_equal_the_matrix_form(engine, loss):
     protocol = ZODPO(problem=OWN, radius=0.02, radius_growth=0.9, radius_scales=SCALES, **SHORT)
     network = netsim.Network(PATH, loss=netsim.IID(loss), delay=netsim.Exponential(mean=1e-9))
