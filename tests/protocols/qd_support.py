@@ -1,6 +1,7 @@
 """Every network here has one set of link-model classes, so that each variant compiles once."""
 
 import networkx as nx
+import numpy as np
 
 import netsim
 from protocols.qd import QDLearning
@@ -25,3 +26,12 @@ def bound(net=None, **settings):
 
 def run(protocol, slots, engine="compiled", **options):
     return netsim.Simulation(protocol.network, protocol, engine=engine, **options).run(slots)
+
+
+def assert_curves_near_runs(protocol, reaches_the_end):
+    histories = [run(protocol, 25_000, replication=k).history for k in range(24)]
+    curves = protocol.predict(histories[0]["slot"].to_numpy())
+    assert np.isfinite(curves.get("error", [np.nan])[-1]) == reaches_the_end
+    for name, curve in curves.items():
+        ratios = (curve / np.mean([history[name] for history in histories], axis=0))[~np.isnan(curve)]
+        assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5

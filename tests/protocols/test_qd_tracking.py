@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from qd_support import bound, network, run
+from qd_support import assert_curves_near_runs, bound, network, run
 from scipy.linalg import solve_continuous_lyapunov
 
 import netsim
@@ -122,13 +122,7 @@ def test_a_single_agent_has_that_covariance_and_not_the_one_of_15():
     ],
 )
 def test_the_curves_are_near_runs_or_absent(settings, reaches_the_end):
-    protocol = tracking(**settings)
-    histories = [run(protocol, 25_000, replication=k).history for k in range(24)]
-    curves = protocol.predict(histories[0]["slot"].to_numpy())
-    assert np.isfinite(curves.get("error", [np.nan])[-1]) == reaches_the_end
-    for name, curve in curves.items():
-        ratios = (curve / np.mean([history[name] for history in histories], axis=0))[~np.isnan(curve)]
-        assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
+    assert_curves_near_runs(tracking(**settings), reaches_the_end)
 
 
 @pytest.mark.parametrize(("graph", "misleads"), [(nx.path_graph(4), True), (nx.cycle_graph(4), False)])

@@ -5,7 +5,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
-from qd_support import bound, network, run
+from qd_support import assert_curves_near_runs, bound, network, run
 
 import netsim
 from netsim import IID, Exponential
@@ -205,13 +205,7 @@ def test_steps_outside_the_theory_lose_what_they_break(settings, left_out):
     ],
 )
 def test_the_curves_of_qd_are_near_runs_or_absent(settings, reaches_the_end):
-    protocol = bound(**settings)
-    histories = [run(protocol, 25_000, replication=k).history for k in range(24)]
-    curves = protocol.predict(histories[0]["slot"].to_numpy())
-    assert np.isfinite(curves.get("error", [np.nan])[-1]) == reaches_the_end
-    for name, curve in curves.items():
-        ratios = (curve / np.mean([history[name] for history in histories], axis=0))[~np.isnan(curve)]
-        assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
+    assert_curves_near_runs(bound(**settings), reaches_the_end)
 
 
 def test_a_curve_of_qd_does_not_depend_on_the_other_slots_that_are_asked_for():
