@@ -1,4 +1,4 @@
-"""What every link model is: a small class with a `draw` method that runs on both engines."""
+"""What every link model is: a small class with a `draw` method that runs on every engine."""
 
 from __future__ import annotations
 
