@@ -29,7 +29,7 @@ from netsim.run.yardstick import Yardstick
 RECORDS_PER_DECADE, RECORDS_PER_DECADE_OF_A_FAULT = 20, 5
 LOOKS_PER_AGE = 100
 """Looks are a slot apart, or the time since the start or the last disturbance over this."""
-HISTORY_COLUMNS = {"slot", "time", "sent", "delivered"}
+HISTORY_COLUMNS = {"slot", "time", "sent", "delivered", "bytes_sent"}
 # A study stores a metric's extremes under these prefixes.
 _RESERVED_PREFIXES = ("lowest:", "highest:")
 MAX_RECORDS = 2_000_000
@@ -77,7 +77,8 @@ class Recorder:
         self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
         self._components: tuple[bytes, Ints] | None = None
         self._is_split = protocol.network.topology.component_labels.any()
-        self._counters = kernel.post.ledger.sent, kernel.post.ledger.delivered
+        ledger = kernel.post.ledger
+        self._counters = {"sent": ledger.sent, "delivered": ledger.delivered, "bytes_sent": ledger.bytes}
         self._lookout = kernel.lookout
         self._is_following = False
         self._turns: list[int] = []
@@ -244,13 +245,9 @@ class Recorder:
         return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
 
     def row(self, metrics: dict[str, float]) -> dict[str, float]:
-        now, (sent, delivered) = self.engine.now, map(_total, self._counters)
-        return {
-            "slot": now // self._slot_length,
-            "time": now / 1e9,
-            "sent": sent,
-            "delivered": delivered,
-        } | metrics
+        now = self.engine.now
+        counts = {name: _total(counter) for name, counter in self._counters.items()}
+        return {"slot": now // self._slot_length, "time": now / 1e9} | counts | metrics
 
     def metrics(self, state: State, by_component: bool = True) -> dict[str, float]:
         has_parts = "disagreement" in self.yardstick.names and (self.has_faults or self._is_split)

@@ -157,7 +157,7 @@ class Result:
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        """The slot, the time, the messages so far and each metric, at each record."""
+        """The slot, the time, the messages and bytes so far and each metric, at each record."""
         import pandas as pd
 
         return pd.DataFrame(self.records)

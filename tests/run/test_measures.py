@@ -59,7 +59,7 @@ def test_rows_of_different_lengths_have_an_error():
         run(fixed([[1.0], [2.0, 2.0], [3.0]], truth=[[1, 1], [2], [3]]))
 
 
-@pytest.mark.parametrize("name", ["slot", "time", "sent", "delivered", "highest:error"])
+@pytest.mark.parametrize("name", ["slot", "time", "sent", "delivered", "bytes_sent", "highest:error"])
 def test_a_metric_cannot_take_a_column_of_the_history(name):
     with pytest.raises(netsim.InputError, match=f"cannot be named '{name}'"):
         run(fixed([0.0] * 3, **{name: 1}))
@@ -166,3 +166,10 @@ def test_the_loss_that_was_measured_with_a_delay_adds_to_the_loss_of_its_links()
     sim = netsim.Simulation(netsim.Network(graph, loss=netsim.IID(1)), Probe)
     sim.change(delay=Measured(0))
     assert sim.run(20).messages.delivered == 0
+
+
+def test_the_history_bills_every_byte_sent_whether_or_not_it_arrives(engine):
+    network = netsim.Network(nx.cycle_graph(5), loss=netsim.IID(0.3), duplicate=netsim.IID(0.2))
+    result = netsim.Simulation(network, Probe, engine=engine).run(30)
+    assert result.history["bytes_sent"].tolist() == (result.history["slot"] * 10 * 8).tolist()
+    assert result.bytes_sent.sum() == 30 * 10 * 8
