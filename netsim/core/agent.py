@@ -56,5 +56,8 @@ class Agent:
         self.on_start(net)
 
     def estimate(self) -> Any:
-        """The agent's present answer, a number or an array, which results compare with the truth."""
+        """The agent's present answer, a number or an array, which results compare with the truth.
+
+        While it is None, the agent is left out of the metrics.
+        """
         return ()

@@ -3,11 +3,15 @@
 from array import array
 from typing import Any, Protocol
 
+import numpy as np
+
 from netsim.core import random
 from netsim.core.arrays import filled
 from netsim.core.errors import SimulationError
 from netsim.core.time import Clock
 from netsim.core.world import World
+
+Shape = int | tuple[int, ...]
 
 NOBODY = -1
 _OUTSIDE = (
@@ -99,26 +103,45 @@ class Context:
         """Cancel this agent's pending timers that have this tag, if any."""
         self._timers.cancel(self.id, tag, False)
 
-    def _next_draw(self) -> int:
+    def _next_draw(self, count: int = 1) -> int:
         agent = self.id
-        count = self._draws[agent]
-        self._draws[agent] = count + 1
-        return count
+        first = self._draws[agent]
+        self._draws[agent] = first + count
+        return first
 
-    def random(self) -> float:
-        """Uniform on [0, 1), from this agent's own stream."""
+    def _array(self, law: int, size: Shape) -> Any:
+        numbers = np.empty(size)
+        random.fill(numbers.ravel(), law, self._keys[self.id], self._next_draw(numbers.size))
+        return numbers
+
+    def random(self, size: Shape | None = None) -> Any:
+        """Uniform on [0, 1), from this agent's own stream. With a `size`, an array of the next draws."""
+        if size is not None:
+            return self._array(random.UNIFORM, size)
         return random.uniform(self._keys[self._id], self._next_draw())
 
-    def integer(self, count: int) -> int:
+    def integer(self, count: int, size: Shape | None = None) -> Any:
         """Uniform on 0…count−1."""
         if count < 1:
             raise SimulationError("integer(count) needs a count of at least 1")
+        if size is not None:
+            return (self.random(size) * count).astype(np.int64)
         return int(self.random() * count)
 
-    def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
+    def normal(self, mean: Any = 0.0, sd: Any = 1.0, size: Shape | None = None) -> Any:
+        if size is not None:
+            return mean + sd * self._array(random.NORMAL, size)
+        if isinstance(mean, np.ndarray):
+            return mean + sd * self._array(random.NORMAL, (mean + sd).shape)
+        if isinstance(sd, np.ndarray):
+            return mean + sd * self._array(random.NORMAL, sd.shape)
         return mean + sd * random.normal(self._keys[self._id], self._next_draw())
 
-    def exponential(self, mean: float = 1.0) -> float:
+    def exponential(self, mean: Any = 1.0, size: Shape | None = None) -> Any:
+        if size is not None:
+            return mean * self._array(random.EXPONENTIAL, size)
+        if isinstance(mean, np.ndarray):
+            return mean * self._array(random.EXPONENTIAL, mean.shape)
         return mean * random.exponential(self._keys[self._id], self._next_draw())
 
     def observe(self) -> Any:

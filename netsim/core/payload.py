@@ -220,8 +220,8 @@ def _is_plain(cls: type) -> bool:
 
 
 def flat(value: Any) -> Any:
-    """A number, a tuple of numbers or an array, as a flat sequence."""
-    return (value,) if type(value) is float else np.ravel(value)
+    """A number, a tuple of numbers or an array, as a flat sequence. None has no numbers."""
+    return (value,) if type(value) is float else () if value is None else np.ravel(value)
 
 
 def put(table: "array[float]", start: int, row: Any) -> None:

@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netsim.core.hints import rare_and_pure
+from netsim.core.hints import long_loops, rare_and_pure
 
 _MASK = 2**64 - 1
 _UNIT = 2.0**-53
+UNIFORM, NORMAL, EXPONENTIAL = range(3)
+# Fewer numbers than this are quicker to draw one at a time.
+_LONG_ROW = 24
 
 
 def bits(key: Any, counter: Any, draw: int = 0) -> Any:
@@ -107,6 +110,32 @@ def _half_normal_fringe(key: int, layer: int, x: float) -> float:
     if low + uniform(key, 0) * (high - low) < math.exp(-x * x / 2):
         return x
     return math.sqrt(2 * exponential(key, 1)) * math.cos(math.pi / 2 * uniform(key, 2))
+
+
+def fill(row: NDArray[np.float64], law: int, key: int, first: int) -> None:
+    """Fill a row with the draws of a law, for the counters from `first` on."""
+    if len(row) < _LONG_ROW:
+        return fill_each(row, law, key, first)
+    words = bits(key, np.arange(first, first + len(row), dtype=np.uint64)).view(np.int64)
+    row[:] = (words >> 10) * _UNIT
+    if law != UNIFORM:
+        edges, layers = np.frombuffer(_NORMAL_EDGES if law == NORMAL else _EXP_EDGES), words & 255
+        row *= edges[layers]
+        fringe = np.flatnonzero(row >= edges[layers + 1]).tolist()
+        if law == NORMAL:
+            row *= 1 - ((words >> 7) & 2)
+        row[fringe] = [(normal if law == NORMAL else exponential)(key, first + place) for place in fringe]
+
+
+@long_loops
+def fill_each(row: NDArray[np.float64], law: int, key: int, first: int) -> None:
+    for place in range(len(row)):
+        if law == UNIFORM:
+            row[place] = uniform(key, first + place)
+        elif law == NORMAL:
+            row[place] = normal(key, first + place)
+        else:
+            row[place] = exponential(key, first + place)
 
 
 def gamma(key: int, counter: int, shape: float, draw: int = 0) -> float:

@@ -6,11 +6,13 @@ deliveries. The engine's scheduler calls these methods; the compiled engine comp
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from netsim.core.agent import Agent
 from netsim.core.arrays import filled, ints
@@ -29,6 +31,10 @@ from netsim.network.ledger import CRASH, CUT
 
 # The commands of `Kernel.obey`.
 CUT_ARC, REPAIR_ARC, CRASH_AND_FORGET, CRASH_AND_KEEP, RESTART, GATHER = range(6)
+_OTHER_LENGTH = (
+    "estimate() must return as many numbers as it did at the start. One that starts as None must give as "
+    "many as all the others, or else as the truth, or else one"
+)
 
 
 class Kernel:
@@ -60,9 +66,13 @@ class Kernel:
         self.started = False
         self.is_open = False
         self.ignores_slots = world is None and crashes is None and not any(map(_uses_slots, agents))
-        self.row_starts = ints(np.cumsum([0, *(len(flat(agent.estimate())) for agent in agents)]))
-        self.estimates = array("d", [0.0]) * self.row_starts[-1]
+        self.left_out = filled(nodes, 1)
+        """Who was down or had no estimate when the estimates were last gathered."""
         self.lookout = Lookout()
+
+    def reserve_estimates(self, row_starts: ArrayLike) -> None:
+        self.row_starts = ints(row_starts)
+        self.estimates = array("d", [0.0]) * self.row_starts[-1]
 
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
@@ -132,7 +142,7 @@ class Kernel:
     def glimpse(self, slot_end: int) -> None:
         row = self.lookout.next_row(slot_end)
         self.gather_estimates(self.lookout.estimates, row * len(self.estimates))
-        put(self.lookout.down, row * self.count, self.down)
+        put(self.lookout.left_out, row * self.count, self.left_out)
 
     @out_of_line
     def start(self) -> None:
@@ -228,10 +238,15 @@ class Kernel:
             return
         for agent in range(self.count):
             row: Any = flat(self.agents[agent].estimate())
-            start = self.row_starts[agent]
-            if len(row) != self.row_starts[agent + 1] - start:
-                raise SimulationError("estimate() must return as many numbers as it did at the start")
-            put(into, offset + start, row)
+            start, end = offset + self.row_starts[agent], offset + self.row_starts[agent + 1]
+            self.left_out[agent] = self.down[agent] if len(row) else 1
+            if not len(row):
+                for place in range(start, end):
+                    into[place] = math.nan
+            elif len(row) == end - start:
+                put(into, start, row)
+            else:
+                raise SimulationError(_OTHER_LENGTH)
 
 
 def _uses_slots(agent: Agent) -> bool:

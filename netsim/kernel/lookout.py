@@ -17,7 +17,7 @@ class Lookout:
     """Its single values are arrays of one item, which Python and compiled code share while a run goes on."""
 
     def __init__(self) -> None:
-        self.estimates, self.down, self.capacity = array("d"), array("d"), 0
+        self.estimates, self.left_out, self.capacity = array("d"), array("d"), 0
         self.is_on, self.taken = filled(1), filled(1)
         self.pauses_after_crashes, self.last_crash = filled(1), filled(1, NO_CRASH)
         self.pause_at = filled(1, NEVER)
@@ -27,7 +27,7 @@ class Lookout:
         if not self.capacity:
             self.capacity = _MOST_IN_A_SLOT + 1 + _NUMBERS_KEPT // (numbers + agents)
             self.estimates = array("d", [0.0]) * (self.capacity * numbers)
-            self.down = array("d", [0.0]) * (self.capacity * agents)
+            self.left_out = array("d", [0.0]) * (self.capacity * agents)
 
     def next_row(self, slot_end: int) -> int:
         row = self.taken[0]
@@ -43,9 +43,9 @@ class Lookout:
             self.pause_at[0] = min(self.pause_at[0], slot_end)
 
     def empty(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Hand over the estimates, and who was up, with a row for each glimpse."""
+        """Hand over the estimates, and who is measured, with a row for each glimpse."""
         taken, self.taken[0] = self.taken[0], 0
-        estimates, down = (
-            view(each).reshape(self.capacity, -1)[:taken] for each in (self.estimates, self.down)
+        estimates, left_out = (
+            view(each).reshape(self.capacity, -1)[:taken] for each in (self.estimates, self.left_out)
         )
-        return estimates, down == 0
+        return estimates, left_out == 0

@@ -99,7 +99,7 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     if course := _course(result):
         show_rows(f"{next(iter(result.metrics)).capitalize()} over time", course)
     rows = [(name, _number(name, value)) for name, value in result.metrics.items()]
-    if result.truth is not None and len(up := np.flatnonzero(result.alive[: len(result.estimates)])):
+    if result.truth is not None and len(up := np.flatnonzero(result.measured)):
         truths = result.truth if isinstance(result.truth, list) else np.atleast_2d(result.truth)
         rows += [
             (f"agent {up[0]}", _numbers(result.estimates[up[0]])),

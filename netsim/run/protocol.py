@@ -29,9 +29,11 @@ class State:
     slot: int
     time: float
     estimates: Any
-    """One flat row per agent: an array, or a list of rows if their lengths differ."""
+    """One flat row per agent: an array, or a list of rows if their lengths differ. NaN for no estimate."""
     alive: NDArray[np.bool_]
-    """Which agents are up. A metric should leave out the others, as in `estimates[alive]`."""
+    """Which agents are up."""
+    measured: NDArray[np.bool_]
+    """Which are up and have an estimate. A metric should leave out the rest: `estimates[measured]`."""
     get_agents: Callable[[], list[Any]] = field(repr=False)
     get_world: Callable[[], Any] = field(repr=False)
 
@@ -101,8 +103,8 @@ class Protocol(Settings):
         """Whether an agent that is up has an estimate that is not finite."""
         rows = state.estimates
         if isinstance(rows, list):
-            return not all(np.isfinite(row).all() for row in compress(rows, state.alive))
-        return bool(len(rows)) and not np.isfinite(rows[state.alive]).all()
+            return not all(np.isfinite(row).all() for row in compress(rows, state.measured))
+        return bool(len(rows)) and not np.isfinite(rows[state.measured]).all()
 
     def theory(self) -> dict[str, Any]:
         """What theory predicts for this scenario."""

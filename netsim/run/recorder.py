@@ -63,7 +63,8 @@ class Recorder:
         self.rows: list[dict[str, float]] = []
         self.spans = Spans()
         self.has_faults = kernel.crashes is not None
-        self.yardstick = Yardstick(protocol, view(kernel.row_starts))
+        self.yardstick = Yardstick(protocol, [agent.estimate() for agent in kernel.agents])
+        kernel.reserve_estimates(self.yardstick.row_starts)
         has_own_measures = any(
             getattr(getattr(protocol, name), "__func__", None) is not getattr(Protocol, name)
             for name in ("metrics", "diverged")
@@ -242,7 +243,8 @@ class Recorder:
             return kernel.world
 
         slot = engine.now // self._slot_length
-        return State(slot, engine.now / 1e9, estimates, view(kernel.down) == 0, agents, world)
+        alive, measured = view(kernel.down) == 0, view(kernel.left_out) == 0
+        return State(slot, engine.now / 1e9, estimates, alive, measured, agents, world)
 
     def row(self, metrics: dict[str, float]) -> dict[str, float]:
         now = self.engine.now
@@ -253,7 +255,7 @@ class Recorder:
         has_parts = "disagreement" in self.yardstick.names and (self.has_faults or self._is_split)
         labels = self.components() if by_component and has_parts else None
         with np.errstate(all="ignore"):
-            standard = self.yardstick.measure(state.estimates, state.alive, labels)
+            standard = self.yardstick.measure(state.estimates, state.measured, labels)
             own = _checked(self.protocol.metrics(state))
         self._glimpsed = set(self.yardstick.names) - own.keys()
         return standard | own

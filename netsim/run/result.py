@@ -69,6 +69,7 @@ class Result:
         self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
         """The rows of `history`, without pandas."""
         self.estimates, self.alive, self.truth = state.estimates, state.alive, recorder.yardstick.truth
+        self.measured = state.measured
         self.details = protocol.details(state)
         has_extremes = recorder.spans or recorder.skips_slots
         self._spans = recorder.spans.until(last, self.metrics if has_extremes else ())
@@ -84,6 +85,8 @@ class Result:
         self.engine_report = engine.report()
         self._agents: list[Any] | bytes = kernel.agents[:]
         self._remarks = agenda.notes() + engine.notes()
+        if recorder.yardstick.names and state.alive.any() and not state.measured.any():
+            self._remarks.append("estimate() returns None in every agent that is up, so nothing is measured.")
         self._trace = post.trace
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)
@@ -202,8 +205,8 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """What `netsim run --json` prints."""
         names = (
-            "engine status slots time resolution messages mean_delay metrics estimates alive truth details "
-            "faults bytes_sent theory notes timing"
+            "engine status slots time resolution messages mean_delay metrics estimates alive measured truth "
+            "details faults bytes_sent theory notes timing"
         )
         fields = {name: getattr(self, name) for name in names.split()}
         return jsonable(fields | ({self.engine: self.engine_report} if self.engine_report else {}))

@@ -1,4 +1,4 @@
-"""The standard metrics: how far the agents that are up are from the truth, and from one another."""
+"""The standard metrics: how far the measured agents are from the truth, and from one another."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netsim.core.errors import InputError
+from netsim.core.payload import flat
 from netsim.network.topology import Floats, Ints
 from netsim.run.protocol import Protocol
 
@@ -23,13 +24,14 @@ def relative_error(estimates: Any, truth: Any) -> float:
 class Yardstick:
     """Measures arrays of moments × agents × numbers. Rows of different lengths count as one number each."""
 
-    def __init__(self, protocol: Protocol, row_starts: Ints) -> None:
-        self._row_starts = row_starts
-        self._widths = widths = np.diff(row_starts)
+    def __init__(self, protocol: Protocol, first_estimates: list[Any]) -> None:
+        given = protocol.truth()
+        self._widths = widths = _widths(first_estimates, given)
+        self.row_starts = np.concatenate([[0], np.cumsum(widths)])
         self._width = int(widths.max(initial=0)) if (widths == widths[:1]).all() else None
         self._agree = bool(protocol.agents_agree and self._width)
         self._columns: Ints | None = None
-        self.truth = truth = self._checked(protocol.truth())
+        self.truth = truth = self._checked(given)
         if isinstance(truth, list):
             truth = np.concatenate(truth)[:, None]
         elif truth is not None and truth.ndim == 1 and not np.isfinite(truth).all():
@@ -45,33 +47,35 @@ class Yardstick:
         if not self._widths.any():
             raise InputError("the protocol has a truth, so its agents need an estimate() method")
         if self._width is None:
-            parts = [np.asarray(part, float).ravel() for part in given] if np.iterable(given) else []
+            parts = [np.asarray(flat(part), float) for part in given] if np.iterable(given) else []
             sizes = [len(part) for part in parts]
-            if sizes != self._widths.tolist() and sizes != [1] * self._row_starts[-1]:
+            if sizes != self._widths.tolist() and sizes != [1] * self.row_starts[-1]:
                 raise InputError("the estimates differ in length, so truth() must give a row as long as each")
             return self.by_agent(np.concatenate(parts))
+        if isinstance(given, list | tuple) and len(given) == len(self._widths):
+            given = _with_blanks_filled(given, self._width)
         truth = np.array(given, dtype=float)
         if truth.size == self._width:
             return truth.ravel()
-        if truth.size == self._row_starts[-1]:
+        if truth.size == self.row_starts[-1]:
             return self.by_agent(truth)
         raise InputError(f"truth() gives {truth.size} numbers, but each estimate() gives {self._width}")
 
     def by_agent(self, numbers: Floats) -> Any:
         """One row for each agent: an array, or a list of rows if their lengths differ."""
         if self._width is None:
-            return np.split(numbers, self._row_starts[1:-1])
+            return np.split(numbers, self.row_starts[1:-1])
         return numbers.reshape(len(self._widths), self._width)
 
-    def measure(self, estimates: Any, alive: Flags, labels: Ints | None) -> dict[str, float]:
+    def measure(self, estimates: Any, measured: Flags, labels: Ints | None) -> dict[str, float]:
         """The metrics of one moment. `labels` are the agents' components, where those are wanted."""
         if not self.names:
             return {}
         numbers = np.concatenate(estimates) if self._width is None else estimates
-        (rows, up), truth = self._shaped(numbers, alive[None]), self._truth
+        (rows, up), truth = self._shaped(numbers, measured[None]), self._truth
         scale = self._scales(up)
         if up is not None:
-            rows, labels = rows[:, up[0]], None if labels is None else labels[alive]
+            rows, labels = rows[:, up[0]], None if labels is None else labels[measured]
             truth = truth[up[0]] if truth is not None and truth.ndim == 2 else truth
         distances = self._distances(rows, truth, None)
         if labels is not None and self._agree:
@@ -79,9 +83,9 @@ class Yardstick:
             distances["component_disagreement"] = within
         return {name: float((distance / scale)[0]) for name, distance in distances.items()}
 
-    def extremes(self, numbers: Floats, alive: Flags) -> tuple[dict[str, float], dict[str, float]]:
+    def extremes(self, numbers: Floats, measured: Flags) -> tuple[dict[str, float], dict[str, float]]:
         """The lowest and highest `error` and `disagreement` of many moments, each a row of both arrays."""
-        rows, up = self._shaped(numbers, alive)
+        rows, up = self._shaped(numbers, measured)
         scales = self._scales(up)
         if up is None and self._width and rows.size:
             distances = self._distances_of_outermost(rows)
@@ -93,14 +97,14 @@ class Yardstick:
             {name: float(each.max()) for name, each in values.items()},
         )
 
-    def _shaped(self, numbers: Floats, alive: Flags) -> tuple[Floats, Flags | None]:
+    def _shaped(self, numbers: Floats, measured: Flags) -> tuple[Floats, Flags | None]:
         """The rows to measure, and which of them count: None if all do."""
-        rows = numbers.reshape(len(alive), -1, self._width or 1)
+        rows = numbers.reshape(len(measured), -1, self._width or 1)
         if self._columns is not None:
             rows = rows[:, :, self._columns]
-        if alive.all():
+        if measured.all():
             return rows, None
-        return rows, alive if self._width else np.repeat(alive, self._widths, axis=1)
+        return rows, measured if self._width else np.repeat(measured, self._widths, axis=1)
 
     def _scales(self, up: Flags | None) -> Any:
         if up is None or self._truth is None or self._truth.ndim == 1:
@@ -140,8 +144,27 @@ class Yardstick:
         return distances
 
 
+def _widths(estimates: list[Any], truth: Any) -> Ints:
+    """The length of each agent's row. One that has no estimate yet gets room for one like the others'."""
+    widths = np.array([len(flat(each)) for each in estimates], dtype=np.int64)
+    if len(known := np.unique(widths[widths > 0])) == 1:
+        widths[:] = known[0]
+    elif not len(known) and any(each is None for each in estimates):
+        has_rows = np.iterable(truth) and len(truth) == len(widths) and any(map(np.iterable, truth))
+        widths[:] = max(1, *(len(flat(row)) for row in (truth if has_rows else [truth])))
+    return widths
+
+
+def _with_blanks_filled(rows: Any, width: int) -> Any:
+    """Agents with no estimate need no truth."""
+    parts = [flat(row) for row in rows]
+    if {len(part) for part in parts} != {0, width}:
+        return rows
+    return [part if len(part) else np.full(width, math.nan) for part in parts]
+
+
 def _largest(differences: Floats, up: Flags | None) -> Floats:
-    """At each moment. With nobody up there is nothing to measure, which is not the same as no error."""
+    """At each moment. With nobody left there is nothing to measure, which is not the same as no error."""
     if not differences.size:
         return np.full(len(differences), math.nan)
     if up is None:

@@ -134,18 +134,18 @@ class QDLearning(netsim.Protocol):
         return self.mdp.q_star
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        rows = state.estimates if state.alive.all() else state.estimates[state.alive]
+        rows = state.estimates if state.measured.all() else state.estimates[state.measured]
         return {
             "average_error": self.mdp.error_of(rows.sum(axis=0) / len(rows)),
             "centralised_error": self.mdp.error_of(np.asarray(state.world.centralised.values)),
         }
 
     def diverged(self, state: netsim.State) -> bool:
-        return not np.isfinite(state.estimates[state.alive]).all(axis=0)[self.mdp.allowed].all()
+        return not np.isfinite(state.estimates[state.measured]).all(axis=0)[self.mdp.allowed].all()
 
     def details(self, state: netsim.State) -> dict[str, Any]:
         learnt, optimal = self.mdp.by_state(state.estimates), self.mdp.by_state(self.mdp.q_star)
-        up = state.alive[:, None]
+        up = state.measured[:, None]
         return {
             "values": np.where(up, learnt.min(axis=-1), np.nan),
             "policy": np.where(up, learnt.argmin(axis=-1), -1),

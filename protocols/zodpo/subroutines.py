@@ -122,7 +122,8 @@ class GlobalCostEst(OnPlant):
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
         """`consensus_error` is the network's part of `error`. The rest is the plant's noise and start."""
-        measured, estimates = state.world.mean_cost if state.slot else math.nan, state.estimates[state.alive]
+        measured = state.world.mean_cost if state.slot else math.nan
+        estimates = state.estimates[state.measured]
         error = relative_error(estimates, np.array(measured)) if len(estimates) else math.nan
         return {"measured_cost": measured, "consensus_error": error}
 

@@ -19,7 +19,7 @@ def test_the_extremes_have_the_bits_of_the_moments(truth_is):
         truth[0] = math.nan if truth_is == "partly known" else truth[0]
         given = None if truth_is == "none" else truth
         protocol = SimpleNamespace(agents_agree=True, truth=lambda given=given: given)
-        yardstick = Yardstick(protocol, np.arange(agents + 1) * width)
+        yardstick = Yardstick(protocol, [np.zeros(width)] * agents)
         rows, alive = random.normal(size=(moments, agents, width)), np.ones((moments, agents), bool)
         rows[-1, :2, -1] = odd
         with np.errstate(all="ignore"):

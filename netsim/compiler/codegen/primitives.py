@@ -24,9 +24,9 @@ from netsim.compiler.codegen.types import (
     kind_of,
     type_of,
 )
-from netsim.core import payload
+from netsim.core import payload, random
 
-_NO_ESTIMATE = "estimate() must return a number, a tuple of numbers, a list or an array"
+_NO_ESTIMATE = "estimate() must return a number, a tuple of numbers, a list, an array or None"
 
 
 def _unchanged(given: Any) -> Operation:
@@ -89,7 +89,7 @@ def _flat(given: Any) -> Any:
     if isinstance(given, types.Array | SequenceType) and not is_container(given, dict):
         return _unchanged(given) if getattr(given, "ndim", 1) == 1 else METHODS["flatten"]
     parts = list(given) if isinstance(given, types.BaseTuple) else [given]
-    if not parts:
+    if not parts or given == types.none:
         return _no_numbers
     returns = types.UniTuple(types.float64, len(parts))
 
@@ -110,6 +110,9 @@ def _flat(given: Any) -> Any:
 @replaces(payload.put)
 def _put(table: Any, start: Any, row: Any) -> Any:
     return payload.put_each
+
+
+replaces(random.fill)(lambda row, law, key, first: random.fill_each)
 
 
 @replaces(primitives.root_at)
