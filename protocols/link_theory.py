@@ -68,16 +68,18 @@ class LinkTheory:
     def __init__(self, protocol: netsim.Protocol, same_slot: bool) -> None:
         self.topology, self.links, self.same_slot = protocol.network.topology, protocol.links, same_slot
         self.laws = netsim.LinkLaws(protocol.network, protocol.slot)
-        self.is_covered = not (self.laws.unknown or self.laws.dependent)
-        """Whether each slot is a fresh draw with known chances. No run is predicted otherwise."""
+        self.is_directed = protocol.network.one_way_arc() is not None
+        self.is_covered = not (self.is_directed or self.laws.unknown or self.laws.dependent)
+        """Whether each slot is a fresh draw of two-way links with known chances. Else no run is predicted."""
         self.delivery: Floats = self.links.on_time if same_slot else self.links.arrives
         """For each arc, the probability that a message sent at a slot's start gets used."""
 
     @cached_property
     def lambda2(self) -> float | None:
         """λ₂ of the mean Laplacian, with a link's two arcs averaged. None if unknown or too much work."""
-        used = self.delivery
-        return None if self.laws.unknown else lambda2(self.topology, (used + used[self.topology.reverse]) / 2)
+        if self.is_directed or self.laws.unknown:
+            return None
+        return lambda2(self.topology, (self.delivery + self.delivery[self.topology.reverse]) / 2)
 
     @cached_property
     def late_share(self) -> float | None:
@@ -102,7 +104,9 @@ class LinkTheory:
     def notes(self) -> list[str]:
         """How the network departs from i.i.d. symmetric links that are connected in the mean (M.4)."""
         topology, used, notes = self.topology, self.delivery, []
-        if not self.is_covered:
+        if self.is_directed:
+            notes.append("Theory predicts no limit, rate or error here: it needs two-way links (M.4).")
+        elif not self.is_covered:
             reasons = ", and ".join(self.laws.unknown or self.laws.dependent)
             notes.append(
                 "Theory predicts no limit, rate or error here. It needs links that are drawn afresh in each "

@@ -6,7 +6,7 @@ exchanges overlap. A lost request costs only time; a lost reply changes the sum 
 """
 
 from itertools import compress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import netsim
 
@@ -56,6 +56,8 @@ class Gossiper(netsim.Agent):
 
 class Gossip(netsim.Protocol):
     """These fields are the keys of `[protocol]`."""
+
+    needs_two_way_links: ClassVar[bool] = True
 
     interval: netsim.Seconds = 1.0
     timeout: netsim.Seconds = 0.5

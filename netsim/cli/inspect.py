@@ -10,6 +10,7 @@ from typing import Any
 from netsim.core.errors import InputError
 from netsim.core.time import format_seconds
 from netsim.core.words import listed
+from netsim.network.topology import Topology
 from netsim.report import terminal
 from netsim.run.result import jsonable
 from netsim.scenario.inspection import describe, network_of
@@ -23,7 +24,7 @@ def inspect(source: str, overrides: dict[str, Any], out: Path | None, as_json: b
     if as_json:
         print(json.dumps(jsonable(facts), allow_nan=False))
     else:
-        terminal.show_rows(Path(source).name, _rows(facts))
+        terminal.show_rows(Path(source).name, _rows(facts, network.topology))
         terminal.show_notes(facts["notes"])
     if out is not None:
         from netsim.report.run_figures import network_figure
@@ -33,17 +34,22 @@ def inspect(source: str, overrides: dict[str, Any], out: Path | None, as_json: b
         print(f"Wrote {out}; bridges are highlighted.", file=sys.stderr)
 
 
-def _rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
-    names, bridges = facts["node_names"], facts["bridges"]
-    examples = listed([f"{names[a]}–{names[b]}" for a, b in bridges[:7]], 6)
+def _rows(facts: dict[str, Any], topology: Topology) -> list[tuple[str, str]]:
+    bridges, is_directed = facts["bridges"], topology.is_directed
+    examples = listed([topology.link_name(topology.link(*ends)) for ends in bridges[:7]], 6)
+    degrees = {"out-degree": "degrees", "in-degree": "in_degrees"} if is_directed else {"degree": "degrees"}
+    no_lambda2 = "not defined for one-way links" if is_directed else "not computed"
     delays = facts["delay"] or {}
     return [
         ("nodes", f"{facts['nodes']:,}"),
-        ("links", f"{facts['links']:,}"),
-        ("components", f"{facts['components']:,}"),
+        ("links", f"{facts['links']:,}" + f" ({facts['one_way_links']:,} one-way)" * is_directed),
+        ("components", f"{facts['components']:,}" + " (strongly connected)" * is_directed),
         ("bridges", f"{len(bridges):,}: {examples}" if bridges else "none"),
-        ("degree", ", ".join(f"{name} {value:.4g}" for name, value in facts["degrees"].items())),
-        ("λ₂", "not computed" if facts["lambda2"] is None else f"{facts['lambda2']:.6g}"),
+        *(
+            (label, ", ".join(f"{name} {value:.4g}" for name, value in facts[key].items()))
+            for label, key in degrees.items()
+        ),
+        ("λ₂", no_lambda2 if facts["lambda2"] is None else f"{facts['lambda2']:.6g}"),
         (
             "one-way delay",
             ", ".join(f"{name} {format_seconds(s)}" for name, s in delays.items()) or "none given",

@@ -6,21 +6,32 @@ from netsim.core.context import Context
 
 
 class Node:
-    """What an agent knows of the network: its id, its neighbours in rising order, and the node count."""
+    """What an agent knows of the network: its id, its neighbours in rising order, and the node count.
 
-    __slots__ = ("count", "id", "neighbors")
+    It can send to its `neighbors`, and hear from its `in_neighbors`. They are equal on a two-way graph.
+    """
 
-    def __init__(self, id: int, neighbors: tuple[int, ...], count: int) -> None:
+    __slots__ = ("count", "id", "in_neighbors", "neighbors")
+
+    def __init__(
+        self, id: int, neighbors: tuple[int, ...], count: int, in_neighbors: tuple[int, ...] | None = None
+    ) -> None:
         self.id = id
         self.neighbors = neighbors
+        self.in_neighbors = neighbors if in_neighbors is None else in_neighbors
         self.count = count
 
     def __repr__(self) -> str:
-        return f"Node(id={self.id}, neighbors={self.neighbors}, count={self.count})"
+        heard = f", in_neighbors={self.in_neighbors}" * (self.in_neighbors != self.neighbors)
+        return f"Node(id={self.id}, neighbors={self.neighbors}, count={self.count}{heard})"
 
     @property
     def degree(self) -> int:
         return len(self.neighbors)
+
+    @property
+    def in_degree(self) -> int:
+        return len(self.in_neighbors)
 
 
 class Agent:

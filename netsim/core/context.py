@@ -78,7 +78,7 @@ class Context:
 
     @property
     def sender_index(self) -> int:
-        """The position in `node.neighbors` of the sender of the message in hand."""
+        """The position in `node.in_neighbors` of the sender of the message in hand."""
         if self._arc < 0:
             raise SimulationError(_NO_MESSAGE)
         return self._post.sender_indices[self._arc]

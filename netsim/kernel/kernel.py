@@ -216,7 +216,8 @@ class Kernel:
         self.timers.cancel(agent, 0, True)
         for arc in range(post.offsets[agent], post.offsets[agent + 1]):
             post.drop_in_flight(arc, CRASH)
-            post.drop_in_flight(post.reverse[arc], CRASH)
+        for place in range(post.in_offsets[agent], post.in_offsets[agent + 1]):
+            post.drop_in_flight(post.in_arcs[place], CRASH)
         if forget and self.count:
             self.forgotten[self.forgotten_count] = agent
             self.forgotten_count += 1

@@ -49,12 +49,16 @@ class Post:
         self.clock = clock
         self.backlog = backlog
         self.scheduler = scheduler
-        self.offsets, self.reverse = ints(topology.offsets), ints(topology.reverse)
+        self.offsets = ints(topology.offsets)
         self.sources, self.targets = ints(topology.sources), ints(topology.targets)
-        self.sender_indices = ints(topology.reverse - topology.offsets[topology.targets])
+        self.in_offsets, self.in_arcs = ints(topology.in_offsets), ints(topology.in_arcs)
+        self.sender_indices = filled(topology.arcs)
+        view(self.sender_indices)[topology.in_arcs] = np.arange(topology.arcs)
+        view(self.sender_indices)[:] -= topology.in_offsets[topology.targets]
+        self.forward_arcs = ints(np.minimum(np.arange(topology.arcs), topology.reverse))
         # Keyed by a link's ends, so that it keeps its luck when other links are added or removed.
         self.keys = subkeys(key, topology.sources * np.int64(MAX_NODES) + topology.targets)
-        self.link_keys = ints(view(self.keys)[np.minimum(np.arange(topology.arcs), topology.reverse)])
+        self.link_keys = ints(view(self.keys)[view(self.forward_arcs)])
         self.ledger = Ledger(topology.arcs)
         self.trace = Trace(topology.arcs) if trace else None
         self.order = 0
@@ -134,13 +138,14 @@ class Post:
         ledger.bytes[arc] += size
         if self.barriers and self.is_barred(arc):
             return CUT if self.cuts[arc] else CRASH
-        if self.failure is not None:
-            edge = min(arc, self.reverse[arc])
-            if self.failure.draw(edge, self.clock.slot, self.link_keys[arc] ^ _FAILURE_KEY):
-                return FAILURE
+        if self.failure is not None and self.has_failed(arc):
+            return FAILURE
         if self.loss is not None and self.loss.draw(arc, count, self.keys[arc] ^ _LOSS_KEY):
             return LOSS
         return IN_FLIGHT
+
+    def has_failed(self, arc: int) -> Any:
+        return self.failure.draw(self.forward_arcs[arc], self.clock.slot, self.link_keys[arc] ^ _FAILURE_KEY)
 
     def is_barred(self, arc: int) -> bool:
         return self.cuts[arc] + self.down[self.targets[arc]] + self.down[self.sources[arc]] > 0

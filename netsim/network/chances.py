@@ -229,10 +229,10 @@ class SharedRisk(Chance):
     def start(self, scope: Scope) -> None:
         topology = scope.topology
         pairs = {
-            (topology.arc(*ends), number)
+            (arc, number)
             for number, group in enumerate(self.groups)
-            for source, target in group
-            for ends in ((source, target), (target, source))
+            for link in (topology.link(source, target) for source, target in group)
+            for arc in (link, topology.reverse[link])
         }
         arcs, groups = np.array(sorted(pairs)).T
         self.risks = ints(groups)
@@ -261,11 +261,12 @@ class Gossip(Chance):
     independent = True
 
     def start(self, scope: Scope) -> None:
-        self.forward = ints(np.flatnonzero(scope.arcs < scope.topology.reverse[scope.arcs]))
-        self.key = scope.key
+        forward = np.minimum(scope.arcs, scope.topology.reverse[scope.arcs])
+        links, numbers = np.unique(forward, return_inverse=True)
+        self.link_of, self.count, self.key = ints(numbers), len(links), scope.key
 
     def draw(self, arc: int, step: int, key: int) -> bool:
-        return arc != self.forward[int(uniform(self.key, step) * len(self.forward))]
+        return self.link_of[arc] != int(uniform(self.key, step) * self.count)
 
     def probability(self, scope: Scope) -> ArrayLike:
-        return 1 - 1 / len(self.forward)
+        return 1 - 1 / self.count

@@ -1,7 +1,7 @@
 """Families of topologies. The scenario schema is derived from these functions' signatures."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,16 +23,30 @@ def _join(sources: Ints, targets: Ints) -> Ints:
     return np.column_stack([sources.ravel(), targets.ravel()])
 
 
-def ring(*, nodes: int, reach: int = 1) -> Topology:
-    """A circle on which each node is joined to the `reach` nearest on either side."""
+def ring(*, nodes: int, reach: int = 1, directed: bool = False) -> Topology:
+    """A circle on which each node is joined to the `reach` nearest on either side, or only ahead."""
     _check_whole(1, nodes=nodes, reach=reach)
-    if reach > (most := max(nodes // 2, 1)):
+    if reach > (most := max(nodes - 1 if directed else nodes // 2, 1)):
         raise InputError(f"reach is {reach}, but on a ring of {nodes} nodes it can be at most {most}")
+    if directed:
+        return _hops_ahead(nodes, range(1, min(reach + 1, nodes)))
     count = min(nodes * reach, _pairs(nodes))
     check_size(nodes, count)
     # Cutting at `count` leaves out the second copy of each diameter.
     steps, sources = np.divmod(np.arange(count), nodes)
     return Topology(nodes, _join(sources, (sources + steps + 1) % nodes))
+
+
+def exponential(*, nodes: int) -> Topology:
+    """A directed circle on which each node sends to those 1, 2, 4, 8, … places ahead."""
+    _check_whole(1, nodes=nodes)
+    return _hops_ahead(nodes, [2**power for power in range(int(nodes - 1).bit_length())])
+
+
+def _hops_ahead(nodes: int, hops: Sequence[int]) -> Topology:
+    check_size(nodes, nodes * len(hops))
+    sources, ahead = np.meshgrid(np.arange(nodes), np.array(hops, dtype=np.int64))
+    return Topology(nodes, _join(sources, (sources + ahead) % nodes), one_way=True)
 
 
 def tree(*, nodes: int, branching: int = 2) -> Topology:
@@ -84,15 +98,19 @@ def grid(
     return Topology(rows * columns, np.concatenate(links))
 
 
-def erdos_renyi(*, nodes: int, p: float, seed: int = 0) -> Topology:
-    """Each pair joined independently with probability `p`."""
+def erdos_renyi(*, nodes: int, p: float, seed: int = 0, directed: bool = False) -> Topology:
+    """Each pair joined independently with probability `p`; if `directed`, in each direction by itself."""
     _check_whole(1, nodes=nodes)
     _check_whole(0, seed=seed)
     check_probability("p", p)
     check_size(nodes, 0)
-    check_size(nodes, round(p * _pairs(nodes)))
+    candidates = _pairs(nodes) * (2 if directed else 1)
+    check_size(nodes, round(p * candidates))
     random = np.random.default_rng(seed)
-    chosen = random.choice(_pairs(nodes), random.binomial(_pairs(nodes), p), replace=False)
+    chosen = random.choice(candidates, random.binomial(candidates, p), replace=False)
+    if directed:
+        sources, others = np.divmod(chosen, max(nodes - 1, 1))
+        return Topology(nodes, _join(sources, others + (others >= sources)), one_way=True)
     pairs_below = np.arange(nodes).cumsum() - np.arange(nodes)
     higher = np.searchsorted(pairs_below, chosen, side="right") - 1
     return Topology(nodes, _join(chosen - pairs_below[higher], higher))
@@ -159,6 +177,7 @@ def geometric(*, nodes: int, radius: float, seed: int = 0) -> Topology:
 
 GENERATORS: dict[str, Callable[..., Topology]] = {
     "ring": ring,
+    "exponential": exponential,
     "path": path,
     "star": star,
     "complete": complete,

@@ -85,7 +85,8 @@ def _measured_losses(topology: Topology, settings: list[Assignment], first: int 
 def arcs_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
     if any(isinstance(pair, str) or np.shape(np.array(pair, dtype=object)) != (2,) for pair in pairs):
         raise InputError(f"links are pairs of nodes, such as [(0, 1)], not {pairs!r}")
-    arcs = np.array([topology.arc(*pair) for pair in pairs], dtype=np.int64)
+    find = topology.arc if one_way else topology.link
+    arcs = np.array([find(*pair) for pair in pairs], dtype=np.int64)
     return np.unique(arcs if one_way else np.concatenate([arcs, topology.reverse[arcs]]))
 
 
@@ -167,7 +168,12 @@ class Network:
         self._statistics: dict[float, LinkStatistics] = {}
 
     def __repr__(self) -> str:
-        return f"Network({self.topology.nodes} nodes, {self.topology.links} links)"
+        return f"Network({self.topology})"
+
+    def one_way_arc(self) -> int | None:
+        """An arc that has no arc back, if there is one."""
+        topology = self.topology
+        return int(topology.forward[topology.one_way.argmax()]) if topology.is_directed else None
 
     def assign(self, change: LinkSettings, arcs: Ints) -> list[Assignment]:
         """The layers that put other settings in force on some arcs."""
@@ -221,8 +227,9 @@ class Network:
         ]
         sizes = np.bincount(self.topology.component_labels)
         if len(sizes) > 1:
+            state = "not strongly connected" if self.topology.is_directed else "disconnected"
             notes.append(
-                f"The network is disconnected: it has {len(sizes)} components, the largest with "
+                f"The network is {state}: it has {len(sizes)} components, the largest with "
                 f"{sizes.max()} of its {self.topology.nodes} nodes. To use that one alone, set "
                 "largest_component = true."
             )

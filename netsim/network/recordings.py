@@ -40,7 +40,7 @@ class FailureTrace(Chance):
         from netsim.network.readers import read_outages
 
         topology, length = scope.topology, nanoseconds(scope.slot)
-        outages = [(topology.arc(a, b), begin, end) for a, b, begin, end in self.outages]
+        outages = [(topology.link(a, b), begin, end) for a, b, begin, end in self.outages]
         spells, served = [], []
         is_served = np.zeros(topology.arcs, dtype=bool)
         is_served[scope.arcs] = is_served[topology.reverse[scope.arcs]] = True

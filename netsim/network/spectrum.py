@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from netsim.core.errors import InputError
 from netsim.network.topology import Floats, Ints, Topology
@@ -32,6 +32,10 @@ def lambda2(topology: Topology, weights: ArrayLike = 1.0) -> float | None:
     `weights` is a number, or one per arc and the same both ways. A disconnected network, like a
     single node, gives exactly 0.
     """
+    if topology.is_directed:
+        raise InputError(
+            "λ₂ is defined for two-way links. For that of the links alone, use topology.two_way()"
+        )
     weights = np.broadcast_to(np.asarray(weights, dtype=float), topology.arcs)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("the weights of a Laplacian must be finite and not negative")
@@ -151,6 +155,8 @@ def bridges(topology: Topology) -> Ints:
 
     networkx takes some 15 µs a link, so it is given only what is left once the plain cases are settled.
     """
+    if topology.is_directed:
+        return _strong_bridges(topology)
     arcs, ends = _without_plain_cycles(topology)
     components = np.unique(topology.component_labels[topology.sources[arcs]])
     if len(arcs) == len(np.unique(ends)) - len(components):
@@ -164,6 +170,37 @@ def bridges(topology: Topology) -> Ints:
     found = [pair for pair in map(sorted, nx.bridges(nx.Graph(list(listings)))) if listings[tuple(pair)] == 1]
     pairs, code = np.array(found, dtype=np.int64).reshape(-1, 2), np.array([topology.nodes, 1])
     return arcs[np.where(is_inner, np.isin(ends[:, 0], pairs), np.isin(ends @ code, pairs @ code))]
+
+
+def _strong_bridges(topology: Topology) -> Ints:
+    """The links with an arc that lies on every path from some node to another of its component.
+
+    Such an arc is the only way in to its target, as seen from a root of the component, in the graph or in
+    its mirror image (Italiano, Laura and Santaroni, 2012).
+    """
+    labels = topology.component_labels
+    inner = np.flatnonzero(labels[topology.sources] == labels[topology.targets])
+    ends, roots = (topology.sources[inner], topology.targets[inner]), np.unique(labels, return_index=True)[1]
+    arcs = inner[
+        _only_ways_in(*ends, roots, topology.nodes) | _only_ways_in(*ends[::-1], roots, topology.nodes)
+    ]
+    return np.unique(np.minimum(arcs, topology.reverse[arcs]))
+
+
+def _only_ways_in(sources: Ints, targets: Ints, roots: Ints, nodes: int) -> NDArray[np.bool_]:
+    """For each arc, whether its target can be reached from the roots through no other."""
+    import networkx as nx
+
+    graph = nx.DiGraph(zip(sources.tolist(), targets.tolist(), strict=True))
+    graph.add_edges_from((nodes, root) for root in roots.tolist())
+    tree = nx.DiGraph((above, node) for node, above in nx.immediate_dominators(graph, nodes).items())
+    entered, left = np.zeros((2, nodes + 1), dtype=np.int64)
+    for time, (_, node, step) in enumerate(nx.dfs_labeled_edges(tree, nodes)):
+        if step != "nontree":
+            (entered if step == "forward" else left)[node] = time
+    # An arc from a node that can be reached only through its target is no way in.
+    leads_in = (entered[sources] < entered[targets]) | (left[sources] > left[targets])
+    return leads_in & (np.bincount(targets[leads_in], minlength=nodes)[targets] == 1)
 
 
 def _without_plain_cycles(topology: Topology) -> tuple[Ints, Ints]:

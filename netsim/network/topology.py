@@ -1,7 +1,7 @@
 """Who is connected to whom.
 
-A *link* joins two nodes. It carries two *arcs*, one in each direction. Arcs are numbered by
-(source, target), so those that leave node n are `offsets[n]` up to `offsets[n + 1]`.
+A *link* joins two nodes. It carries two *arcs*, one in each direction, or just one if it is *one-way*. Arcs
+are numbered by (source, target), so those that leave node n are `offsets[n]` up to `offsets[n + 1]`.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netsim.core.errors import InputError, suggest
+from netsim.core.words import counted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,6 +26,7 @@ NodeRef = int | str
 
 MAX_NODES = 2_000_000
 MAX_EDGES = 10_000_000
+NO_ARC = -1
 _EARTH_RADIUS_KM = 6371.0088
 
 
@@ -47,18 +49,23 @@ def check_size(nodes: int, edges: int) -> None:
 
 
 class Topology:
-    """A simple undirected graph on the nodes 0…N−1, with what its source said about them.
+    """A simple graph on the nodes 0…N−1, with what its source said about them.
 
     `edges` has shape (E, 2), with no self-loop and no edge twice. `edge_data` maps "delay" (seconds, one
     way), "failure", "loss" or "length" (km) to an (E, 2) array: the value along the edge, then against it.
     `coordinates` is (N, 2), latitude then longitude. NaN stands for a value that was not given.
+    `one_way` is a flag, or one for each edge, that leaves out the arc back. Two opposite arcs are one link.
     """
+
+    left_out: frozenset[str] = frozenset()
+    """The names of the nodes that `largest_component` has dropped."""
 
     def __init__(
         self,
         nodes: int,
         edges: ArrayLike,
         *,
+        one_way: ArrayLike = False,
         names: Sequence[str] | None = None,
         edge_data: Mapping[str, Floats] | None = None,
         coordinates: Floats | None = None,
@@ -69,15 +76,31 @@ class Topology:
         sources, targets = pairs.ravel(), pairs[:, ::-1].ravel()
         codes = sources * nodes + targets
         order = np.argsort(codes, kind="stable")
-        if ((pairs < 0) | (pairs >= nodes)).any() or (np.diff(codes[order]) == 0).any():
+        if np.any(one_way):
+            order = order[
+                (order % 2 == 0) | ~np.broadcast_to(np.asarray(one_way, bool), len(pairs))[order // 2]
+            ]
+        codes = codes[order]
+        is_wrong = ((pairs < 0) | (pairs >= nodes)).any() or (pairs[:, 0] == pairs[:, 1]).any()
+        if is_wrong or (np.diff(codes) == 0).any():
             raise InputError("each edge must join two different nodes of the network, and be given once")
-        position = np.empty_like(order)
-        position[order] = np.arange(len(order))
         self.nodes = nodes
         self.sources: Ints = sources[order]
         self.targets: Ints = targets[order]
-        self.reverse: Ints = position[order ^ 1]
-        self.degrees: Ints = np.bincount(sources, minlength=nodes)
+        numbers = np.arange(len(order))
+        if np.any(one_way):
+            back = self.arcs_from_to(self.targets, self.sources)
+            reverse = np.where(back == NO_ARC, numbers, back)
+        else:
+            position = np.empty_like(order)
+            position[order] = numbers
+            reverse = position[order ^ 1]
+        self.reverse: Ints = reverse
+        """For each arc, the other arc of its link. That of a one-way link has itself."""
+        self.is_directed = bool((reverse == numbers).any())
+        """Whether any link is one-way."""
+        self.degrees: Ints = np.bincount(self.sources, minlength=nodes)
+        """How many arcs leave each node."""
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.degrees)])
         self.link_data = {key: values.ravel()[order] for key, values in (edge_data or {}).items()}
         self.coordinates = coordinates
@@ -85,7 +108,11 @@ class Topology:
         self._names = names
 
     def __repr__(self) -> str:
-        return f"Topology({self.nodes} nodes, {self.links} links)"
+        return f"Topology({self})"
+
+    def __str__(self) -> str:
+        one_way = f" ({self.one_way.sum():,} one-way)" if self.is_directed else ""
+        return f"{counted(self.nodes, 'node')}, {counted(self.links, 'link')}{one_way}"
 
     @property
     def arcs(self) -> int:
@@ -101,12 +128,34 @@ class Topology:
 
     @cached_property
     def forward(self) -> Ints:
-        """One arc of each link: the one that leaves the lower-numbered node."""
-        return np.flatnonzero(self.sources < self.targets)
+        """One arc of each link: its only one, or the one that leaves the lower-numbered node."""
+        return np.flatnonzero(np.arange(self.arcs) <= self.reverse)
 
     @cached_property
     def edges(self) -> Ints:
         return np.column_stack([self.sources[self.forward], self.targets[self.forward]])
+
+    @cached_property
+    def one_way(self) -> NDArray[np.bool_]:
+        """For each of `edges`, whether it has no arc back."""
+        return self.reverse[self.forward] == self.forward
+
+    @cached_property
+    def in_arcs(self) -> Ints:
+        """The arcs by (target, source). Those into node n lie from `in_offsets[n]` to `in_offsets[n + 1]`."""
+        return np.argsort(self.targets, kind="stable") if self.is_directed else self.reverse
+
+    @cached_property
+    def in_degrees(self) -> Ints:
+        return np.bincount(self.targets, minlength=self.nodes) if self.is_directed else self.degrees
+
+    @cached_property
+    def in_offsets(self) -> Ints:
+        return np.concatenate([[0], np.cumsum(self.in_degrees)])
+
+    def two_way(self) -> Topology:
+        """The same nodes and links, each with both arcs."""
+        return self._part(np.arange(self.nodes), False, self.notes) if self.is_directed else self
 
     @cached_property
     def _named(self) -> dict[str, list[int]]:
@@ -132,12 +181,34 @@ class Topology:
 
     def arc(self, source: NodeRef, target: NodeRef) -> int:
         """The number of the arc from `source` to `target`."""
-        start, end = self.index(source), self.index(target)
+        arc = self._search(self.index(source), self.index(target))
+        if arc == NO_ARC:
+            self.link(source, target)
+            raise InputError(f"there is no arc from {source!r} to {target!r}: that link runs the other way")
+        return arc
+
+    def link(self, one: NodeRef, other: NodeRef) -> int:
+        """The number of the `forward` arc of the link between two nodes, whichever way it runs."""
+        low, high = sorted((self.index(one), self.index(other)))
+        if (arc := self._search(low, high)) == NO_ARC and (arc := self._search(high, low)) == NO_ARC:
+            raise InputError(f"there is no link between {one!r} and {other!r}")
+        return arc
+
+    def _search(self, start: int, end: int) -> int:
         first, last = self.offsets[start : start + 2]
         arc = int(first + np.searchsorted(self.targets[first:last], end))
-        if arc == last or self.targets[arc] != end:
-            raise InputError(f"there is no link between {source!r} and {target!r}")
-        return arc
+        return arc if arc < last and self.targets[arc] == end else NO_ARC
+
+    def arcs_from_to(self, sources: Ints, targets: Ints) -> Ints:
+        """The arc of each pair of node numbers, or NO_ARC."""
+        codes, wanted = self.sources * self.nodes + self.targets, sources * self.nodes + targets
+        arcs = np.searchsorted(codes, wanted)
+        return np.where(np.append(codes, -1)[arcs] == wanted, arcs, NO_ARC)
+
+    def link_name(self, arc: int) -> str:
+        """Such as "a–b", or "a→b" for a one-way link."""
+        dash = "→" if self.reverse[arc] == arc else "–"
+        return f"{self.names[self.sources[arc]]}{dash}{self.names[self.targets[arc]]}"
 
     def adjacency(self, weights: ArrayLike = 1.0) -> csr_array:
         """The sparse matrix with each arc's weight at [source, target]; zero weights are left out."""
@@ -164,13 +235,23 @@ class Topology:
         keep = labels == labels[sizes.argmax()]
         if keep.all():
             return self
-        arcs = self.forward[keep[self.sources[self.forward]]]
+        note = f"Only the largest component is used: {keep.sum()} of {self.nodes} nodes."
+        part = self._part(np.flatnonzero(keep), self.one_way, [*self.notes, note])
+        part.left_out = frozenset(self.names[node] for node in np.flatnonzero(~keep))
+        return part
+
+    def _part(self, nodes: Ints, one_way: ArrayLike, notes: Sequence[str]) -> Topology:
+        numbers = np.full(self.nodes, -1)
+        numbers[nodes] = np.arange(len(nodes))
+        is_kept = (numbers[self.edges] >= 0).all(axis=1)
+        arcs = self.forward[is_kept]
         both_ways = np.column_stack([arcs, self.reverse[arcs]])
         return Topology(
-            int(keep.sum()),
-            (np.cumsum(keep) - 1)[self.sources[both_ways]],
-            names=[self.names[node] for node in np.flatnonzero(keep)],
+            len(nodes),
+            numbers[self.edges[is_kept]],
+            one_way=np.broadcast_to(one_way, self.links)[is_kept],
+            names=[self.names[node] for node in nodes],
             edge_data={key: values[both_ways] for key, values in self.link_data.items()},
-            coordinates=None if self.coordinates is None else self.coordinates[keep],
-            notes=[*self.notes, f"Only the largest component is used: {keep.sum()} of {self.nodes} nodes."],
+            coordinates=None if self.coordinates is None else self.coordinates[nodes],
+            notes=notes,
         )

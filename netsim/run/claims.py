@@ -25,7 +25,7 @@ _CLAIMS = {"theory": dict, "predict": dict, "notes": list}
 _HARMLESS = {
     *_CLAIMS,
     *("metrics", "details", "diverged", "stops_when_diverged", "agents_agree", "check", "keeps_theory"),
-    *("default_topology", "default_slot", "default_slots", "plain_facts", "_abc_impl"),
+    *("default_topology", "default_slot", "default_slots", "plain_facts", "needs_two_way_links", "_abc_impl"),
 }
 _MACHINERY = sys.stdlib_module_names | {"netsim", "pydantic"}
 

@@ -15,17 +15,20 @@ class AgentBuilder:
         self._topology = protocol.network.topology
 
     def one(self, node: int) -> Agent:
-        first, last = self._topology.offsets[node : node + 2]
-        return self._make(
-            Node(node, tuple(self._topology.targets[first:last].tolist()), self._topology.nodes)
-        )
+        topology = self._topology
+        targets = topology.targets[slice(*topology.offsets[node : node + 2])]
+        sources = topology.sources[topology.in_arcs[slice(*topology.in_offsets[node : node + 2])]]
+        return self._make(Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist())))
 
     @no_collection()
     def all(self) -> list[Agent]:
-        count, targets = self._topology.nodes, tuple(self._topology.targets.tolist())
-        offsets = self._topology.offsets.tolist()
+        topology, count = self._topology, self._topology.nodes
+        targets, outs = sources, ins = tuple(topology.targets.tolist()), topology.offsets.tolist()
+        if topology.is_directed:
+            sources, ins = tuple(topology.sources[topology.in_arcs].tolist()), topology.in_offsets.tolist()
         agents = [
-            self._make(Node(node, targets[offsets[node] : offsets[node + 1]], count)) for node in range(count)
+            self._make(Node(n, targets[outs[n] : outs[n + 1]], count, sources[ins[n] : ins[n + 1]]))
+            for n in range(count)
         ]
         for cls in set(map(type, agents)):
             _check_class(cls)

@@ -57,6 +57,8 @@ class Protocol(Settings):
 
     agents_agree: ClassVar[bool] = True
     """Whether all agents seek the same estimate, so that `disagreement` means something."""
+    needs_two_way_links: ClassVar[bool | str] = False
+    """Set it to have a directed graph refused. A text is advice for the refusal. It may be a property."""
     stops_when_diverged: ClassVar[bool] = False
     """Whether `diverged` is final, so that a run may end at the first record at which it holds."""
     keeps_theory: ClassVar[bool] = False
@@ -150,12 +152,24 @@ class Protocol(Settings):
         settings = {name: getattr(self, name) for name in type(self).model_fields}
         bound = type(self).model_construct(self.model_fields_set, **settings)
         bound.__dict__[_BOUND] = network, slot
+        if bound.needs_two_way_links:
+            _check_two_way(bound, network)
         bound.check()
         return bound
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         twin = super().model_copy(update=update, deep=deep)
         return twin.bind(*self._bound()) if update and _BOUND in self.__dict__ else twin
+
+
+def _check_two_way(protocol: Protocol, network: Network) -> None:
+    if (arc := network.one_way_arc()) is not None:
+        names, topology, advice = network.topology.names, network.topology, protocol.needs_two_way_links
+        raise InputError(
+            f"{type(protocol).__name__} needs two-way links, but {names[topology.sources[arc]]} can send to "
+            f"{names[topology.targets[arc]]} with no way back. For two-way links, use graph.to_undirected(), "
+            "or leave out directed = true" + (f". {advice}" if isinstance(advice, str) else "")
+        )
 
 
 class JustAgents(Protocol):

@@ -26,7 +26,7 @@ class Averager(Agent):
 
     def __init__(self, node: Node, value: float) -> None:
         self.value = value
-        self.newest = filled(len(node.neighbors), -1)
+        self.newest = filled(node.in_degree, -1)
         """For each neighbour, the slot in which the newest message from it was sent."""
 
     def restart(self, slot: int, value: float) -> None:
@@ -127,8 +127,9 @@ class PushSum(Averager):
         super().__init__(node, value)
         self.y, self.z = value, 1.0
         self.sent_y = self.sent_z = 0.0
-        self.received_y = _ZERO * len(node.neighbors)
-        self.received_z = _ZERO * len(node.neighbors)
+        self.received_y = _ZERO * node.in_degree
+        self.received_z = _ZERO * node.in_degree
+        self.shares = node.degree + 1
 
     def clear(self) -> None:
         self.y, self.z = self.value, 1.0
@@ -141,9 +142,8 @@ class PushSum(Averager):
         self.z = 0.0
 
     def on_slot_start(self, net: Context) -> None:
-        shares = len(self.newest) + 1
-        self.y /= shares
-        self.z /= shares
+        self.y /= self.shares
+        self.z /= self.shares
         self.sent_y += self.y
         self.sent_z += self.z
         net.broadcast(Sums(self.sent_y, self.sent_z))

@@ -34,6 +34,10 @@ class Averaging(netsim.Protocol):
             return None if given == "metropolis" else Path(given)
         return given
 
+    @property
+    def needs_two_way_links(self) -> bool | str:  # type: ignore[override]
+        return self.variant != "push-sum" and 'On a directed graph, use variant = "push-sum"'
+
     def check(self) -> None:
         if self.weights is not None and self.variant in _UNWEIGHTED:
             raise SettingError(
@@ -65,7 +69,7 @@ class Averaging(netsim.Protocol):
 
     @cached_property
     def rho_w(self) -> float | None:
-        return rho_w(self.network.topology, self.arc_weights)
+        return None if self.link_theory.is_directed else rho_w(self.network.topology, self.arc_weights)
 
     @cached_property
     def link_theory(self) -> LinkTheory:
@@ -107,7 +111,7 @@ class Averaging(netsim.Protocol):
         if self._may_never_agree:
             notes.append("This W has ρ_W = 1, and theory needs less: even an ideal network may never agree.")
         too_large = {"λ₂": links.lambda2 is None and not links.laws.unknown, "ρ_W": self.rho_w is None}
-        if names := [name for name, applies in too_large.items() if applies]:
+        if not links.is_directed and (names := [name for name, applies in too_large.items() if applies]):
             notes.append(f"The network is too large to work out {' and '.join(names)}.")
         return notes
 

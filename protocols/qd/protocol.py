@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +37,8 @@ class QDLearning(netsim.Protocol):
     The weights of a pair's visit k are α = a/(k + offset)^tau1 and β = b/(k + 1)^tau2. By default a is
     2/(1 − γ), and offset and b make every update a convex combination. `tracking` has no β.
     """
+
+    needs_two_way_links: ClassVar[bool] = True
 
     variant: Literal["paper", "last-heard", "tracking"] = "paper"
     problem: Problem = Field(default_factory=Random)

@@ -78,7 +78,7 @@ class HVAC(Problem):
             raise netsim.InputError("give zones or a floor_plan, not both")
         if self.floor_plan is not None:
             with under("floor_plan"):
-                return netsim.Network(self.floor_plan).topology
+                return netsim.Network(self.floor_plan).topology.two_way()
         return None if self.zones is None else building(self.zones)
 
     def default_topology(self) -> netsim.Topology:
@@ -98,7 +98,7 @@ class HVAC(Problem):
     def plant(self, topology: netsim.Topology, slot: float) -> Plant:
         from scipy.sparse import diags_array, eye_array
 
-        walls = self.walls or topology
+        walls = self.walls or topology.two_way()
         zones, rate = walls.nodes, slot / _CAPACITY
         with under("heat"):
             heat = numbers(([1, 2, 3, 4] if zones == 4 else 1) if self.heat is None else self.heat)

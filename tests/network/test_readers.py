@@ -247,8 +247,8 @@ def test_networkx_directed_multigraph():
         (1, 2, {"delay_ms": 1}),
     ]
     topology = from_networkx(nx.MultiDiGraph([*edges, (2, 2, {"latency": 1})]))
-    assert topology.link_data["delay"].tolist() == [0.003, 0.008, 0.001, 0.001]
-    for note in ("'latency' was NOT used", "1 one-way edge", "1 parallel edge"):
+    assert topology.link_data["delay"].tolist() == [0.003, 0.008, 0.001]
+    for note in ("'latency' was NOT used", "1 parallel edge"):
         assert note in " ".join(topology.notes)
 
 

@@ -98,10 +98,12 @@ def test_survey_is_json():
     assert json.loads(json.dumps(facts)) == {
         "nodes": 5,
         "links": 4,
+        "one_way_links": 0,
         "components": 2,
         "largest_component": 4,
         "lambda2": 0,
         "degrees": {"min": 0, "median": 2, "mean": 1.6, "max": 3},
+        "in_degrees": {"min": 0, "median": 2, "mean": 1.6, "max": 3},
         "bridges": [[2, 3]],
         "node_names": list("abcde"),
         "notes": ["A note."],

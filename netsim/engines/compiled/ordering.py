@@ -27,7 +27,7 @@ class Ordering:
     def __init__(self, post: Post) -> None:
         self.numbers = Shelf(INT, 3)
         self.index_bits = 0
-        degrees = np.diff(post.offsets)
+        degrees = np.diff(post.in_offsets)
         self.is_sparse = bool(degrees @ degrees <= _SHORT_INBOX * degrees.sum())
         self.last_place = filled(len(degrees), -1)
         self.places = 0
@@ -64,7 +64,7 @@ class Ordering:
             region_bits = bit_length(len(post.targets) >> _REGION_BITS)
             coarser = max(key_bits + region_bits - 63, 0)
             for index in range(len(due)):
-                region = post.offsets[post.targets[due[index].arc]] >> (_REGION_BITS + coarser)
+                region = post.in_offsets[post.targets[due[index].arc]] >> (_REGION_BITS + coarser)
                 keys[index] |= region << key_bits
             key_bits += region_bits - coarser
         sort_keys(keys, self.numbers[_SPARE], self.numbers[_COUNTS], index_bits, key_bits)

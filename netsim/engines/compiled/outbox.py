@@ -62,7 +62,7 @@ def _lay_out_inboxes(post: Post) -> tuple[Ints, Ints, Ints]:
     Short inboxes are interleaved, the longest first: row k has the kth key of each inbox that has one. To
     compare two rows is then one step of an insertion sort of all those inboxes, in a loop with no branch.
     """
-    offsets, receivers = view(post.offsets), view(post.targets)
+    offsets, receivers = view(post.in_offsets), view(post.targets)
     degrees = np.diff(offsets)
     short = np.where(degrees <= _SHORT_INBOX, degrees, 0)
     ranks = np.empty_like(short)
@@ -181,8 +181,8 @@ class Outbox:
     def hand_to_queue(self, post: Post, receiver: int) -> None:
         if self.queued_in[receiver] != post.clock.slot:
             self.queued_in[receiver] = post.clock.slot
-            for back in range(post.offsets[receiver], post.offsets[receiver + 1]):
-                place = self.places[arc := post.reverse[back]]
+            for index in range(post.in_offsets[receiver], post.in_offsets[receiver + 1]):
+                place = self.places[arc := post.in_arcs[index]]
                 if (key := self.keys[place]) != NEVER:
                     self.keys[place] = NEVER
                     post.ledger.delivered[arc] -= 1

@@ -82,7 +82,9 @@ def _from_matlab(path: FilePath) -> Any:
     return variables[squares[0]]
 
 
-def from_adjacency(names: Sequence[str], matrix: coo_array, columns: Sequence[str] | None = None) -> Topology:
+def from_adjacency(
+    names: Sequence[str], matrix: coo_array, columns: Sequence[str] | None = None, directed: bool = False
+) -> Topology:
     """Each entry is a row of a table of links: its source, its target and its value."""
     if columns is not None and (check_columns(columns) != (0, 1) or len(columns) != 3):
         raise InputError('a matrix has three columns, as in columns = ["source", "target", "delay_ms"]')
@@ -104,4 +106,4 @@ def from_adjacency(names: Sequence[str], matrix: coo_array, columns: Sequence[st
             f"in {columns_line(['source', 'target', 'delay_ms'])}."
         )
     ends = np.column_stack([matrix.row, matrix.col])
-    return merge_links(names, ends, values, direction="directed", where=where, notes=notes)
+    return merge_links(names, ends, values, direction="directed", where=where, directed=directed, notes=notes)

@@ -35,6 +35,8 @@ class Graph(NamedTuple):
     edges: Sequence[tuple[Hashable, Hashable, Attributes]]
     direction: Direction
     title: object = None
+    two_way_edges: Sequence[int] = ()
+    """The positions of the undirected edges of a graph that also has directed ones."""
 
 
 def node_name(node: Hashable, attributes: Attributes) -> str:
@@ -44,7 +46,9 @@ def node_name(node: Hashable, attributes: Attributes) -> str:
     return str(node)
 
 
-def to_topology(graph: Graph, names: Sequence[str] | None = None, notes: Sequence[str] = ()) -> Topology:
+def to_topology(
+    graph: Graph, names: Sequence[str] | None = None, notes: Sequence[str] = (), directed: bool = False
+) -> Topology:
     names = names or [node_name(*node) for node in graph.nodes]
     ends = _number_ends(graph)
 
@@ -60,7 +64,15 @@ def to_topology(graph: Graph, names: Sequence[str] | None = None, notes: Sequenc
     if coordinates is not None and (unplaced := int(np.isnan(coordinates[:, 0]).sum())):
         notes.append(f"No coordinates are given for {unplaced:,} of {counted(len(names), 'node')}.")
     return merge_links(
-        names, ends, values, direction=graph.direction, where=where, coordinates=coordinates, notes=notes
+        names,
+        ends,
+        values,
+        direction=graph.direction,
+        where=where,
+        directed=directed,
+        two_way_edges=graph.two_way_edges,
+        coordinates=coordinates,
+        notes=notes,
     )
 
 

@@ -54,15 +54,15 @@ from netsim.network.topology import Floats, Topology
 _NETWORKX_LINE = re.compile(r"(\(.*?\)|[^\s,;]+)[\s,;]+(\(.*?\)|[^\s,;]+)[\s,;]+(\{.*\})")
 
 
-def parse_edge_list(text: str, columns: Sequence[str] | None, is_csv: bool) -> Topology:
+def parse_edge_list(text: str, columns: Sequence[str] | None, is_csv: bool, directed: bool) -> Topology:
     lines = split_lines(text)
     in_file = take_columns_line(lines)
     columns = in_file if columns is None else columns
     if columns is None and (graph := _networkx_edge_list(lines)):
-        return to_topology(graph)
+        return to_topology(graph, directed=directed)
     ends = (0, 1) if columns is None else check_columns(columns)
     table = under_named_header(lines)
-    if table is None and columns is None and (topology := parse_adjacency(lines)):
+    if table is None and columns is None and (topology := parse_adjacency(lines, directed)):
         return topology
     table = table or find_table(lines, is_csv, ends, None if columns is None else len(columns))
     if not table.rows:
@@ -83,6 +83,7 @@ def parse_edge_list(text: str, columns: Sequence[str] | None, is_csv: bool) -> T
         values,
         direction="unstated",
         where=lambda i: f"line {rows[i].line}",
+        directed=directed,
         notes=notes,
     )
 

@@ -49,11 +49,13 @@ def parse_graphml(file: IO[bytes]) -> Graph:
         return found
 
     nodes, edges = graphs[0].findall("{*}node"), graphs[0].findall("{*}edge")
-    directed = graphs[0].get("edgedefault") == "directed" or any(e.get("directed") == "true" for e in edges)
+    by_default = graphs[0].get("edgedefault") == "directed"
+    are_arcs = [edge.get("directed", "true" * by_default) in ("true", "1") for edge in edges]
     return Graph(
         [(_id(node.attrib, "id", "a node"), attributes(node, "node")) for node in nodes],
         [(*_ends(edge.attrib), attributes(edge, "edge")) for edge in edges],
-        "directed" if directed else "undirected",
+        "directed" if by_default or any(are_arcs) else "undirected",
+        two_way_edges=[position for position, is_arc in enumerate(are_arcs) if not is_arc],
     )
 
 

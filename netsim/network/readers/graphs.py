@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def from_networkx(graph: nx.Graph) -> Topology:
-    """Nodes that are exactly 0…N−1 keep their numbers; any others are numbered in the graph's order."""
+    """Nodes that are exactly 0…N−1 keep their numbers; any others are numbered in the graph's order.
+
+    Each edge of a DiGraph is one arc.
+    """
     if not hasattr(graph, "is_directed"):
         raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
     nodes = list(graph.nodes(data=True))
@@ -31,10 +34,10 @@ def from_networkx(graph: nx.Graph) -> Topology:
     if not graph.is_directed() and any("loss_back" in data for _, _, data in edges):
         notes.append(
             "An undirected networkx graph forgets which end of an edge was given first: loss is from u to v "
-            "as graph.edges lists them. A DiGraph keeps the direction that you gave."
+            "as graph.edges lists them. In a DiGraph, each arc has a loss of its own."
         )
     listing = Graph(nodes, edges, "directed" if graph.is_directed() else "undirected", graph.name)
-    return to_topology(listing, names, notes)
+    return to_topology(listing, names, notes, directed=graph.is_directed())
 
 
 def from_topohub(name: str) -> Topology:

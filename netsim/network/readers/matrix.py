@@ -39,10 +39,10 @@ class _Square(NamedTuple):
     labelled: bool
 
 
-def read_matrix(path: FilePath, unit: str, round_trip: bool) -> Topology:
+def read_matrix(path: FilePath, unit: str, round_trip: bool, directed: bool = False) -> Topology:
     """A link for each measured pair, with each direction's one-way delay.
 
-    A blank or a zero off the diagonal means "not measured".
+    A blank or a zero off the diagonal means "not measured", and with `directed` that there is no such arc.
     """
     with reading(path):
         if unit is None or not isinstance(round_trip, bool | np.bool_):
@@ -57,7 +57,7 @@ def read_matrix(path: FilePath, unit: str, round_trip: bool) -> Topology:
             delimiter = _find_delimiter(lines)
             square = _find_square(list(split_rows(lines, delimiter)))
             names, latencies = square.names, _entries(square, delimiter, unit)
-        return _to_topology(names, latencies / PER_SECOND[unit] / (2 if round_trip else 1))
+        return _to_topology(names, latencies / PER_SECOND[unit] / (2 if round_trip else 1), directed)
 
 
 def _stored_latencies(path: FilePath) -> tuple[list[str], Floats]:
@@ -75,7 +75,7 @@ def _stored_latencies(path: FilePath) -> tuple[list[str], Floats]:
     return names, latencies
 
 
-def parse_adjacency(lines: Sequence[str]) -> Topology | None:
+def parse_adjacency(lines: Sequence[str], directed: bool) -> Topology | None:
     """The network in a square of zeros and ones, or None if the table is no square of numbers."""
     delimiter = _find_delimiter(lines)
     # A square has as many columns as rows, so a long list of links need not be split to tell.
@@ -104,7 +104,7 @@ def parse_adjacency(lines: Sequence[str]) -> Topology | None:
     if is_binary and (size > 2 or square.labelled):
         from scipy.sparse import coo_array
 
-        return from_adjacency(square.names, coo_array(_entries(square, delimiter, "")))
+        return from_adjacency(square.names, coo_array(_entries(square, delimiter, "")), directed=directed)
     # Three weighted links also make a square, and so do two plain ones.
     is_hollow = all(not cells[i][i].strip("0.,-") for i in range(size))
     is_fractional = not all(is_whole(cell) for row in cells for cell in row[:2])
@@ -229,7 +229,7 @@ def _check_not_shifted(square: _Square, delimiter: str) -> None:
         check_widths(rows, size, SPACES)
 
 
-def _to_topology(names: list[str], delays: Floats) -> Topology:
+def _to_topology(names: list[str], delays: Floats, directed: bool) -> Topology:
     notes = []
     if delays.diagonal().any():
         notes.append("The matrix's diagonal was not used: a node has no link to itself.")
@@ -238,19 +238,20 @@ def _to_topology(names: list[str], delays: Floats) -> Topology:
     measured = (both_ways > 0).sum(axis=1)
     if not measured.any():
         raise InputError("every latency off the diagonal is blank or zero, which means not measured")
-    for directions, outcome in enumerate(
-        ["in either direction, so no link", "in one direction, which takes the other's delay"]
-    ):
+    if_one = "so the link is one-way" if directed else "which takes the other's delay"
+    for directions, outcome in enumerate(["in either direction, so no link", f"in one direction, {if_one}"]):
         if len(affected := pairs[measured == directions]):
             one, other = affected[0]
             notes.append(
                 f"A blank or zero latency means not measured. For {counted(len(affected), 'pair')}, such as "
                 f"{names[one]!r} and {names[other]!r}, there is none {outcome}."
             )
+    pairs = np.where(both_ways[:, :1] > 0, pairs, pairs[:, ::-1])
     both_ways = np.where(both_ways > 0, both_ways, both_ways[:, ::-1])
     return Topology(
         len(names),
         pairs[measured > 0],
+        one_way=(measured[measured > 0] == 1) & directed,
         names=names,
         edge_data={"delay": both_ways[measured > 0]},
         notes=notes,

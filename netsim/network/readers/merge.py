@@ -24,19 +24,28 @@ def merge_links(
     *,
     direction: Direction,
     where: Callable[[int], str],
+    directed: bool = False,
+    two_way_edges: Sequence[int] = (),
     coordinates: Floats | None = None,
     notes: Sequence[str] = (),
 ) -> Topology:
-    """`values` has a number or NaN per listed edge; `where` names a listed edge in an error."""
+    """`values` has a number or NaN per listed edge; `where` names a listed edge in an error.
+
+    `direction` is what the source says of itself. Every link is two-way unless `directed` is asked for. Each
+    listed edge is then one arc, but for those whose positions are in `two_way_edges`.
+    """
+    if directed and direction == "undirected":
+        raise InputError("the file says that its graph is undirected, so it has no arcs for directed = true")
     _check_ranges(values, where)
     listed = np.asarray(ends, dtype=np.int64).reshape(-1, 2)
     is_loop, nodes = listed[:, 0] == listed[:, 1], len(names)
     is_silent = np.zeros(len(listed), dtype=bool)
     if "delivery" in values:
-        pair = listed.min(axis=1) * nodes + listed.max(axis=1)
+        pair = (listed if directed else np.sort(listed)) @ np.array([nodes, 1])
         is_silent = ~is_loop & ~np.isin(pair, pair[values["delivery"] != 0])
         if silent := len(np.unique(pair[is_silent])):
-            notes = [*notes, f"No link joins the {counted(silent, 'pair')} with a delivery ratio of 0."]
+            joins = "arc" if directed else "link"
+            notes = [*notes, f"No {joins} joins the {counted(silent, 'pair')} with a delivery ratio of 0."]
         values = {**values, "loss": 1 - values["delivery"]}
     kept = np.flatnonzero(~is_loop & ~is_silent)
     pairs = listed[kept]
@@ -44,7 +53,9 @@ def merge_links(
     links = np.column_stack(np.divmod(codes, max(nodes, 1)))
     arcs = 2 * link + (pairs[:, 0] > pairs[:, 1])
     listings = np.bincount(arcs, minlength=2 * len(links)).reshape(-1, 2)
-    notes = [*notes, *_shape_notes(int(is_loop.sum()), listings, direction)]
+    notes = [*notes, *_shape_notes(int(is_loop.sum()), listings, direction, directed)]
+    exists = (listings > 0) | (not directed)
+    exists[link[np.isin(kept, two_way_edges)]] = True
 
     given = {name: column[kept] for name, column in values.items() if not np.isnan(column[kept]).all()}
     absent = np.full(len(kept), np.nan)
@@ -57,7 +68,17 @@ def merge_links(
             continue
         if direction == "undirected":
             back = np.where(np.isnan(back), along, back)
+        if (lone := ~np.isnan(back) & ~exists.ravel()[arcs ^ 1]).any():
+            raise InputError(f"{where(kept[lone.argmax()])}: loss_back is given, but there is no arc back")
         merged, disagreed = _choose(arcs[best_first], along[best_first], back[best_first], len(links))
+        merged[~exists] = np.nan
+        if directed and name in ("delay", "loss"):
+            stated = np.concatenate([arcs[~np.isnan(along)], arcs[~np.isnan(back)] ^ 1])
+            if copied := len(np.setdiff1d(arcs[~np.isnan(merged.ravel()[arcs])], stated)):
+                notes.append(
+                    f"No {name} is given for {counted(copied, 'arc')} whose opposite arc has one, so that "
+                    f"is used both ways. For no {name}, give 0."
+                )
         if name == "failure":
             _check_symmetric(merged, links, names)
         if disagreed:
@@ -65,10 +86,15 @@ def merge_links(
                 f"Parallel edges disagree on the {name} of {counted(disagreed, 'link')}; the best edge "
                 "is kept (lowest delay, then length, loss and failure)."
             )
-        if lacking := int(np.isnan(merged).any(axis=1).sum()):
+        if lacking := int((np.isnan(merged) & exists).any(axis=1).sum()):
             notes.append(f"No {name} is given for {lacking:,} of {counted(len(links), 'link')}.")
         link_data[name] = merged
-    return Topology(nodes, links, names=names, edge_data=link_data, coordinates=coordinates, notes=notes)
+    for by_end in (links, *link_data.values()):
+        by_end[~exists[:, 0]] = by_end[~exists[:, 0], ::-1]
+    one_way = ~exists.all(axis=1)
+    return Topology(
+        nodes, links, one_way=one_way, names=names, edge_data=link_data, coordinates=coordinates, notes=notes
+    )
 
 
 def _choose(arcs: Ints, along: Floats, back: Floats, links: int) -> tuple[Floats, int]:
@@ -105,15 +131,17 @@ def _check_symmetric(failure: Floats, links: Ints, names: Sequence[str]) -> None
         )
 
 
-def _shape_notes(loops: int, listings: Ints, direction: Direction) -> list[str]:
+def _shape_notes(loops: int, listings: Ints, direction: Direction, directed: bool) -> list[str]:
     notes = []
     both_ways = 0 if direction == "undirected" else int((listings > 0).all(axis=1).sum())
     if loops:
         notes.append(f"Dropped {counted(loops, 'self-loop')}.")
     if parallel := int(listings.sum()) - len(listings) - both_ways:
         notes.append(f"Merged {counted(parallel, 'parallel edge')}.")
+    if directed:
+        return notes
     if both_ways and direction == "unstated":
         notes.append(f"Merged the two directions of {counted(both_ways, 'link')} listed both ways.")
     if (one_way := len(listings) - both_ways) and (direction == "directed" or both_ways):
-        notes.append(f"Made {counted(one_way, 'one-way edge')} two-way: every link has both directions.")
+        notes.append(f"Made {counted(one_way, 'one-way edge')} two-way. To keep arcs, set directed = true.")
     return notes

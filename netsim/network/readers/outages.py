@@ -78,7 +78,6 @@ def _events(lines: list[str], topology: Topology) -> list[_Event]:
 def _forward_arc(row: Row, ends: tuple[int, int], topology: Topology, by_index: bool) -> int:
     source, target = (int(cell) if by_index and cell.isdecimal() else cell for cell in map(row.cell, ends))
     try:
-        arc = topology.arc(source, target)
+        return topology.link(source, target)
     except InputError as error:
         raise InputError(f"line {row.line}: {error}") from None
-    return min(arc, int(topology.reverse[arc]))

@@ -40,10 +40,11 @@ _OPENINGS = {
 _READABLE = "save it as GraphML, GML, node-link JSON, an edge list or a CSV of links"
 
 
-def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topology:
+def read_topology(path: FilePath, columns: Sequence[str] | None = None, directed: bool = False) -> Topology:
     """The network in GraphML, GML, node-link JSON, an edge list, a CSV of links or an adjacency matrix.
 
-    `columns` names a table's columns in order, in place of its header; "-" leaves one out.
+    `columns` names a table's columns in order, in place of its header; "-" leaves one out. Every link
+    is two-way, unless `directed` makes each edge an arc from its source, or its row, to its target.
     """
     with reading(path):
         kind = ".graphml" if suffix(path) == ".xml" else suffix(path)
@@ -54,16 +55,16 @@ def read_topology(path: FilePath, columns: Sequence[str] | None = None) -> Topol
             kind = next((known for known, opening in _OPENINGS.items() if opening.match(text)), kind)
         if kind in MATRIX_SUFFIXES:
             needs_values = columns is not None and not QUANTITIES.keys().isdisjoint(columns)
-            return from_adjacency(*load_square(path, needs_values), columns)
+            return from_adjacency(*load_square(path, needs_values), columns, directed)
         if kind not in _OPENINGS:
             if opening := _OTHER_OPENINGS.match(text):
                 raise InputError(
                     f"a file that starts {opening[0].strip()!r} is not an edge list; {_READABLE}"
                 )
-            return parse_edge_list(text, columns, is_csv=kind == ".csv")
+            return parse_edge_list(text, columns, is_csv=kind == ".csv", directed=directed)
         if columns is not None:
             raise InputError("columns is for edge lists and CSVs; this file names its own attributes")
         if kind == ".graphml":
             with open_file(path, "rb") as file:
-                return to_topology(parse_graphml(file))
-        return to_topology(parse_gml(text) if kind == ".gml" else parse_json(text))
+                return to_topology(parse_graphml(file), directed=directed)
+        return to_topology(parse_gml(text) if kind == ".gml" else parse_json(text), directed=directed)
