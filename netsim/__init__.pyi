@@ -27,6 +27,8 @@ from .network.chances import GilbertElliott as GilbertElliott
 from .network.chances import Gossip as Gossip
 from .network.chances import Markov as Markov
 from .network.chances import SharedRisk as SharedRisk
+from .network.changing import GraphSequence as GraphSequence
+from .network.contacts import Contacts as Contacts
 from .network.delays import Constant as Constant
 from .network.delays import Exponential as Exponential
 from .network.delays import FromTopology as FromTopology
@@ -42,6 +44,8 @@ from .network.faults import Change as Change
 from .network.faults import Crash as Crash
 from .network.faults import Cut as Cut
 from .network.faults import Partition as Partition
+from .network.mobility import RandomWaypoint as RandomWaypoint
+from .network.mobility import Tracks as Tracks
 from .network.model import Chance as Chance
 from .network.model import Delay as Delay
 from .network.model import Scope as Scope

@@ -25,6 +25,7 @@ class Outbox(Protocol):
     sender_indices: "array[int]"
 
     def index_of(self, agent: int, neighbor: int) -> int: ...
+    def live_neighbors(self, agent: int) -> list[int]: ...
     def send(self, agent: int, index: int, payload: Any, size: int) -> None: ...
     def broadcast(self, agent: int, payload: Any, size: int) -> None: ...
 
@@ -82,6 +83,11 @@ class Context:
         if self._arc < 0:
             raise SimulationError(_NO_MESSAGE)
         return self._post.sender_indices[self._arc]
+
+    @property
+    def live_neighbors(self) -> list[int]:
+        """Those of `node.neighbors` that are up, on a link that is neither cut nor failed in this slot."""
+        return self._post.live_neighbors(self.id)
 
     def send(self, neighbor: int, payload: Any, size: int = -1) -> None:
         """Send to a neighbour, given by its id. `size` is in bytes; by default, the payload's own."""

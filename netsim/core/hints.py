@@ -24,6 +24,12 @@ def long_loops(function: F) -> F:
     return function
 
 
+def guarded(function: Any) -> Any:
+    """Compile this function of netsim's as a user's would be: with Python's checks, and lists of its own."""
+    function.__dict__["guarded"] = True
+    return function
+
+
 def quiet(on_message: F) -> F:
     """Say that this `on_message` should send nothing, set no timer and change its own agent alone.
 

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import SimulationError
-from netsim.core.hints import out_of_line
+from netsim.core.hints import guarded, out_of_line
 from netsim.core.payload import for_all, for_one, room_for, size_of
 from netsim.core.random import subkeys
 from netsim.core.time import MAX_SECONDS, Clock, nanoseconds
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.scheduler import Message, Scheduler
-from netsim.network.layers import Stack
+from netsim.network.changing import fails_by_arc
+from netsim.network.layers import Stack, models_in
 from netsim.network.ledger import CRASH, CUT, DELIVERED, FAILURE, IN_FLIGHT, LOSS, QUEUE, Ledger, Trace
 from netsim.network.queues import FULL
 from netsim.network.topology import MAX_NODES, Topology
@@ -55,10 +56,11 @@ class Post:
         self.sender_indices = filled(topology.arcs)
         view(self.sender_indices)[topology.in_arcs] = np.arange(topology.arcs)
         view(self.sender_indices)[:] -= topology.in_offsets[topology.targets]
-        self.forward_arcs = ints(np.minimum(np.arange(topology.arcs), topology.reverse))
+        # The two arcs of a link fail together, because the model is asked about one of them for both.
+        self.failure_arcs = ints(np.minimum(np.arange(topology.arcs), topology.reverse))
         # Keyed by a link's ends, so that it keeps its luck when other links are added or removed.
         self.keys = subkeys(key, topology.sources * np.int64(MAX_NODES) + topology.targets)
-        self.link_keys = ints(view(self.keys)[view(self.forward_arcs)])
+        self.link_keys = ints(view(self.keys)[view(self.failure_arcs)])
         self.ledger = Ledger(topology.arcs)
         self.trace = Trace(topology.arcs) if trace else None
         self.order = 0
@@ -76,6 +78,8 @@ class Post:
     def use(self, stacks: dict[str, Stack]) -> None:
         for role, stack in stacks.items():
             setattr(self, role, stack.model())
+        if "failure" in stacks and fails_by_arc(models_in(self.failure)):
+            view(self.failure_arcs)[:] = np.arange(len(self.targets))
 
     def index_of(self, agent: int, neighbor: int) -> int:
         low, high = self.offsets[agent], self.offsets[agent + 1]
@@ -145,7 +149,20 @@ class Post:
         return IN_FLIGHT
 
     def has_failed(self, arc: int) -> Any:
-        return self.failure.draw(self.forward_arcs[arc], self.clock.slot, self.link_keys[arc] ^ _FAILURE_KEY)
+        return self.failure.draw(self.failure_arcs[arc], self.clock.slot, self.link_keys[arc] ^ _FAILURE_KEY)
+
+    def is_live(self, arc: int) -> bool:
+        if self.barriers and self.is_barred(arc):
+            return False
+        return not (self.failure is not None and self.has_failed(arc))
+
+    @guarded
+    def live_neighbors(self, agent: int) -> list[int]:
+        return [
+            self.targets[arc]
+            for arc in range(self.offsets[agent], self.offsets[agent + 1])
+            if self.is_live(arc)
+        ]
 
     def is_barred(self, arc: int) -> bool:
         return self.cuts[arc] + self.down[self.targets[arc]] + self.down[self.sources[arc]] > 0

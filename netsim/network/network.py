@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,9 @@ import numpy as np
 from netsim.core.errors import InputError, suggest
 from netsim.core.random import stream_key
 from netsim.network.chances import IID, Crashes, IIDByArc
+from netsim.network.changing import ChangingGraph
 from netsim.network.delays import FromTopology, Propagation
-from netsim.network.layers import NOTHING, AnyOf, Stack
+from netsim.network.layers import NOTHING, AnyOf, Stack, models_in
 from netsim.network.model import Chance, Delay, LinkModel, Scope
 from netsim.network.queues import Bandwidth, InOrder
 from netsim.network.topology import Floats, Ints, NodeRef, Topology
@@ -104,25 +104,37 @@ def as_topology(source: Any) -> Topology:
         return source
     from netsim.network import readers
 
-    if isinstance(source, str) and "/" in source and not Path(source).suffix and not Path(source).exists():
-        return readers.from_topohub(source)
     if isinstance(source, str | PathLike):
-        return readers.read_topology(Path(source))
+        return readers.read_named(source)
     if not hasattr(source, "edges"):
-        raise InputError(f"a topology is a networkx graph, a file or a topohub name, not {source!r}")
+        several = isinstance(source, list | tuple) and any(hasattr(each, "edges") for each in source)
+        mend = ". For one graph after another, use netsim.GraphSequence(graphs)" * several
+        raise InputError(
+            f"a topology is a networkx graph, a file or a topohub name, not {source!r:.80}{mend}"
+        )
     return readers.from_networkx(source)
+
+
+def _as_list(chances: Any) -> list[Any]:
+    return [] if chances is None else list(chances) if isinstance(chances, list | tuple) else [chances]
+
+
+def union_of(failure: Any) -> Topology | None:
+    """The topology that comes with a failure model, or with one of several, if it is a graph that changes."""
+    return next((each.union() for each in _as_list(failure) if isinstance(each, ChangingGraph)), None)
 
 
 class Network:
     """A topology (a networkx graph, a file, a topohub name or a Topology) and the models of its links.
 
     The models given here hold on every link, except where the topology has a value of its own (unless
-    that setting is in `ignore`) or where one of `links` says otherwise.
+    that setting is in `ignore`) or where one of `links` says otherwise. A graph that changes is a model of
+    failure that brings its own topology, and may stand in the place of one.
     """
 
     def __init__(
         self,
-        topology: Any,
+        topology: Any = None,
         *,
         failure: Chances | None = None,
         loss: Chances | None = None,
@@ -135,6 +147,10 @@ class Network:
         ignore: Sequence[str] = (),
         largest_component: bool = False,
     ) -> None:
+        if isinstance(topology, ChangingGraph):
+            topology, failure = None, [topology, *_as_list(failure)]
+        if topology is None and (topology := union_of(failure)) is None:
+            raise InputError("a network needs a topology, such as a networkx graph, or a graph that changes")
         self.topology = as_topology(topology)
         if largest_component:
             self.topology = self.topology.largest_component()
@@ -171,9 +187,15 @@ class Network:
         return f"Network({self.topology})"
 
     def one_way_arc(self) -> int | None:
-        """An arc that has no arc back, if there is one."""
+        """An arc that has no arc back, always or in some graph of a sequence, if there is one."""
         topology = self.topology
-        return int(topology.forward[topology.one_way.argmax()]) if topology.is_directed else None
+        if topology.is_directed:
+            return int(topology.forward[topology.one_way.argmax()])
+        models = (
+            each for role, _, model in self.assignments if role == "failure" for each in models_in(model)
+        )
+        arcs = (each.lone_arc(topology) for each in models if isinstance(each, ChangingGraph))
+        return next((arc for arc in arcs if arc is not None), None)
 
     def assign(self, change: LinkSettings, arcs: Ints) -> list[Assignment]:
         """The layers that put other settings in force on some arcs."""

@@ -10,12 +10,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netsim.core.arrays import filled, ints
+from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import InputError
 from netsim.core.random import bits
 from netsim.core.time import format_seconds, nanoseconds
 from netsim.core.units import Seconds
 from netsim.network.model import Chance, Scope, check_form
+from netsim.network.spells import Spells
 from netsim.network.topology import NodeRef
 
 
@@ -52,15 +53,11 @@ class FailureTrace(Chance):
             served += [(first, last)] * bool(is_served[arc])
         self.slot_length = length
         self.downs, self.ups = map(ints, np.array(served, dtype=np.int64).reshape(-1, 2).T)
-        arcs, begins, ends = np.array(sorted(spells), dtype=np.int64).reshape(-1, 3).T
-        self.begins, self.ends = ints(begins), ints(ends)
-        self.firsts = ints(np.searchsorted(arcs, scope.arcs))
-        self.lasts = ints(np.searchsorted(arcs, scope.arcs, side="right"))
+        arcs, begins, ends = np.array(spells, dtype=np.int64).reshape(-1, 3).T
+        self.spells = Spells(arcs, begins, ends, scope.arcs)
 
     def draw(self, arc: int, step: int, key: int) -> bool:
-        while self.firsts[arc] < self.lasts[arc] and self.ends[self.firsts[arc]] <= step:
-            self.firsts[arc] += 1
-        return self.firsts[arc] < self.lasts[arc] and self.begins[self.firsts[arc]] <= step
+        return self.spells.hold(arc, step)
 
     def _endless(self) -> int:
         return nanoseconds(np.inf) // self.slot_length
@@ -88,8 +85,7 @@ class FailureTrace(Chance):
 
     def probability(self, scope: Scope) -> ArrayLike:
         """A trace ends, so in the long run only the links that never come back are down."""
-        spans = zip(self.firsts, self.lasts, strict=True)
-        return [float(max(self.ends[first:last], default=0) >= self._endless()) for first, last in spans]
+        return self.spells.totals((view(self.spells.turns) >= self._endless()).astype(np.int64))
 
 
 class LossTrace(Chance):

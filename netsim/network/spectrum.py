@@ -1,4 +1,4 @@
-"""How well a topology holds together: its algebraic connectivity and its bridges."""
+"""How well a topology holds together: its algebraic connectivity, its bridges and its cut nodes."""
 
 from __future__ import annotations
 
@@ -170,6 +170,21 @@ def bridges(topology: Topology) -> Ints:
     found = [pair for pair in map(sorted, nx.bridges(nx.Graph(list(listings)))) if listings[tuple(pair)] == 1]
     pairs, code = np.array(found, dtype=np.int64).reshape(-1, 2), np.array([topology.nodes, 1])
     return arcs[np.where(is_inner, np.isin(ends[:, 0], pairs), np.isin(ends @ code, pairs @ code))]
+
+
+def cut_nodes(topology: Topology) -> set[int]:
+    """The nodes whose loss would split their component."""
+    if not topology.is_directed:
+        import networkx as nx
+
+        return set(nx.articulation_points(nx.Graph(topology.edges.tolist())))
+    # Where a node goes, it is left as a component of its own.
+    enough = topology.component_labels.max() + 2
+    return {
+        node
+        for node in range(topology.nodes)
+        if topology.components((topology.sources != node) & (topology.targets != node)).max() >= enough
+    }
 
 
 def _strong_bridges(topology: Topology) -> Ints:

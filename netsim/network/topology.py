@@ -179,6 +179,14 @@ class Topology:
             )
         return operator.index(node)
 
+    def reference(self, written: str) -> NodeRef:
+        """What a list means by a node: a name or, if that cannot mix up two numberings, an index."""
+        return int(written) if written.isdecimal() and not self._has_numbers_as_names else written
+
+    @cached_property
+    def _has_numbers_as_names(self) -> bool:
+        return any(map(str.isdecimal, self.names))
+
     def arc(self, source: NodeRef, target: NodeRef) -> int:
         """The number of the arc from `source` to `target`."""
         arc = self._search(self.index(source), self.index(target))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from netsim.network.topology import Floats, Ints, Topology
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import LineCollection
     from scipy.sparse import csr_array
 
 _MAX_LABELS = 60
@@ -32,7 +33,8 @@ def draw_network(
 ) -> None:
     """Draw the network, with the links numbered in `highlight` marked.
 
-    `link_values` has a value for each arc; a link is coloured by the mean of its two.
+    `link_values` has a value for each arc; a link is coloured by the mean of its two. A one-way link has
+    an arrowhead.
     """
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
@@ -53,6 +55,10 @@ def draw_network(
         lines.set(array=values, cmap=colormaps["viridis"].with_extremes(bad=_LINK))
         ax.figure.colorbar(lines, ax=ax, shrink=0.7).set_label(value_label, parse_math=False)
     ax.add_collection(lines)
+    is_one_way = topology.reverse[shown] == shown
+    if is_one_way.any():
+        shades = None if lines.get_array() is None or values is None else values[is_one_way]
+        _draw_arrowheads(ax, np.array(segments(shown[is_one_way])), width, lines, shades)
     if len(marked := _thinned(np.fromiter(np.ravel(highlight), dtype=np.int64))):
         halo = LineCollection(segments(marked), linewidths=2.6 * width, zorder=1, rasterized=crowded)
         halo.set_color(_HIGHLIGHT)
@@ -76,6 +82,8 @@ def draw_network(
     remarks = []
     if guessed.any():
         remarks.append("Hollow nodes have no coordinates.")
+    if is_one_way.any() and not is_one_way.all():
+        remarks.append("Links with no arrow are two-way.")
     if len(shown) < len(topology.forward):
         remarks.append(f"{len(shown):,} of {len(topology.forward):,} links are drawn.")
     if remarks:
@@ -85,6 +93,29 @@ def draw_network(
     ax.margins(0.06)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
+
+
+def _draw_arrowheads(ax: Axes, ends: Floats, width: float, lines: LineCollection, values: Any) -> None:
+    """In the colours of `lines`, and past the middle, where the links of a ring or a star would cross."""
+    from matplotlib.collections import PolyCollection
+
+    starts, steps = ends[:, 0], ends[:, 1] - ends[:, 0]
+    turns = np.exp(1j * np.arctan2(steps[:, 1], steps[:, 0]))
+    corners = turns[:, None] * np.array([1, -1 + 0.6j, -1 - 0.6j]) * (0.8 + 2.8 * width) / 72
+    heads = PolyCollection(
+        list(np.stack([corners.real, corners.imag], axis=2)),
+        offsets=starts + 0.7 * steps,
+        offset_transform=ax.transData,
+        transform=ax.figure.dpi_scale_trans,
+        linewidths=0,
+        zorder=2,
+        rasterized=lines.get_rasterized(),
+    )
+    if values is None:
+        heads.set(color=_NODE, alpha=lines.get_alpha())
+    else:
+        heads.set(array=values, cmap=lines.get_cmap(), norm=lines.norm)
+    ax.add_collection(heads, autolim=False)
 
 
 def _label(ax: Axes, topology: Topology, places: Floats) -> None:
@@ -117,13 +148,13 @@ def _thinned(items: Ints) -> Ints:
 def _edge_means(topology: Topology, link_values: ArrayLike, links: Ints) -> np.ma.MaskedArray:
     values = np.ma.masked_invalid(np.asarray(link_values, dtype=float))
     if values.shape != (topology.arcs,):
-        raise InputError(f"link_values needs one value for each of the {topology.arcs} directed links")
+        raise InputError(f"link_values needs one value for each of the {topology.arcs} arcs")
     return np.ma.stack([values[links], values[topology.reverse[links]]]).mean(axis=0)
 
 
 def place_nodes(topology: Topology) -> tuple[Floats, np.ndarray]:
     """Each node's (x, y), and which nodes of a map had to be placed without coordinates."""
-    coordinates = topology.coordinates
+    topology, coordinates = topology.two_way(), topology.coordinates
     if coordinates is not None:
         known = ~np.isnan(coordinates.sum(axis=1))
         if len(np.unique(coordinates[known], axis=0)) > 1:

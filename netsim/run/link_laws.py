@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from netsim.network.chances import Gossip, SharedRisk
+from netsim.network.changing import ChangingGraph
 from netsim.network.delays import Samples
 from netsim.network.model import Chance, LinkModel
 from netsim.network.network import Network, delay_beyond
@@ -30,6 +31,9 @@ class LinkLaws:
             "late messages hold up the next on in-order links": can_be_late and self._has("in_order"),
             "the outages are a recording": self._has(
                 "failure", lambda model: isinstance(model, FailureTrace)
+            ),
+            "the graph changes with no steady law that is known": self._has(
+                "failure", lambda model: isinstance(model, ChangingGraph) and not model.has_steady_law
             ),
         } | {
             f"the {role} model does not give its own {_law(role)}()": self._has(role, _lacks(_law(role)))
@@ -91,4 +95,4 @@ def _has_memory(model: LinkModel) -> bool:
 
 
 def _may_couple(model: LinkModel) -> bool:
-    return isinstance(model, Gossip | SharedRisk) or _is_users(model)
+    return isinstance(model, Gossip | SharedRisk | ChangingGraph) or _is_users(model)

@@ -6,7 +6,7 @@ import pytest
 
 import netsim
 from netsim.network import generators
-from netsim.network.spectrum import bridges
+from netsim.network.spectrum import bridges, cut_nodes
 from protocols.averaging import Average
 from protocols.qd import QDLearning
 from protocols.zodpo import SampleUSphere
@@ -145,7 +145,7 @@ def test_protocols_that_need_two_way_links_refuse(protocol):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_bridges_are_the_links_whose_loss_splits_a_strong_component(seed):
+def test_bridges_and_cut_nodes_are_those_whose_loss_splits_a_strong_component(seed):
     graph = nx.gnp_random_graph(14, 0.1 + seed / 80, seed=seed, directed=True)
     topology, count = netsim.Network(graph).topology, nx.number_strongly_connected_components
     expected = [
@@ -154,6 +154,9 @@ def test_bridges_are_the_links_whose_loss_splits_a_strong_component(seed):
         if count(nx.restricted_view(graph, [], [(a, b), (b, a)])) > count(graph)
     ]
     assert bridges(topology).tolist() == expected
+    assert cut_nodes(topology) == {
+        n for n in graph if count(nx.restricted_view(graph, [n], [])) > count(graph)
+    }
 
 
 @pytest.mark.parametrize("nodes", [1, 2, 6, 8, 9])

@@ -30,6 +30,7 @@ from netsim.compiler.codegen.types import (
 from netsim.compiler.inspection import is_own, is_plain_tuple
 from netsim.compiler.kinds import Kind
 from netsim.compiler.outcome import Layout
+from netsim.core.hints import guarded as guarded
 from netsim.core.payload import field_names
 
 
@@ -87,12 +88,6 @@ def replaces(*functions: Any) -> Callable[[Chooser], Chooser]:
         return chooser
 
     return register
-
-
-def guarded(function: Any) -> Any:
-    """Compile this function of netsim's as a user's would be."""
-    function.__dict__["guarded"] = True
-    return function
 
 
 def refused(*problems: str | Problem) -> Operation:

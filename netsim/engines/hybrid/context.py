@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from netsim.compiler.machine import BareMachine
 from netsim.core.context import Context
 from netsim.core.payload import frozen_size
-from netsim.engines.hybrid.stand_ins import BROADCAST, CANCEL_TIMER, SEND, SET_TIMER, TRANSMIT
+from netsim.engines.hybrid.stand_ins import BROADCAST, CANCEL_TIMER, LIST_LIVE, SEND, SET_TIMER, TRANSMIT
 from netsim.kernel.kernel import Kernel
 from netsim.kernel.post import Post
 from netsim.kernel.timers import wait_for
@@ -27,7 +28,7 @@ class TimersByNet(NamedTuple):
 
 
 def classes_for(
-    kernel: Kernel, machine: BareMachine
+    kernel: Kernel, machine: BareMachine, live: array[int]
 ) -> tuple[type[Context], type[Context], Callable[[], None]]:
     """One class that reads from the machine whose turn it is, and one that also acts through it.
 
@@ -69,6 +70,10 @@ def classes_for(
         @property
         def slot(self) -> int:
             return words[slot_at] if words[agent_at] >= 0 else super().slot
+
+        @property
+        def live_neighbors(self) -> list[int]:
+            return live[: call(address, LIST_LIVE, 0, 0, 0, 0)].tolist()
 
         def broadcast(self, payload: Any, size: int = -1) -> None:
             room = 8 if type(payload) is float else frozen_size(payload)

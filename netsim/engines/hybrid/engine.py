@@ -56,13 +56,13 @@ class HybridEngine(Driver):
 
     def _load(self) -> BareMachine:
         kernel, (messages, timers) = self.kernel, self._held
-        self._store = store = Store(ParcelQueue(kernel, partial(self.glimpse, kernel)))
+        self._store = store = Store(queue := ParcelQueue(kernel, partial(self.glimpse, kernel)))
         kernel.use(store.queue)
         with _standing_in(kernel):
             reach = reach_for(kernel, ENTRIES)
             machine = BareMachine(kernel, reach, {PAYLOAD: INT}, "the network", self.may_compile)
         store.adopt(machine, Waiting([each._replace(payload=id(each.payload)) for each in messages], timers))
-        self._reading, kernel.net.__class__, self._retire = classes_for(kernel, machine)
+        self._reading, kernel.net.__class__, self._retire = classes_for(kernel, machine, queue.live)
         kernel.post.outbox, kernel.net._timers = kernel.net, TimersByNet(kernel.net)
         return machine
 

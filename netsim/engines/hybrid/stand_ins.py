@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from netsim.compiler.primitives import (
     are_equal,
     as_float,
@@ -21,16 +23,18 @@ from netsim.compiler.primitives import (
     root_at,
 )
 from netsim.compiler.reach import Entries
+from netsim.core.arrays import filled
 from netsim.core.context import Context
 from netsim.core.errors import SimulationError
 from netsim.core.payload import copy_of
 from netsim.core.time import nanoseconds
 from netsim.engines.compiled import queue
 from netsim.kernel.kernel import Kernel
+from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message
 from netsim.kernel.timers import Timers
 
-BROADCAST, SEND, TRANSMIT, SET_TIMER, CANCEL_TIMER = range(-7, -2)
+BROADCAST, SEND, TRANSMIT, LIST_LIVE, SET_TIMER, CANCEL_TIMER = range(-8, -2)
 
 
 class Abandoned(SimulationError):
@@ -52,6 +56,8 @@ def entry(address: int, command: int, first: int, second: int, size: int, room: 
         else:
             start, last = post.offsets[agent], post.offsets[agent + 1]
         post.transmit_on(start, last, second, size, room)
+    elif command == LIST_LIVE:
+        return post.scheduler.list_live(post, agent)
     elif command == SET_TIMER:
         return kernel.timers.start_after(agent, first, second)
     else:
@@ -180,6 +186,16 @@ class ParcelQueue(queue.Queue):
         super().__init__(kernel, None)
         self.copier, self.glimpser = _Function(copy_of), _Function(glimpse)
         self.is_abandoned = False
+        self.live = filled(int(np.diff(kernel.post.offsets).max()))
+
+    def list_live(self, post: Post, agent: int) -> int:
+        """Put the agent's live neighbours where Python can read them, and return their number."""
+        count = 0
+        for arc in range(post.offsets[agent], post.offsets[agent + 1]):
+            if post.is_live(arc):
+                self.live[count] = post.targets[arc]
+                count += 1
+        return count
 
     def adopt(self) -> None:
         # What compiled code never assigns, it takes for a constant.

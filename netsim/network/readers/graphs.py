@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from netsim.core.errors import InputError, suggest
 from netsim.network.readers.attributes import Graph, node_name, to_topology
+from netsim.network.readers.files import FilePath
 from netsim.network.readers.graph_formats import parse_node_link
+from netsim.network.readers.topology_file import read_topology
 from netsim.network.topology import Topology
 
 if TYPE_CHECKING:
@@ -38,6 +40,13 @@ def from_networkx(graph: nx.Graph) -> Topology:
         )
     listing = Graph(nodes, edges, "directed" if graph.is_directed() else "undirected", graph.name)
     return to_topology(listing, names, notes, directed=graph.is_directed())
+
+
+def read_named(source: FilePath, directed: bool = False) -> Topology:
+    """The network in a file or, if that is what the name looks like, one of topohub's."""
+    if isinstance(source, str) and "/" in source and not Path(source).suffix and not Path(source).exists():
+        return from_topohub(source)
+    return read_topology(Path(source), directed=directed)
 
 
 def from_topohub(name: str) -> Topology:

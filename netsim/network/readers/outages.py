@@ -13,7 +13,6 @@ from netsim.network.readers.table import (
     Row,
     check_widths,
     column_key,
-    is_number,
     split_lines,
 )
 from netsim.network.topology import Topology
@@ -62,8 +61,6 @@ def _events(lines: list[str], topology: Topology) -> list[_Event]:
     check_widths(table.rows, len(keys), table.delimiter)
     unit, when = units[0], keys.index(f"time_{units[0]}")
     numbers = Numbers((row.cell(when) for row in table.rows), table.delimiter)
-    # Where any node is named by a number, reading others as indices would mix two numberings.
-    by_index = not any(map(is_number, topology.names))
     events = []
     for row in table.rows:
         time = numbers.read(row.cell(when), row.line, "the time", unit) / PER_SECOND[unit]
@@ -71,13 +68,12 @@ def _events(lines: list[str], topology: Topology) -> list[_Event]:
             raise InputError(f"line {row.line}: the time looks like a date; count from the start of the run")
         if (state := row.cell(states[0]).lower()) not in ("up", "down"):
             raise InputError(f"line {row.line}: the state must be up or down, not {row.cell(states[0])!r}")
-        events.append(_Event(time, row.line, _forward_arc(row, ends, topology, by_index), state == "up"))
+        events.append(_Event(time, row.line, _forward_arc(row, ends, topology), state == "up"))
     return events
 
 
-def _forward_arc(row: Row, ends: tuple[int, int], topology: Topology, by_index: bool) -> int:
-    source, target = (int(cell) if by_index and cell.isdecimal() else cell for cell in map(row.cell, ends))
+def _forward_arc(row: Row, ends: tuple[int, int], topology: Topology) -> int:
     try:
-        return topology.link(source, target)
+        return topology.link(*(topology.reference(row.cell(end)) for end in ends))
     except InputError as error:
         raise InputError(f"line {row.line}: {error}") from None

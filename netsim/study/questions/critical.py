@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from netsim.core.words import counted, listed
-from netsim.network.spectrum import bridges
+from netsim.network.spectrum import bridges, cut_nodes
 from netsim.study.evidence import Evidence, Row
 from netsim.study.outcomes import worst
 from netsim.study.plan import Plan
@@ -40,12 +40,10 @@ class Critical(Question):
         if self.what == "links":
             splitting = set(bridges(topology).tolist())
             for link, ends in zip(topology.forward.tolist(), topology.edges.tolist(), strict=True):
-                name = "–".join(topology.names[node] for node in ends)
-                remove(name, {"kind": "cut", "links": [ends]}, nodes=ends, splits=link in splitting)
+                cut = {"kind": "cut", "links": [ends]}
+                remove(topology.link_name(link), cut, nodes=ends, splits=link in splitting)
         else:
-            import networkx as nx
-
-            splitting = set(nx.articulation_points(nx.Graph(topology.edges.tolist())))
+            splitting = cut_nodes(topology)
             for node, name in enumerate(topology.names):
                 remove(name, {"kind": "crash", "nodes": [node]}, nodes=[node], splits=node in splitting)
 
