@@ -85,8 +85,10 @@ def _show(study: Study) -> None:
     console = Console()
     heading = f"{study.name}: {study.extent}"
     console.print(Text(heading, style="bold"), Text(study.scenario.get("description", "")), sep="\n")
-    tables = study_tables.answers(study, _MAX_RANKED) or [study_tables.summary(study, _MAX_ROWS, brief=True)]
-    for table in tables:
+    tables = study_tables.answers(study, _MAX_RANKED)
+    if study.compares_algorithms:
+        tables = study_tables.comparisons(study, _MAX_ROWS)
+    for table in tables or [study_tables.summary(study, _MAX_ROWS, brief=True)]:
         columns = [
             Column(
                 _heading(name, cells), justify="left" if n < len(table.labels) else "right", overflow="fold"

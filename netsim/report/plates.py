@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from netsim.report import question_figures, sweep_figures
+from netsim.report import comparison_figures, question_figures, sweep_figures
 from netsim.report.drawing import Plate
-from netsim.report.study_tables import in_order
-from netsim.study.outcomes import leading_time
+from netsim.report.study_tables import in_order, times_to_show
 from netsim.study.questions.breaking_point import BreakingPoint
 from netsim.study.questions.critical import Critical, points_of
 from netsim.study.questions.question import Question
 from netsim.study.questions.sensitivity import Sensitivity
 from netsim.study.questions.sweep import Sweep
 from netsim.study.results import Study
-from netsim.study.series import Layout
+from netsim.study.series import Layout, layout
 
 Plates = Iterator[tuple[str, Plate | None]]
 _MAX_METRICS = 20
@@ -28,8 +27,10 @@ def plates(study: Study) -> Plates:
 
 
 def _leading_metrics(study: Study) -> list[str]:
+    if study.compares_algorithms and study.settings.target is not None:
+        return [*times_to_show(study), study.metric]
     is_about_effort = study.settings.effort is not None and isinstance(study.question, Sweep)
-    return [leading_time(study.settings)] * is_about_effort + [study.metric]
+    return [study.leading_time] * is_about_effort + [study.metric]
 
 
 def _other_metrics(study: Study) -> list[str]:
@@ -46,7 +47,8 @@ def _network(study: Study, members: list[int]) -> Plates:
 
 
 def _details(study: Study, lines: Layout) -> Plates:
-    yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
+    if not study.compares_algorithms or lines.across not in ("case", "condition"):
+        yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
     for metric in _other_metrics(study)[:_MAX_METRICS]:
         yield "metrics", sweep_figures.against_key(study, lines, metric)
     yield from _network(study, in_order(study))
@@ -57,6 +59,11 @@ def _sweep(study: Study, question: Sweep) -> Plates:
         yield "lead", sweep_figures.convergence(study, in_order(study), None, "", False)
         yield from _network(study, in_order(study))
         return
+    if study.compares_algorithms:
+        yield from (("comparison", plate) for plate in comparison_figures.races(study))
+        if lines.across == "case" and study.settings.conditions:
+            # Each algorithm then keeps its colour from figure to figure.
+            lines = layout(study, "condition")
     for metric in _leading_metrics(study):
         yield "lead", sweep_figures.against_key(study, lines, metric)
     yield "lead", sweep_figures.bad_share(study, lines)

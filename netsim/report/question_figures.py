@@ -9,9 +9,10 @@ from matplotlib import colors, ticker
 
 from netsim.core.words import counted
 from netsim.network.spectrum import bridges
-from netsim.report.drawing import COLOURS, OFF_THE_SCALE, Plate, drawable, legend, new_axes, short, tick
+from netsim.report.drawing import COLOURS, Plate, legend, new_axes, tick
 from netsim.report.network_picture import draw_network, place_nodes
 from netsim.study.evidence import Row
+from netsim.study.figures.marks import OFF_THE_SCALE, drawable, short
 from netsim.study.outcomes import worst
 from netsim.study.plan import is_within
 from netsim.study.questions.sensitivity import INDICES

@@ -37,8 +37,9 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _steps(key: str) -> list[str | int]:
-    if key.startswith("study.sweep."):
-        return ["study", "sweep", key.removeprefix("study.sweep.").strip("\"'")]
+    if listed := re.fullmatch(r"(study(?:\.cases\W+\d+\]?)?\.(?:sweep|tune))\.(.+)", key):
+        # What follows is one key, dots and all.
+        return [*_steps(listed[1]), listed[2].strip("\"'")]
     return [int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", key)] or [key]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from netsim.study.results import Study
 from netsim.study.store import replacing
 
-TABLES = ("runs.csv", "summary.csv", "differences.csv", "curves.csv", "answer.csv")
+TABLES = ("runs.csv", "summary.csv", "differences.csv", "curves.csv", "answer.csv", "tuning.csv")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -38,5 +38,5 @@ def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 def write_tables(study: Study) -> None:
     tables = study.run_rows(), study.summary_rows(), study.difference_rows(), study.curve_rows()
-    for name, rows in zip(TABLES, (*tables, study.answer_rows), strict=True):
+    for name, rows in zip(TABLES, (*tables, study.answer_rows, study.tuning_rows()), strict=True):
         _write(study.folder / name, rows)

@@ -15,6 +15,7 @@ from netsim.study.statistics import Estimate
 from netsim.study.store import Store
 
 MAX_CURVE_POINTS = 500
+COSTS = ("sent", "bytes_sent")
 # Curves are summarised a stretch at a time, so that at most this many of their numbers are in memory.
 _CURVE_NUMBERS = 200_000
 
@@ -25,6 +26,8 @@ class Curve:
 
     slots: Ints
     times: Floats
+    costs: dict[str, Floats]
+    """What the network has carried, on average over the runs that got so far."""
     mean: dict[str, Estimate]
     median: dict[str, Estimate]
     predicted: dict[str, Floats]
@@ -47,7 +50,23 @@ def curve_of(outcomes: Outcomes, store: Store, metrics: list[str]) -> Curve:
     predicted = {
         name: np.append(values, blank)[records] for name, values in outcomes.about["predicted"].items()
     }
-    return Curve(longest[records, 0].astype(np.int64), longest[records, 1], mean, median, predicted)
+    times = longest[records, 1]
+    costs = _costs(outcomes, store, records, times)
+    return Curve(longest[records, 0].astype(np.int64), times, costs, mean, median, predicted)
+
+
+def _costs(outcomes: Outcomes, store: Store, records: Ints, times: Floats) -> dict[str, Floats]:
+    names = [name for name in COSTS if name in outcomes.counts]
+    totals, runs = np.zeros((len(records), len(names))), np.zeros((len(records), 1))
+    for columns, history in store.curves(outcomes.point.key, outcomes.point.replications):
+        if len(history):
+            rows = history[np.minimum(records, len(history) - 1)]
+            # A run that stopped early has its last record where the others have none.
+            got_there = (rows[:, 1] == times)[:, None]
+            totals += got_there * rows[:, [columns.index(name) for name in names]]
+            runs += got_there
+    means = dict(zip(names, (totals / runs).T, strict=True))
+    return {name: means.get(name, np.full(len(records), np.nan)) for name in COSTS}
 
 
 def _stretches(outcomes: Outcomes, store: Store, metrics: list[str], records: Ints) -> Iterator[Floats]:

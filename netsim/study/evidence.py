@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim.network.topology import Floats
 from netsim.study import chance, statistics
-from netsim.study.outcomes import Outcomes, main_metric
+from netsim.study.outcomes import Outcomes, main_metric, to_target
 from netsim.study.settings import StudySettings
 from netsim.study.statistics import Estimate
 
@@ -62,6 +62,8 @@ class Evidence:
         self.counts = list(dict.fromkeys(name for each in outcomes for name in each.counts))
         self.distinct = list({each.point.key: each for each in outcomes}.values())
         """Points with the same settings share their runs, which a total must count once."""
+        self.to_target = to_target(settings, self.counts)
+        self.leading_time = next(iter(self.to_target))
         self._leading: str | None = settings.statistic or leading
         self._statistics: dict[str, str] = {}
         for each in outcomes:
@@ -70,8 +72,12 @@ class Evidence:
     @property
     def label_keys(self) -> list[str]:
         """The keys that tell points apart for a reader, to whom a case's name stands for its settings."""
-        in_cases = {key for case in self.settings.cases for key in case}
-        return [key for key in self.keys if key not in in_cases]
+        return [key for key in self.keys if key not in self.settings.implied_keys]
+
+    @property
+    def recorded(self) -> list[str]:
+        """The metrics that have a history."""
+        return [name for name in self.metrics if name not in (*self.to_target, "recovery_time")]
 
     def statistic(self, metric: str) -> str:
         """What to lead with: the mean, unless some run makes it infinite."""
@@ -91,21 +97,24 @@ class Evidence:
             return statistics.mean_difference(*pairs)
         return statistics.median(statistics.differences(*pairs))
 
-    def change(self, number: int, other: int, among: int = 1, statistic: str | None = None) -> Change:
-        """Of the main metric, from the point `other` to the point `number`."""
-        statistic = statistic or self.statistic(self.metric)
+    def change(
+        self, number: int, other: int, among: int = 1, statistic: str | None = None, metric: str | None = None
+    ) -> Change:
+        """From the point `other` to the point `number`, by default in the main metric."""
+        metric = metric or self.metric
+        statistic = statistic or self.statistic(metric)
         ends = self.outcomes[number], self.outcomes[other]
-        pairs = ends[0].paired_with(ends[1], self.metric)
-        differences = beyond_rounding(*pairs, self.metric)
+        pairs = ends[0].paired_with(ends[1], metric)
+        differences = beyond_rounding(*pairs, metric)
         is_finite = bool(np.isfinite(pairs).all())
         if statistic == "mean" and is_finite:
             risk, centre = chance.of_mean(differences), statistics.mean(differences).value
         else:
             risk, centre = chance.of_signs(differences, *pairs), statistics.median(differences).value
         # Most pairs can rise while the median falls, and a sentence gives the two medians.
-        after, before = (each.estimate(self.metric, statistic).value for each in ends)
+        after, before = (each.estimate(metric, statistic).value for each in ends)
         direction = int(centre > 0 and after > before) - int(centre < 0 and after < before)
-        estimate = self.paired(number, other, self.metric, statistic)
+        estimate = self.paired(number, other, metric, statistic)
         return Change(
             statistic, estimate, differences, is_finite, direction * (risk * among <= chance.RISK), among
         )

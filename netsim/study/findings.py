@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 
 from netsim.core.words import counted
+from netsim.study import tuning
 from netsim.study.evidence import Evidence, Row
-from netsim.study.outcomes import leading_time
 from netsim.study.questions.question import Question
 from netsim.study.wording import given, number, words
 
@@ -18,7 +18,7 @@ def findings(study: Evidence, question: Question, answer: list[Row]) -> list[str
     """What a complete study found, in sentences."""
     if not study.counts:
         return _bad_runs(study)
-    remarks = (_target, _recovery, _odd_values, _bad_runs, _precision)
+    remarks = (tuning.findings, _target, _recovery, _odd_values, _bad_runs, _precision)
     return question.findings(study, answer) + [line for remark in remarks for line in remark(study)]
 
 
@@ -36,8 +36,8 @@ def _target(study: Evidence) -> list[str]:
     reached = sum(int(np.isfinite(each.raw("slots_to_target")).sum()) for each in study.distinct)
     judged = sum(len(each.values("slots_to_target")) for each in study.distinct)
     text = f"{reached:,} of {counted(judged, 'run')} reached and held the target of {given(target)}."
-    unit = words(study.settings.effort or "slots")
-    medians = [float(each.value) for each in study.estimates(leading_time(study.settings), "median")]
+    unit = words(study.leading_time.removesuffix("_to_target"))
+    medians = [float(each.value) for each in study.estimates(study.leading_time, "median")]
     if finite := {value: n for n, value in reversed(list(enumerate(medians))) if math.isfinite(value)}:
         never = sum(map(math.isinf, medians))
         if len(finite) == 1:

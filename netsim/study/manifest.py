@@ -115,7 +115,7 @@ class Manifest:
             "inputs": self._inputs | plan.inputs,
             "code": plan.code | self._code,
             "versions": self._versions,
-            "points": [vars(point) for point in plan.points],
+            "points": [vars(point) for point in (*plan.points, *plan.trials)],
             "network": network,
         }
         if not finished or self._tables_are_of != plan.data:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
-from netsim.study.outcomes import TO_TARGET, leading_time
+from netsim.study.outcomes import TO_TARGET, to_target
 from netsim.study.plan import Plan
 from netsim.study.worker import Run
 
@@ -46,15 +46,21 @@ class MetricNames:
         for key, name in [("metric", metric)] + [("maximise", name) for name in settings.maximise]:
             if name not in known:
                 return SettingError(("study", key), f"no metric is named {name!r}. {suggest(name, known)}")
+        times = {} if settings.target is None else to_target(settings, self._counts)
+        if (name := settings.tune_by or metric) not in (*known, *times):
+            hint = "This needs a target" if name in TO_TARGET else suggest(name, [*known, *times])
+            return SettingError(("study", "tune_by"), f"no metric is named {name!r}. {hint}")
         if settings.target is not None and (metric in self._counts or metric == "recovery_time"):
             return SettingError(("study", "target"), f"this needs a history, and {metric} has none")
         if (effort := settings.effort) is not None:
             recorded = [name for name in self._metrics if not name.startswith("recovery_")]
+            recorded += TO_TARGET.values()
             if effort not in recorded:
                 return SettingError(
                     ("study", "effort"),
                     f"the protocol has no metric named {effort!r}. {suggest(effort, recorded)}",
                 )
-            if (column := leading_time(settings)) in (*known, *TO_TARGET):
+            # A protocol that counts its own `bytes` keeps them as its `bytes_to_target`.
+            if (column := next(iter(times))) in known or effort in ("slots", "seconds", "messages"):
                 return SettingError(("study", "effort"), f"{column} is taken, so rename the metric")
         return None

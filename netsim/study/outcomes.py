@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,19 +18,27 @@ from netsim.study.statistics import Estimate
 from netsim.study.store import Store
 from netsim.study.worker import Run
 
-TO_TARGET = {"slots_to_target": "slot", "seconds_to_target": "time", "messages_to_target": "sent"}
+TO_TARGET = {
+    "slots_to_target": "slot",
+    "seconds_to_target": "time",
+    "messages_to_target": "sent",
+    "bytes_to_target": "bytes_sent",
+}
 RESOLUTIONS = ("target_resolution", "recovery_resolution")
 """By how many seconds a time may be late, for it is read from records. Only `runs.csv` has them."""
 _NEVER_NEGATIVE = {"error", "disagreement", "component_disagreement", "recovery_time"}
 
 
-def to_target(settings: StudySettings) -> dict[str, str]:
-    """Each time to target and the recorded column that it is read from. The report gives the first."""
-    return ({} if settings.effort is None else {f"{settings.effort}_to_target": settings.effort}) | TO_TARGET
+def to_target(settings: StudySettings, counts: Container[str]) -> dict[str, str]:
+    """Each time to target and the recorded column that it is read from. The report leads with the first.
 
-
-def leading_time(settings: StudySettings) -> str:
-    return next(iter(to_target(settings)))
+    The runs of earlier releases have no bytes among their `counts`.
+    """
+    times = {name: x for name, x in TO_TARGET.items() if x != "bytes_sent" or x in counts}
+    if (effort := settings.effort) is None:
+        return times
+    first = next((name for name, column in times.items() if column == effort), f"{effort}_to_target")
+    return {first: effort} | {name: column for name, column in times.items() if name != first}
 
 
 def worst(settings: StudySettings, metric: str) -> float:
@@ -44,6 +52,18 @@ def is_beyond(values: Any, limit: float, worst_value: float) -> Any:
 
 def main_metric(settings: StudySettings, outcomes: Iterable[Outcomes]) -> str:
     return settings.metric or next((name for each in outcomes for name in each.metrics), "sent")
+
+
+def outcomes_of(points: Iterable[Point], store: Store, settings: StudySettings) -> list[Outcomes]:
+    """With their times to target, if there is one."""
+    outcomes = [Outcomes(store.runs(point.key, point.replications), point, settings) for point in points]
+    if settings.target is not None:
+        metric = main_metric(settings, outcomes)
+        counts = list(dict.fromkeys(name for each in outcomes for name in each.counts))
+        for each in outcomes:
+            each.know(counts, metric)
+            each.time_to_target(store, metric, settings.target)
+    return outcomes
 
 
 class _Telling:
@@ -147,7 +167,7 @@ class Outcomes:
         return values, baseline
 
     def never_negative(self, names: list[str]) -> Any:
-        known = {*_NEVER_NEGATIVE, *to_target(self._settings), *self._count_names}
+        known = {*_NEVER_NEGATIVE, *to_target(self._settings, self._count_names), *self._count_names}
         return np.array([name in known for name in names], dtype=bool)
 
     def estimate(self, name: str, statistic: str) -> Estimate:
@@ -174,7 +194,7 @@ class Outcomes:
 
     def time_to_target(self, store: Store, metric: str, target: float) -> None:
         """Add the first record from which the metric meets the target to the end, or infinity."""
-        sources = to_target(self._settings)
+        sources = to_target(self._settings, self._count_names)
         times, gaps = np.full((len(sources), len(self)), np.inf), np.full(len(self), np.nan)
         # A run that followed the metric also keeps its extremes from each record to the next.
         extreme = f"{'highest' if self.worst(metric) > 0 else 'lowest'}:{metric}"

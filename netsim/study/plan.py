@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,11 +15,13 @@ from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply, setting_of
 from netsim.study import provenance
 from netsim.study.settings import StudySettings
-from netsim.study.values import Span, label, on_axis, plain
+from netsim.study.values import Span, label, plain
 from netsim.study.worker import Task
 
 MAX_POINTS = 100_000
 MAX_RUNS = 5_000_000
+FIRST_TRIAL_REPLICATION = 1_000_000_000
+"""Beyond any that a study reports."""
 
 
 @dataclass
@@ -37,15 +36,22 @@ class Point:
     """The number of the point that it is compared with."""
     facts: dict[str, Any] = field(default_factory=dict)
     """What a question needs to know about it, such as which link it cuts."""
+    implied: list[str] = field(default_factory=list)
+    """The labels that go without saying."""
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether its runs serve only to tune another point."""
+        return "trial_of" in self.facts
 
     def title(self) -> str:
-        return title(self.labels)
+        return title({key: cell for key, cell in self.labels.items() if key not in self.implied})
 
 
 def title(labels: Mapping[str, Any]) -> str:
     """Labels in words."""
     cells = {key: cell for key, cell in labels.items() if cell is not None}
-    return ", ".join(str(cell) if key == "case" else f"{key} = {cell}" for key, cell in cells.items())
+    return ", ".join(str(x) if key in ("case", "condition") else f"{key} = {x}" for key, x in cells.items())
 
 
 def _parts(key: str) -> list[str]:
@@ -66,6 +72,7 @@ class Plan:
         self.data = plain(scenario.data)
         self._simulated = provenance.simulated_part(self.data)
         self.points: list[Point] = []
+        self.trials: list[Point] = []
         self.tasks: dict[str, Task] = {}
         self.contents: dict[Path, bytes] = {}
         """Each input file as it was when the study began."""
@@ -75,13 +82,23 @@ class Plan:
         """That of the first point."""
         self._overridden = dict(overridden or {})
 
-    def check_size(self, points: int) -> None:
-        points += len(self.points)
+    @property
+    def running(self) -> list[Point]:
+        """All that has runs, with a point's trials before it."""
+        places = [(trial.facts["trial_of"], trial) for trial in self.trials] + list(enumerate(self.points))
+        return [point for _, point in sorted(places, key=lambda place: place[0]) if point.replications]
+
+    def check_size(self, points: int, trials: int = 0) -> None:
+        points, trials = points + len(self.points), trials + len(self.trials)
         most = self.settings.max_replications if self.settings.precision else self.settings.replications
-        if points > MAX_POINTS or points * most > MAX_RUNS:
+        if (
+            points + trials > MAX_POINTS
+            or points * most + trials * self.settings.trial_replications > MAX_RUNS
+        ):
+            tuning = f", with {trials:,} candidates to tune them," * bool(trials)
             raise InputError(
-                f"{self.scenario.name}: {points:,} points of {most:,} replications are beyond a study's "
-                f"limits of {MAX_POINTS:,} points and {MAX_RUNS:,} runs"
+                f"{self.scenario.name}: {points:,} points of {most:,} replications{tuning} are beyond a "
+                f"study's limits of {MAX_POINTS:,} points and {MAX_RUNS:,} runs"
             )
 
     def check_varied(self, keys: Iterable[str]) -> None:
@@ -104,20 +121,46 @@ class Plan:
                 raise InputError(f"{self.scenario.name}: {other} and {key} set the same thing; vary only one")
 
     def add(self, labels: Mapping[str, Any], settings: Mapping[str, Any], **facts: Any) -> Point:
+        self.points.append(self._point(labels, settings, facts))
+        return self.points[-1]
+
+    def add_trial(self, labels: dict[str, Any], settings: dict[str, Any], candidate: dict[str, Any]) -> None:
+        """Of the point that is added next."""
+        facts = {"trial_of": len(self.points), "candidate": candidate}
+        trial = self._point(labels | candidate, settings | candidate, facts)
+        self.trials.append(replace(trial, replications=self.settings.trial_replications))
+
+    def add_unsettled(self, labels: dict[str, Any], settings: dict[str, Any], **facts: Any) -> Point:
+        self.points.append(self._labelled(labels, settings, "", 0, facts))
+        return self.points[-1]
+
+    def settle(self, number: int, chosen: dict[str, Any], **facts: Any) -> None:
+        point = self.points[number]
+        facts = point.facts | facts | {"chosen": chosen}
+        settled = self._point(point.labels | chosen, point.settings | chosen, facts)
+        self.points[number] = replace(settled, baseline=point.baseline)
+
+    def _labelled(
+        self, labels: Mapping[str, Any], settings: dict[str, Any], key: str, runs: int, facts: dict[str, Any]
+    ) -> Point:
+        cells = {name: label(value) for name, value in labels.items()}
+        implied = [name for name in cells if name in self.settings.implied_keys]
+        return Point(cells, settings, key, runs, facts=facts, implied=implied)
+
+    def _point(self, labels: Mapping[str, Any], settings: Mapping[str, Any], facts: dict[str, Any]) -> Point:
         # A whole table goes in before the keys inside it.
         ordered = dict(sorted(settings.items(), key=lambda item: len(_parts(item[0]))))
         self._check_none_undone(ordered)
-        cells = {key: label(value) for key, value in labels.items()}
         try:
             with self.scenario.errors():
                 data = apply(self._simulated, ordered)
-            if (key := provenance.point_key(data)) not in self.tasks:
-                self.tasks[key] = self._checked(key, data)
+            is_trial = "trial_of" in facts
+            if (key := provenance.point_key(data) + "-trial" * is_trial) not in self.tasks:
+                self.tasks[key] = replace(self._checked(key, data), first=FIRST_TRIAL_REPLICATION * is_trial)
         except InputError as error:
-            where = title(cells)
+            where = title({name: label(value) for name, value in labels.items()})
             raise InputError(f"{error} (at the point {where})" if where else str(error)) from None
-        self.points.append(Point(cells, ordered, key, self.settings.replications, facts=facts))
-        return self.points[-1]
+        return self._labelled(labels, ordered, key, self.settings.replications, facts)
 
     def _scenario(self, data: dict[str, Any]) -> Scenario:
         return Scenario(data, self.scenario.base, self.scenario.name, self.scenario.files)
@@ -149,39 +192,3 @@ class Plan:
             except InputError:
                 return replace(span, whole=True)
         return span
-
-    def grid(self, *searched: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-        """The labels and the settings of each case at each combination of the swept values.
-
-        `searched` are keys that the question will vary at each of them.
-        """
-        sweep, cases = self.settings.sweep, self.settings.cases
-        self.check_size(max(len(cases), 1) * math.prod(map(len, sweep.values())))
-        in_cases = list(dict.fromkeys(key for case in cases for key in case if key != "name"))
-        for key, ways in Counter([*sweep, *in_cases, *searched]).items():
-            if ways > 1:
-                raise InputError(
-                    f"{self.scenario.name}: {key} is varied in two ways; keep it in one of sweep, cases "
-                    "and the question"
-                )
-        self.check_varied(
-            [*searched, *sweep, *(key for key in in_cases if all(key in case for case in cases))]
-        )
-        self.check_varied(key for key in in_cases if is_within(key, "study"))
-        combinations = []
-        for case, *values in itertools.product(cases or [{}], *sweep.values()):
-            swept = dict(zip(sweep, values, strict=True))
-            named = {"case": case["name"]} | {key: case.get(key) for key in in_cases} if cases else {}
-            combinations.append((named | swept, {key: case[key] for key in in_cases if key in case} | swept))
-        return combinations
-
-
-def factors_of(settings: StudySettings) -> dict[str, list[Any]]:
-    """The columns that tell a grid's points apart, each with its values."""
-    cases = {"case": [case["name"] for case in settings.cases]} if settings.cases else {}
-    return {key: list(map(label, values)) for key, values in (cases | settings.sweep).items()}
-
-
-def main_factor(factors: dict[str, list[Any]]) -> str:
-    """What goes on the horizontal axis: the first key that varies and is a quantity, if there is one."""
-    return min(factors, key=lambda key: (len(factors[key]) < 2, on_axis(factors[key]) is None))

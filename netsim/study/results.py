@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,14 @@ import numpy as np
 from netsim.core.errors import InputError
 from netsim.core.words import counted
 from netsim.network.topology import Topology
+from netsim.study import tuning
 from netsim.study.curves import Curve, curve_of
 from netsim.study.evidence import Evidence, Row
 from netsim.study.findings import findings
-from netsim.study.outcomes import Outcomes, main_metric, to_target
+from netsim.study.outcomes import outcomes_of
 from netsim.study.plan import Point
 from netsim.study.questions import question_of
+from netsim.study.questions.sweep import Sweep
 from netsim.study.series import Layout
 from netsim.study.settings import StudySettings
 from netsim.study.store import MANIFEST, Store, read_manifest
@@ -25,6 +28,8 @@ from netsim.study.tables import Tables
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def read(folder: str | Path) -> Study:
@@ -39,7 +44,7 @@ def _frame(rows: Any) -> pd.DataFrame:
 
 
 class Study(Evidence):
-    """`runs`, `summary`, `differences`, `curves` and `answer` are DataFrames; `findings` are sentences."""
+    """`runs`, `summary`, `differences`, `curves`, `tuning` and `answer` are DataFrames."""
 
     def __init__(self, folder: Path, temporary: Any = None) -> None:
         self.folder, self.manifest = folder.absolute(), read_manifest(folder)
@@ -55,15 +60,11 @@ class Study(Evidence):
         self.question = question_of(settings)
         with Store.open(folder) as store:
             self._is_of_first_release = store.is_of_first_release()
-            outcomes = [
-                Outcomes(store.runs(point.key, point.replications), point, settings)
-                for point in self.question.points(points)
-            ]
-            if settings.target is not None:
-                metric = main_metric(settings, outcomes)
-                for each in outcomes:
-                    each.time_to_target(store, metric, settings.target)
+            reported = self.question.points([point for point in points if not point.is_trial])
+            outcomes = outcomes_of(reported, store, settings)
+        self._trials = [point for point in points if point.is_trial]
         super().__init__(settings, outcomes, self.question.statistic)
+        self.compares_algorithms = settings.compares_algorithms and isinstance(self.question, Sweep)
         self.missing = sum(each.point.replications - len(each) for each in self.distinct)
         """How many planned runs have not ended."""
         self.is_complete = self.manifest["finished"] and not self.missing
@@ -90,6 +91,11 @@ class Study(Evidence):
     @cached_property
     def curves(self) -> pd.DataFrame:
         return _frame(self.curve_rows())
+
+    @cached_property
+    def tuning(self) -> pd.DataFrame:
+        """The rank of each candidate at each point, and which was chosen."""
+        return _frame(self.tuning_rows())
 
     @cached_property
     def answer(self) -> pd.DataFrame:
@@ -135,10 +141,25 @@ class Study(Evidence):
         places = None if stored["coordinates"] is None else np.array(stored["coordinates"], dtype=float)
         return Topology(len(stored["names"]), stored["edges"], names=stored["names"], coordinates=places)
 
-    @cached_property
-    def recorded(self) -> list[str]:
-        """The metrics that have a history."""
-        return [name for name in self.metrics if name not in (*to_target(self.settings), "recovery_time")]
+    def plot(
+        self,
+        metric: str | None = None,
+        x: str = "slot",
+        *,
+        where: Mapping[str, Any] | None = None,
+        statistic: str | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """A metric with its 95% intervals, against `slot`, `time`, `sent`, `bytes_sent` or a swept key.
+
+        `where` selects points, as in `{"case": ["DGD", "ADMM"], "network.loss": 0.3}`. `statistic` is "mean"
+        or "median", and by default what the report leads with. The figure is pyplot's, or that of `ax`.
+        """
+        from netsim.study.figures.plot import Plot
+
+        if not self.is_complete:
+            logging.getLogger("netsim").warning(self.findings[0])
+        return Plot(self, metric or self.metric, x, where or {}, statistic).draw(ax, self.curves_of)
 
     def curves_of(self, numbers: Iterable[int], metrics: list[str]) -> Iterator[Curve]:
         with Store.open(self.folder) as store:
@@ -156,6 +177,9 @@ class Study(Evidence):
 
     def curve_rows(self) -> Iterator[Row]:
         return Tables(self).curves(self.recorded, self.curves_of(range(len(self.points)), self.recorded))
+
+    def tuning_rows(self) -> list[Row]:
+        return tuning.rows(self, self._trials) if self.is_complete else []
 
     @cached_property
     def answer_rows(self) -> list[Row]:

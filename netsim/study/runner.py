@@ -11,14 +11,14 @@ from typing import Any
 
 from netsim.core.settings import under
 from netsim.scenario import Scenario, load
-from netsim.study import pools
+from netsim.study import pools, tuning
 from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
 from netsim.study.metric_names import MetricNames
-from netsim.study.outcomes import Outcomes
-from netsim.study.plan import Plan
+from netsim.study.outcomes import outcomes_of
+from netsim.study.plan import Plan, Point
 from netsim.study.questions import question_of
 from netsim.study.questions.question import Question
 from netsim.study.results import Study
@@ -84,7 +84,7 @@ class _Session:
     ) -> None:
         self._plan, self._store, self._manifest, self._start_pool = plan, store, manifest, start_pool
         self._question = question
-        self._has_rounds = question.refines or plan.settings.precision is not None
+        self._has_rounds = question.refines or plan.settings.precision is not None or bool(plan.trials)
         self._progress = progress or (lambda done, needed: None)
         self._pool: pools.Pool | None = None
         self._tried: dict[str, int] = {}
@@ -106,7 +106,7 @@ class _Session:
 
     def _missing(self) -> list[Batch]:
         batches = []
-        for point in self._plan.points:
+        for point in self._plan.running:
             if (start := self._tried.get(point.key, 0)) < point.replications:
                 self._tried[point.key], task = point.replications, self._plan.tasks[point.key]
                 finished = self._store.finished(point.key, task.watch)
@@ -136,7 +136,7 @@ class _Session:
     def _watch_main_metric(self) -> bool:
         """With no `metric`, each run follows its own first one, which may not be the one with the target."""
         plan, main, has_changed = self._plan, None, False
-        for point in plan.points if plan.settings.target is not None and not plan.settings.metric else ():
+        for point in plan.running if plan.settings.target is not None and not plan.settings.metric else ():
             runs = self._store.runs(point.key, point.replications)
             names = next((list(run.metrics) for run in runs if run.metrics), [])
             main, task = main or next(iter(names), None), plan.tasks[point.key]
@@ -145,17 +145,17 @@ class _Session:
                 self._tried[point.key], has_changed = 0, True
         return has_changed
 
+    def _evidence(self, points: list[Point]) -> Evidence:
+        return Evidence(self._plan.settings, outcomes_of(points, self._store, self._plan.settings))
+
     def _plan_more(self) -> bool:
         plan, settings = self._plan, self._plan.settings
         if not self._has_rounds:
             return False
-        study = Evidence(
-            settings,
-            [
-                Outcomes(self._store.runs(point.key, point.replications), point, settings)
-                for point in plan.points
-            ],
-        )
+        if not all(point.replications for point in plan.points):
+            tuning.choose(plan, self._evidence(plan.running))
+            return True
+        study = self._evidence(plan.points)
         if self._question.refine(plan, study):
             return True
         wide = [

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from netsim.study.evidence import Evidence
-from netsim.study.plan import factors_of, title
+from netsim.study.grid import Factors
+from netsim.study.plan import title
 from netsim.study.values import on_axis
 
 
@@ -16,6 +18,8 @@ class Layout:
     others: list[str]
     series: dict[tuple[Any, ...], list[int]]
     """The numbers of the points that have the same values of the other keys, from left to right."""
+    at: dict[int, Any]
+    """The value of `across` at each point."""
     position: dict[Any, float]
     """Where each value of `across` goes."""
     unit: str | None
@@ -23,30 +27,37 @@ class Layout:
     reference: int | None
     """The baseline, if it is a point outside the grid."""
     is_grid: bool
-    """Whether the user listed the values of `across`, so that every series has them all."""
+    """Whether the user listed the values of `across`."""
 
     def title(self, values: tuple[Any, ...]) -> str:
         return title(dict(zip(self.others, values, strict=True)))
 
     def name(self, values: tuple[Any, ...]) -> str:
-        """A short name for a series: a word speaks for itself, and a number needs its key."""
-        return ", ".join(
-            value if str(value)[:1].isalpha() and value not in ("true", "false") else title({key: value})
-            for key, value in zip(self.others, values, strict=True)
-        )
+        return name_of(dict(zip(self.others, values, strict=True)))
 
 
-def layout(study: Evidence, across: str) -> Layout:
-    factors = factors_of(study.settings)
-    others = [key for key in factors if key != across]
-    reference = next((n for n, point in enumerate(study.points) if point.facts.get("reference")), None)
-    cells = {n: point.labels for n, point in enumerate(study.points) if n != reference}
-    values = list(dict.fromkeys(labels[across] for labels in cells.values()))
-    numbers, unit = on_axis(values) or (list(map(float, range(len(values)))), None)
-    position = dict(zip(values, numbers, strict=True))
+def name_of(cells: Mapping[str, Any]) -> str:
+    """A short name for a series: a word speaks for itself, and a number needs its key."""
+    return ", ".join(
+        value if str(value)[:1].isalpha() and value not in ("true", "false") else title({key: value})
+        for key, value in cells.items()
+    )
+
+
+def layout(study: Evidence, across: str, numbers: Iterable[int] | None = None) -> Layout:
+    """Of all the points, or of those with these numbers."""
+    factors = Factors(study.settings)
+    points = {n: study.points[n] for n in (range(len(study.points)) if numbers is None else numbers)}
+    reference = next((n for n, point in points.items() if point.facts.get("reference")), None)
+    cells = {n: point.labels for n, point in points.items() if n != reference}
+    others = [key for key in factors.values if key != across]
+    at = {number: factors.cell(labels, across) for number, labels in cells.items()}
+    values = list(dict.fromkeys(at.values()))
+    places, unit = on_axis(values) or (list(map(float, range(len(values)))), None)
+    position = dict(zip(values, places, strict=True))
     series: dict[tuple[Any, ...], list[int]] = {}
     for number, labels in cells.items():
-        series.setdefault(tuple(labels[key] for key in others), []).append(number)
+        series.setdefault(tuple(factors.cell(labels, key) for key in others), []).append(number)
     for members in series.values():
-        members.sort(key=lambda number: position[cells[number][across]])
-    return Layout(across, others, series, position, unit, reference, across in factors)
+        members.sort(key=lambda number: position[at[number]])
+    return Layout(across, others, series, at, position, unit, reference, across in factors.values)

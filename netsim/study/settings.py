@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from netsim.core.errors import InputError
-from netsim.core.settings import SettingError, Settings
+from netsim.core.settings import SettingError, Settings, under
 from netsim.scenario.overrides import TOPOLOGY_SOURCES
 from netsim.study.values import Span, label
+
+_OF_A_CASE = {"name", "sweep", "tune"}
+_TRIAL_REPLICATIONS = 5
 
 
 def _dotted(table: Any, above: str = "") -> Any:
@@ -26,6 +30,37 @@ def _dotted(table: Any, above: str = "") -> Any:
         else:
             flat[key] = value
     return flat
+
+
+def _candidates(table: Any) -> Any:
+    """A `sweep` or a `tune`."""
+    if not isinstance(table, Mapping):
+        raise InputError(f'should be a table such as {{ "protocol.step" = [0.1, 0.3] }}, not {table!r:.60}')
+    for key, values in (flat := _dotted(table)).items():
+        if not isinstance(values, list):
+            raise SettingError((key,), f"should be a list of values, not {values!r:.60}")
+        if not values:
+            raise InputError(f"{key} has no values")
+        _check_distinct(values, f"the values of {key}")
+    return flat
+
+
+def _named(tables: list[dict[str, Any]], noun: str) -> list[dict[str, Any]]:
+    named = []
+    for number, table in enumerate(tables):
+        named.append({"name": f"{noun} {number + 1}", **_dotted(fixed_by(table))})
+        for key in table.keys() & _OF_A_CASE:
+            with under(number, key):
+                if key != "name" and noun != "case":
+                    raise InputError(f"only the study and its cases have a {key}")
+                named[-1][key] = table[key] if key == "name" else _candidates(table[key])
+    _check_distinct([table["name"] for table in named], f"the names of the {noun}s")
+    return named
+
+
+def fixed_by(case: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a case or a condition."""
+    return {key: value for key, value in case.items() if key not in _OF_A_CASE}
 
 
 def _checked_ends(ends: list[Any]) -> list[Any]:
@@ -63,6 +98,11 @@ class StudySettings(Settings):
     replications: PositiveInt = 10
     sweep: dict[str, list[Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     cases: list[dict[str, Any]] = []  # noqa: RUF012
+    conditions: list[dict[str, Any]] = []  # noqa: RUF012
+    """Named settings, such as kinds of network, under each of which every case runs."""
+    tune: dict[str, list[Any]] = {}  # noqa: RUF012
+    tune_by: str | None = None
+    tune_replications: PositiveInt | None = None
     baseline: dict[str, Any] = {}  # noqa: RUF012
     metric: str | None = None
     """The metric that findings, targets and questions are about. By default, the protocol's first."""
@@ -80,28 +120,19 @@ class StudySettings(Settings):
     critical: Literal["links", "nodes"] | None = None
     sensitivity: SensitivitySettings | None = None
 
-    _flatten = field_validator("sweep", "baseline", mode="before")(lambda table: _dotted(table))
-
-    @field_validator("cases")
-    @classmethod
-    def _name_cases(cls, cases: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        named = [{"name": f"case {number}", **_dotted(case)} for number, case in enumerate(cases, start=1)]
-        _check_distinct([case["name"] for case in named], "the names of the cases")
-        return named
-
-    @field_validator("sweep")
-    @classmethod
-    def _check_sweep(cls, sweep: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        for key, values in sweep.items():
-            if not values:
-                raise InputError(f"{key} has no values")
-            _check_distinct(values, f"the values of {key}")
-        return sweep
+    _flatten = field_validator("baseline", mode="before")(lambda table: _dotted(table))
+    _check_candidates = field_validator("sweep", "tune", mode="before")(lambda table: _candidates(table))
+    _name_cases = field_validator("cases")(lambda tables: _named(tables, "case"))
+    _name_conditions = field_validator("conditions")(lambda tables: _named(tables, "condition"))
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.target is None and self.effort is not None:
             raise SettingError(("effort",), "this has no effect without target")
+        for key in () if self.tuned_keys else filter(self.gives, ("tune_by", "tune_replications")):
+            raise SettingError((key,), "this has no effect without tune")
+        if self.tune and not self.tune.keys() & self.tuned_keys:
+            raise SettingError(("tune",), "this has no effect, for every case sets these keys itself")
         if self.precision is None and self.gives("max_replications"):
             raise SettingError(("max_replications",), "this has no effect without precision")
         if self.precision is not None and not 5 <= self.replications <= self.max_replications:
@@ -110,6 +141,36 @@ class StudySettings(Settings):
 
     def gives(self, key: str) -> bool:
         return key in self.model_fields_set and getattr(self, key) not in (None, {}, [])
+
+    def sweep_of(self, case: Mapping[str, Any]) -> dict[str, list[Any]]:
+        """The study's and the case's own. An empty table takes a case out of the study's."""
+        return {} if case.get("sweep") == {} else self.sweep | case.get("sweep", {})
+
+    def tune_of(self, case: Mapping[str, Any]) -> dict[str, list[Any]]:
+        """Likewise, but for the keys that the case sets or sweeps itself."""
+        taken = {*case, *case.get("sweep", ())}
+        inherited = {key: values for key, values in self.tune.items() if key not in taken}
+        return {} if case.get("tune") == {} else inherited | case.get("tune", {})
+
+    @cached_property
+    def tuned_keys(self) -> set[str]:
+        return {key for case in self.cases or [{}] for key in self.tune_of(case)}
+
+    @cached_property
+    def implied_keys(self) -> set[str]:
+        """Those that a reader does not need to tell points apart, for a name or tuning has settled them."""
+        fixed = {key for table in (*self.cases, *self.conditions) for key in fixed_by(table)}
+        return (fixed | self.tuned_keys).difference(*map(self.sweep_of, self.cases))
+
+    @property
+    def trial_replications(self) -> int:
+        return self.tune_replications or min(self.replications, _TRIAL_REPLICATIONS)
+
+    @property
+    def compares_algorithms(self) -> bool:
+        """Whether there are cases that have protocols of their own, or are tuned."""
+        names_one = any(not case.keys().isdisjoint(("protocol", "protocol.name")) for case in self.cases)
+        return len(self.cases) > 1 and (names_one or bool(self.tuned_keys))
 
 
 def _check_distinct(values: list[Any], what: str) -> None:

@@ -22,7 +22,8 @@ from netsim.study import damage
 from netsim.study.provenance import digest
 from netsim.study.worker import Run
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds to format 1, which is read as it stands."""
 MANIFEST, DATABASE = "study.json", "runs.sqlite"
 _FIGURE_LIST = "figures/.written.json"
 _SCHEMA = (
@@ -132,8 +133,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or is not netsim's. Restore it, or use a new folder") from None
-    if version != FORMAT:
-        raise InputError(f"{folder} has format {version}, and this netsim reads {FORMAT}. Upgrade netsim")
+    if version not in range(1, FORMAT + 1):
+        raise InputError(
+            f"{folder} has format {version}, and this netsim reads up to {FORMAT}. Upgrade netsim"
+        )
     # The first release wrote no checksum.
     if "checksum" in manifest and manifest.pop("checksum") != _checksum(manifest):
         raise _damaged(path, "it is not as it was saved")

@@ -9,9 +9,9 @@ import numpy as np
 
 from netsim.network.topology import Floats
 from netsim.study import statistics
-from netsim.study.curves import Curve
+from netsim.study.curves import COSTS, Curve
 from netsim.study.evidence import Evidence, Row
-from netsim.study.outcomes import RESOLUTIONS, to_target
+from netsim.study.outcomes import RESOLUTIONS
 from netsim.study.plan import Point
 from netsim.study.statistics import ENDINGS
 
@@ -43,7 +43,7 @@ class Tables:
         }
         given, names = [*study.counts, *study.metrics], {}
         # netsim's own go first, and then `error` before `error_median`.
-        own = {*study.counts, *to_target(study.settings)}
+        own = {*study.counts, *study.to_target}
         for name in sorted(given, key=lambda name: (name not in own, len(name))):
             free = name
             while free in of_runs or of_points.intersection(_with_endings(free)) or name != free in given:
@@ -63,7 +63,7 @@ class Tables:
 
     def runs(self) -> Iterator[Row]:
         study = self._study
-        whole = {*study.counts, "slots_to_target", "messages_to_target"} - {"mean_delay"}
+        whole = {*study.counts, "slots_to_target", "messages_to_target", "bytes_to_target"} - {"mean_delay"}
         resolutions = [
             name for name in RESOLUTIONS if any(name in each.resolutions for each in study.outcomes)
         ]
@@ -121,15 +121,16 @@ class Tables:
     def curves(self, metrics: list[str], curves: Iterable[Curve]) -> Iterator[Row]:
         study = self._study
         predicted = sorted({name for each in study.outcomes for name in each.about["predicted"]})
-        names = ["slot", "time", *(column for name in metrics for column in _with_endings(self.names[name]))]
+        costs = [name for name in COSTS if name in study.counts]
+        names = ["slot", "time", *costs]
+        names += [column for name in metrics for column in _with_endings(self.names[name])]
         names += self._theory_names(f"predicted_{name}" for name in predicted).values()
         for point, curve in zip(study.points, curves, strict=True):
             # The key `slot` may be swept, and a curve has a column of that name already.
             labels = {key + "_length" * (key == "slot"): cell for key, cell in self._labels(point).items()}
             blank = np.full(len(curve.slots), np.nan)
-            columns: list[Floats] = [
-                part for name in metrics for part in (*curve.mean[name], *curve.median[name])
-            ]
+            columns: list[Floats] = [curve.costs[name] for name in costs]
+            columns += [part for name in metrics for part in (*curve.mean[name], *curve.median[name])]
             columns += [curve.predicted.get(name, blank) for name in predicted]
             for cells in zip(*(each.tolist() for each in (curve.slots, curve.times, *columns)), strict=True):
                 yield labels | dict(zip(names, cells, strict=True))

@@ -25,6 +25,14 @@ def given(value: float) -> str:
     return number(value, digits=12)
 
 
+def amount(metric: str, value: float) -> str:
+    """A value of a metric. Bytes get a unit, in powers of ten."""
+    if metric not in ("bytes_sent", "bytes_to_target") or not 0 < value < math.inf:
+        return number(value)
+    power = min(max(int(math.log10(float(f"{value:.3g}"))) // 3, 0), 4)
+    return f"{number(value / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
 def digits_to_tell(one: float, other: float, fewest: int = 3) -> int:
     """How many digits show that two numbers differ, unless they do so only by rounding."""
     return next((n for n in range(fewest, 13) if number(one, "", n) != number(other, "", n)), fewest)

@@ -31,7 +31,7 @@ BATCH_SECONDS = 0.1
 _RESERVED = {
     *("replication", "status", "reason", "case", "removed", "slots", "seed", "duration"),
     *("recovery_time", "recovery_resolution", "target_resolution"),
-    *("slots_to_target", "seconds_to_target", "messages_to_target"),
+    *("slots_to_target", "seconds_to_target", "messages_to_target", "bytes_to_target"),
 }
 _KEPT_SCENARIOS = 3
 
@@ -54,6 +54,8 @@ class Task:
     code: dict[str, str]
     watch: tuple[str | None, ...] = ()
     """The metrics to follow between records. None is the first."""
+    first: int = 0
+    """The replication that the study's number 0 stands for."""
     versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
 
 
@@ -111,7 +113,7 @@ def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stam
                 _first_told.clear()
             _scenarios[place] = _load(task, files)
         deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
-        runs.append(_run(scenario := _scenarios[place], replication, task.watch, place))
+        runs.append(_run(scenario := _scenarios[place], replication, task, place))
         _drop_changed_packages()
         for file in scenario.code.sources.keys() - scenario.inputs.values():
             raise InputError(
@@ -213,11 +215,12 @@ def _load(task: Task, files: dict[str, Path]) -> Scenario:
     return scenario
 
 
-def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...], place: str) -> Run:
+def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
+    watch, drawn_as = task.watch, task.first + replication
     try:
         # The protocol knows a metric by its own name, which may not be that of its column.
         own = [name.removeprefix("metric_") for name in watch if name]
-        result = scenario.run(replication, watch=[*watch, *own])
+        result = scenario.run(drawn_as, watch=[*watch, *own])
         run = _measured(result, replication)
         _add_curve(run, result, watch)
     except KeyboardInterrupt:
@@ -229,7 +232,7 @@ def _run(scenario: Scenario, replication: int, watch: tuple[str | None, ...], pl
     if replication <= _first_told.get((place, run.status), replication):
         run.about, _first_told[place, run.status] = _theory(result, scenario), replication
     run.about = (run.about or {}) | {"notes": _notes(result, scenario)}
-    if not result.programs <= _checked_programs and second_opinion.check(scenario, replication):
+    if not result.programs <= _checked_programs and second_opinion.check(scenario, drawn_as):
         _checked_programs.update(result.programs)
     return run
 
@@ -246,7 +249,7 @@ def _counts(result: Result) -> dict[str, float]:
     messages = result.messages
     counts: dict[str, float] = {"sent": messages.sent, "delivered": messages.delivered, "late": messages.late}
     counts |= {f"dropped_{cause}": count for cause, count in messages.dropped.items()}
-    return counts | {"mean_delay": result.mean_delay}
+    return counts | {"mean_delay": result.mean_delay, "bytes_sent": int(result.bytes_sent.sum())}
 
 
 def _column(metric: str, counts: dict[str, float]) -> str:

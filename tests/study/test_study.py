@@ -189,7 +189,7 @@ def test_sensitivity_indices_of_a_linear_metric(tmp_path, method, samples):
         ({"sweep": {"network.failur.p": [0]}}, "Did you mean 'failure'"),
         ({"sweep": {"seed": [1, 1.0]}}, "twice"),
         ({"sweep": {"seed": []}}, "no values"),
-        ({"sweep": {"seed": 1}}, "valid list"),
+        ({"sweep": {"seed": 1}}, "list of values"),
         ({"sweep": {"study.target": [1, 2]}}, "cannot be varied"),
         ({"sweep": {"seed": [1, 2]}, "baseline": {"seed": 3}}, "seed is never 3"),
         ({"sweep": {"seed": [1, 2]}, "cases": [{"seed": 3}]}, "two ways"),

@@ -89,8 +89,8 @@ def test_folders_that_are_busy_foreign_damaged_or_newer_are_refused(tmp_path):
     (out / "runs.sqlite").write_bytes(b"nonsense" * 100)
     with pytest.raises(netsim.InputError, match="damaged"):
         run(scenario, out)
-    (out / "study.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(netsim.InputError, match="has format 2"):
+    (out / "study.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(netsim.InputError, match="has format 3"):
         read(out)
 
 

@@ -16,6 +16,8 @@ _QUESTIONS: tuple[type[Question], ...] = (Critical, Sensitivity, BreakingPoint)
 def question_of(settings: StudySettings) -> Question:
     """What a `[study]` table asks. One that names no question is a sweep, if only of one point."""
     question = next((each for each in _QUESTIONS if settings.gives(each.key)), Sweep)
-    for other in filter(settings.gives, question.excludes):
+    others = list(filter(settings.gives, question.excludes))
+    others += ["conditions"] * ("cases" in question.excludes and settings.gives("conditions"))
+    for other in others + ["tune"] * (bool(settings.tuned_keys) and question is not Sweep):
         raise SettingError((other,), f"this does not go with {question.key}; make it a study of its own")
     return question(settings)

@@ -17,6 +17,7 @@ import numpy as np
 from netsim.core.settings import SettingError
 from netsim.core.words import listed
 from netsim.study.evidence import Evidence, Row
+from netsim.study.grid import grid
 from netsim.study.outcomes import is_beyond, worst
 from netsim.study.plan import Plan
 from netsim.study.questions.question import Question
@@ -49,7 +50,7 @@ class BreakingPoint(Question):
         if key in ("seed", "engine"):
             with plan.scenario.errors():
                 raise SettingError(("study", "breaking_point", "key"), f"nothing breaks as {key} grows")
-        for series, (labels, settings) in enumerate(plan.grid(key)):
+        for series, (labels, settings, _) in enumerate(grid(plan, key)):
             span = plan.span(key, self.asked.between, settings)
             for at in (span.low, span.high):
                 probe = {key: span.setting(at)}
@@ -97,7 +98,7 @@ class Search:
 
     def __init__(self, study: Evidence, members: list[int], asked: BreakingPointSettings, among: int) -> None:
         self._study, self._asked, self._among = study, asked, among
-        self.first = study.points[members[0]]
+        self._number, self.first = members[0], study.points[members[0]]
         self.span = Span(**self.first.facts["span"])
         self._tried = [study.points[n].facts["at"] for n in members]
         medians = np.array([study.outcomes[n].estimate(study.metric, "median") for n in members])
@@ -136,7 +137,7 @@ class Search:
         return self._crosses and bool(self._study.change(*ends, self._among, "mean").direction)
 
     def answer(self) -> Row:
-        labels = {key: cell for key, cell in self.first.labels.items() if key != self._asked.key}
+        labels = {key: self.first.labels.get(key) for key in self._study.keys if key != self._asked.key}
         outcome, value, low, high = "no value", math.nan, math.nan, math.nan
         if self._crosses:
             crossing, unsure, sure = self._brackets()
@@ -166,7 +167,9 @@ class Search:
             text = self._crossing(row) if self._crosses else self._one_side()
             if blank:
                 text += f" It has no value at {key} = {listed([self._written(at) for at in blank])}."
-        series = lines.title(tuple(row[key] for key in lines.others))
+        series = next(
+            lines.title(values) for values, members in lines.series.items() if self._number in members
+        )
         return opening(series, f"the median {words(self._study.metric)} {text}")
 
     def _written(self, at: float) -> str:

@@ -6,8 +6,11 @@ from typing import Any
 
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
+from netsim.study import tuning
 from netsim.study.evidence import Evidence, Row
-from netsim.study.plan import Plan, factors_of, is_within, main_factor
+from netsim.study.grid import Factors, Place, grid
+from netsim.study.plan import Plan, is_within
+from netsim.study.questions.comparison import of_algorithms
 from netsim.study.questions.question import Question
 from netsim.study.questions.sweep_findings import of_one_point, of_series
 from netsim.study.series import Layout, layout
@@ -18,31 +21,36 @@ class Sweep(Question):
     key = "sweep"
 
     def begin(self, plan: Plan) -> None:
-        for labels, settings in plan.grid():
-            plan.add(labels, settings)
-        if factors := factors_of(self.settings):
+        for place in grid(plan):
+            tuning.add(plan, place)
+        if (factors := Factors(self.settings)).values:
             self._pair(plan, factors)
         elif self.settings.baseline:
             self._add_reference(plan)
 
-    def _pair(self, plan: Plan, factors: dict[str, list[Any]]) -> None:
-        """Compare each point with the one that has the baseline's values, and its own for other keys."""
-        across = main_factor(factors)
+    def _pair(self, plan: Plan, factors: Factors) -> None:
+        """Compare each point with the first that has the baseline's values, and its own for other keys."""
+        known = factors.values | {"case": [label(case["name"]) for case in self.settings.cases]}
+        known = {key: values for key, values in known.items() if values}
         baseline = {key: label(value) for key, value in self.settings.baseline.items()}
-        if baseline.get("name") in factors.get("case", ()):
-            baseline = self._named_case(plan, baseline, factors)
-        if baseline.keys() - factors.keys():
+        if baseline.get("name") in known.get("case", ()):
+            baseline = self._named_case(plan, baseline, known)
+        if baseline.keys() - known.keys():
             return self._add_reference(plan)
         for key, value in baseline.items():
-            if value not in factors[key]:
-                hint = suggest(str(value), map(str, factors[key]))
+            if value not in known[key]:
+                hint = suggest(str(value), map(str, known[key]))
                 with plan.scenario.errors():
                     raise SettingError(("study", "baseline"), f"{key} is never {toml(value)}. {hint}")
-        baseline = baseline or {across: factors[across][0]}
-        numbers = {tuple(point.labels[key] for key in factors): n for n, point in enumerate(plan.points)}
-        for place, point in enumerate(plan.points):
-            other = numbers[tuple((point.labels | baseline)[key] for key in factors)]
-            point.baseline = None if other == place else other
+        others = [key for key in known if key not in (baseline or [factors.main])]
+        series = [tuple(factors.cell(point.labels, key) for key in others) for point in plan.points]
+        baselines: dict[tuple[Any, ...], int] = {}
+        for number, point in enumerate(plan.points):
+            if all(point.labels[key] == value for key, value in baseline.items()):
+                baselines.setdefault(series[number], number)
+        for number, point in enumerate(plan.points):
+            other = baselines.get(series[number])
+            point.baseline = None if other == number else other
 
     def _named_case(
         self, plan: Plan, baseline: dict[str, Any], factors: dict[str, list[Any]]
@@ -63,12 +71,16 @@ class Sweep(Question):
         plan.check_varied(key for key in settings if is_within(key, "study"))
         for point in plan.points:
             point.baseline = len(plan.points)
-        plan.add({"case": name}, settings, reference=True)
+        tuning.add(plan, Place({"case": name}, settings, self.settings.tune_of(settings)), reference=True)
 
     def layout(self, study: Evidence) -> Layout | None:
-        factors = factors_of(self.settings)
-        return layout(study, main_factor(factors)) if factors else None
+        factors = Factors(self.settings)
+        return layout(study, factors.main) if factors.values else None
 
     def findings(self, study: Evidence, answer: list[Row]) -> list[str]:
-        lines = self.layout(study)
-        return of_series(study, lines) if lines else of_one_point(study)
+        if (lines := self.layout(study)) is None:
+            return of_one_point(study)
+        if not self.settings.compares_algorithms:
+            return of_series(study, lines)
+        says_more = lines.across != "case" or lines.reference is not None
+        return of_algorithms(study, layout(study, "case")) + (of_series(study, lines) if says_more else [])

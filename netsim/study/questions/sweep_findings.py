@@ -14,7 +14,7 @@ from netsim.study.plan import title
 from netsim.study.series import Layout
 from netsim.study.wording import apart, number, opening, with_interval, words
 
-_MAX_SERIES = 4
+_MAX_SERIES = 6
 
 
 def of_one_point(study: Evidence) -> list[str]:
@@ -84,8 +84,8 @@ class _Series:
         self._study, self._lines, self._among = study, lines, among
         self._members = [n for n in members if not math.isnan(values[n])]
         self._values = values[self._members]
-        self._at = [study.points[n].labels[lines.across] for n in self._members]
-        self._blank = [str(study.points[n].labels[lines.across]) for n in members if math.isnan(values[n])]
+        self._at = [lines.at[n] for n in self._members]
+        self._blank = [str(lines.at[n]) for n in members if math.isnan(values[n])]
 
     def _change(self, after: int, before: int, choices: int = 1) -> Change:
         return self._study.change(self._members[after], self._members[before], choices * self._among)
