@@ -22,7 +22,7 @@ def _refuse_simpy_alone(*args: Any, **options: Any) -> NoReturn:
 class CoroutineAgent(Agent):
     """Subclass this and write `async def run(self, net)`.
 
-    A crash cancels `run` along with the tasks, timers and endpoints that it made; a restart calls it again.
+    A crash cancels `run` along with the tasks, timers and sockets that it made; a restart calls it again.
     """
 
     async def run(self, net: AsyncContext) -> None:

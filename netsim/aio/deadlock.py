@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from netsim.aio.tasks import Roll
+from netsim.aio.tcp.stack import Stack
 from netsim.core.errors import SimulationError
 from netsim.core.time import format_seconds
 from netsim.engines.simpy import SimpyEngine
@@ -23,7 +24,7 @@ class Deadlock(SimulationError):
 
 
 class Stall:
-    """A stretch in which no timer, datagram or scripted fault is due to wake a task."""
+    """A stretch in which no timer, packet or scripted fault is due to wake a task."""
 
     def __init__(self, engine: SimpyEngine) -> None:
         self._engine = engine
@@ -31,9 +32,12 @@ class Stall:
         self._first_slot = engine.kernel.clock.slot
         self._events = 0
 
-    def check(self, roll: Roll) -> None:
+    def check(self, roll: Roll, tcp: Stack) -> None:
         """Called before each further event."""
         kernel = self._engine.kernel
+        if tcp.may_act(self._since):
+            self._first_slot = kernel.clock.slot
+            return
         self._events += 1
         slots = 0 if kernel.ignores_slots else kernel.clock.slot - self._first_slot
         if self._engine.is_idle():

@@ -13,17 +13,27 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from contextvars import Context
+from functools import partial
 from heapq import heappop
 from typing import Any, cast
 
 import numpy as np
 
-from netsim.aio.callbacks import MANY_TURNS, CallbackLoop
+from netsim.aio.callbacks import MANY_TURNS
+from netsim.aio.carrier import Carrier
 from netsim.aio.crew import Crew
 from netsim.aio.datagrams import Exchange
 from netsim.aio.deadlock import Stall, listed
+from netsim.aio.guard import Guard, real_sockets
+from netsim.aio.hosts import Hosts
 from netsim.aio.refusals import THREADS, NotSimulated
+from netsim.aio.routes import Routes
+from netsim.aio.sockets.adoption import Adopter
+from netsim.aio.sockets.base import Sockets
+from netsim.aio.sockets.loop import SocketLoop
 from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
+from netsim.aio.tcp.stack import Stack
 from netsim.core.errors import InputError, SimulationError
 from netsim.core.time import NEVER, format_seconds
 from netsim.engines.nesting import outer_loop_set_aside
@@ -35,7 +45,7 @@ _TURNS_TO_UNWIND = 100
 _SLEEP = asyncio.sleep.__code__
 
 
-class SimulatedLoop(CallbackLoop):
+class SimulatedLoop(SocketLoop):
     """The loop of one Simulation. It lasts from one run to the next, as its coroutine agents do."""
 
     _stopping: bool
@@ -47,7 +57,13 @@ class SimulatedLoop(CallbackLoop):
             raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
         super().__init__(self.engine.kernel.clock)
         self.roll, self.crew = Roll(), Crew(self, self.engine.kernel)
-        self.exchange = Exchange(self, self.engine, sim.network.topology)
+        hosts, post = Hosts(sim.network.topology), self.engine.kernel.post
+        self.carrier = Carrier(self.engine, Routes(sim.network, sim.slot, post))
+        self.udp = Exchange(self, hosts, self.carrier, post)
+        self.tcp = Stack(self.engine, self.carrier, partial(self.call_soon, context=Context()))
+        self.sockets = Sockets(self.udp, self.tcp, self._ready)
+        self.adopter = Adopter(self.sockets)
+        self.netsim_guard = Guard(hosts, self.adopter)
         self._steps = 0
         self._progress: Callable[[], None] | None = None
         self._broken = False
@@ -87,11 +103,22 @@ class SimulatedLoop(CallbackLoop):
         self.roll.add(task, LIFE.get() if context is None else context.get(LIFE))
         return task
 
-    async def create_datagram_endpoint(self, protocol_factory: Any, *args: Any, **options: Any) -> Any:
-        return await self.exchange.open(protocol_factory, *args, **options)
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
+        """The function is called here and now, and takes no simulated time."""
+        self._check_callback(func, "run_in_executor")  # type: ignore[attr-defined]
+        future = self.create_future()
+        try:
+            settle, outcome = future.set_result, func(*args)
+        except StopIteration as stop:
+            settle, outcome = future.set_exception, RuntimeError(f"{func!r} raised {stop!r}")
+        except Exception as error:
+            settle, outcome = future.set_exception, error
+        # Whoever awaits it lets the other tasks have a turn, as on the stock loop.
+        self.call_soon(lambda: future.cancelled() or settle(outcome))
+        return future
 
-    async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
-        return self.exchange.address_info(host, port, **hints)
+    def set_default_executor(self, executor: Any) -> None:
+        """No executor is ever used."""
 
     def _run_once(self) -> None:
         """Take turns until the loop is stopped. A turn runs the callbacks that were ready when it began."""
@@ -136,12 +163,16 @@ class SimulatedLoop(CallbackLoop):
         """Let time pass until a callback is ready."""
         ready, timers, engine, stall = self._ready, self._timers, self.engine, None
         while not ready and not self._stopping:
+            if self.tcp.owing and not self._broken:
+                self.tcp.acknowledge()
+                continue
             if self._progress is not None:
                 if engine.stopped:
                     return self.stop()
                 self._steps += 1
                 if not self._steps & 2047:
-                    self._progress()
+                    with real_sockets():
+                        self._progress()
             while timers and timers[0][2]._cancelled:
                 heappop(timers)
             due = timers[0][0] if timers else NEVER
@@ -150,9 +181,9 @@ class SimulatedLoop(CallbackLoop):
             if due == NEVER:
                 if self._broken:
                     return self.stop()
-                if not (self.exchange.in_flight or self._progress or self.sim.has_faults_to_come):
+                if not (self.carrier.in_flight or self._progress or self.sim.has_faults_to_come):
                     stall = stall or Stall(engine)
-                    stall.check(self.roll)
+                    stall.check(self.roll, self.tcp)
             if self._broken or not engine.step_before(due, OPEN):
                 engine.jump_to(due)
                 self._fire_timers(due)
@@ -161,6 +192,7 @@ class SimulatedLoop(CallbackLoop):
         """Tasks have been busy for many turns and may be polling, so let the rest of this instant happen."""
         now = self.engine.now
         while not self._broken:
+            self.tcp.acknowledge()
             if self._progress is not None and self.engine.stopped:
                 return self.stop()
             if not self.engine.step_before(now + 1, DELIVERY):
@@ -177,7 +209,7 @@ class SimulatedLoop(CallbackLoop):
         # A broken loop runs only so that its tasks can unwind. It leaves the environment alone.
         with self._inside if self._broken or self._progress else self.sim.running():
             try:
-                with np.errstate(over="ignore", invalid="ignore"):
+                with np.errstate(over="ignore", invalid="ignore"), self.netsim_guard:
                     super().run_forever()
             except BaseException:
                 self._broken = True
@@ -208,12 +240,12 @@ class SimulatedLoop(CallbackLoop):
             await asyncio.wait([self.create_task(generator.aclose())])
 
     def clear(self) -> None:
-        """End the tasks, endpoints and timers that belong to no agent, as `asyncio.run` does at its end."""
+        """End the tasks, sockets and timers that belong to no agent, as `asyncio.run` does at its end."""
         while tasks := self.roll.unowned():
             for task in tasks:
                 task.cancel()
             self.run_until_complete(asyncio.wait(tasks))
-        self.exchange.close_unowned()
+        self.sockets.abort_unowned()
         self.run_until_complete(self.shutdown_asyncgens())
         self._keep_timers(lambda life: life is not None)
 
@@ -256,11 +288,18 @@ class SimulatedLoop(CallbackLoop):
         return max(self._timers[0][0], self.engine.now) if self._timers else NEVER
 
     def after_fault(self, nodes: Iterable[int]) -> None:
-        self.exchange.routes.mark_stale()
+        self.carrier.routes.mark_stale()
         self.crew.follow(nodes)
 
+    def forget(self, node: int) -> None:
+        self.tcp.forget(node)
+
     def report(self) -> dict[str, Any]:
-        return self.exchange.report()
+        return self.udp.report() | self.tcp.report()
 
     def notes(self) -> list[str]:
-        return self.exchange.notes() + self.roll.notes()
+        return [
+            note
+            for part in (self.udp, self.tcp, self.sockets, self.netsim_guard, self.roll)
+            for note in part.notes()
+        ]

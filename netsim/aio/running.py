@@ -38,7 +38,7 @@ def run(
 ) -> T:
     """Like `asyncio.run`, in the time of `sim`: run `main(sim)`, or a coroutine, and return its result.
 
-    The tasks, timers and endpoints that it leaves are ended. Agents are not, and `sim` can run on.
+    The tasks, timers and sockets that it leaves are ended. Agents are not, and `sim` can run on.
     """
     if sim is None:
         sim = Simulation(default_network())
@@ -113,7 +113,7 @@ async def wait_until(
 
 @contextmanager
 def at_node(node: NodeRef) -> Iterator[None]:
-    """Put on this node the endpoints that name none: those with no local address, 0.0.0.0 or localhost.
+    """Put on this node the sockets that name none: those with no local address, 0.0.0.0 or localhost.
 
     This holds for the block, and for the tasks and callbacks that are started in it.
     """

@@ -52,7 +52,7 @@ class Life:
     def __init__(self, node: int) -> None:
         self.node = node
         self.tasks: dict[asyncio.Task[Any], None] = {}
-        self.transports: dict[asyncio.BaseTransport, None] = {}
+        self.sockets: dict[Any, None] = {}
         self.ended_at = -1
         """The loop's serial number at the crash."""
         self._unwinding: set[asyncio.Task[Any]] = set()
@@ -76,8 +76,8 @@ class Life:
         for task in list(self.tasks):
             task.add_done_callback(self._unwound)
             task.cancel()
-        for transport in list(self.transports):
-            transport.close()
+        for sock in list(self.sockets):
+            sock.abort()
 
     def _unwound(self, task: asyncio.Task[Any]) -> None:
         self._unwinding.remove(task)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Generator, Iterable
 from heapq import heappop, heappush
 from typing import Any, Protocol
 
+import numpy as np
 import simpy
 
+from netsim.core.arrays import view
 from netsim.core.time import NEVER, nanoseconds
 from netsim.engines.engine import Engine, Stops, Waiting
-from netsim.kernel.kernel import CUT_ARC, GATHER, REPAIR_ARC, Kernel
+from netsim.kernel.kernel import CRASH_AND_FORGET, CUT_ARC, GATHER, REPAIR_ARC, Kernel
 from netsim.kernel.scheduler import Message, Timer
 
 # Priorities at one instant. SimPy's own events have 0 and 1, so users' processes run where faults do.
@@ -71,6 +73,9 @@ class Guest(Protocol):
 
     def after_fault(self, nodes: Iterable[int]) -> None:
         """Links may have been cut or repaired, and these nodes may have gone down or come up."""
+
+    def forget(self, node: int) -> None:
+        """This node has crashed and lost its memory."""
 
     def report(self) -> dict[str, Any]: ...
     def notes(self) -> list[str]: ...
@@ -185,6 +190,8 @@ class SimpyEngine(Engine):
         super().obey(command, target)
         if self.guest and command != GATHER:
             self.guest.after_fault(() if command in (CUT_ARC, REPAIR_ARC) else (target,))
+            if command == CRASH_AND_FORGET:
+                self.guest.forget(target)
 
     def set_clock(self) -> None:
         """Bring the kernel's clock up to date, before it is used from outside a handler."""
@@ -227,11 +234,15 @@ class SimpyEngine(Engine):
 
     def _open(self, _: Call) -> None:
         is_first = not self.kernel.started
+        was_down = self.kernel.randomly_down[:] if self.guest and self.kernel.crashes else None
         self.kernel.begin_slot()
         if self.kernel.lookout.pause_at[0] < self._armed:
             self.heed_stops()
         if self.guest and (is_first or self.kernel.crashes):
             self.guest.after_fault(range(len(self.kernel.down)))
+            if was_down and self.kernel.crashes and self.kernel.crashes.forgets:
+                for node in np.flatnonzero(view(self.kernel.randomly_down) > view(was_down)).tolist():
+                    self.guest.forget(node)
         if self.kernel.ignores_slots:
             upcoming = self.guest.next_time() if self.guest else NEVER
             if (upcoming := min(upcoming, self._events[0][0] if self._events else NEVER)) < NEVER:

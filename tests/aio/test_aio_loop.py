@@ -270,12 +270,15 @@ def test_a_busy_agent_does_not_carry_a_run_past_its_end():
 @pytest.mark.parametrize(
     ("attempt", "reason"),
     [
-        (lambda sim: asyncio.to_thread(print), "threads"),
         (lambda sim: asyncio.create_subprocess_exec(sys.executable, "-V"), "subprocesses"),
-        (lambda sim: asyncio.open_connection("127.0.0.1", 1), "TCP"),
-        (lambda sim: asyncio.start_server(print, "127.0.0.1", 0), "TCP"),
+        (lambda sim: asyncio.open_unix_connection("nowhere"), "Unix"),
+        (lambda sim: asyncio.open_connection("::1", 1), "IPv4"),
         (lambda sim: asyncio.get_running_loop().sock_recv(None, 1), "real sockets"),
-        (lambda sim: asyncio.get_running_loop().create_datagram_endpoint(object, sock=1), "sock"),
+        (lambda sim: asyncio.get_running_loop().add_reader(0, print), "real sockets"),
+        (
+            lambda sim: asyncio.get_running_loop().create_datagram_endpoint(object, allow_broadcast=True),
+            "broadcast",
+        ),
         (lambda sim: asyncio.get_running_loop().create_datagram_endpoint(object, ("::1", 9)), "IPv4"),
         (
             lambda sim: asyncio.get_running_loop().create_datagram_endpoint(object, family=socket.AF_INET6),

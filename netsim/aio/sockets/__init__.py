@@ -1,0 +1,1 @@
+"""Non-blocking sockets on simulated nodes. asyncio's own transports, servers and TLS run on top of them."""

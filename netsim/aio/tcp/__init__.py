@@ -1,0 +1,1 @@
+"""The TCP protocol. Nothing here knows asyncio, and times are in nanoseconds."""

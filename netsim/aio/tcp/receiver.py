@@ -1,0 +1,85 @@
+"""The incoming half of a connection: puts segments in order, and says how much more it has room for."""
+
+from netsim.aio.tcp.blocks import Blocks
+from netsim.aio.tcp.segment import MAX_DATA, Block
+
+FIRST_BUFFER, LARGEST_BUFFER = 128 * 1024, 6 * 2**20
+_BLOCKS_IN_A_HEADER = 3
+
+
+class Receiver:
+    __slots__ = (
+        "_arrived_at", "_early", "_early_blocks", "_received", "blocks", "buffer", "edge", "expected",
+        "has_ended", "is_fixed", "unread",
+    )  # fmt: skip
+
+    def __init__(self, fixed_buffer: int) -> None:
+        self.unread = bytearray()
+        self.has_ended = False
+        self.expected = 0
+        self.blocks: tuple[Block, ...] = ()
+        """The early segments to tell of, the latest first (RFC 2018)."""
+        self.is_fixed = bool(fixed_buffer)
+        self.edge = self.buffer = fixed_buffer or FIRST_BUFFER
+        self._early: dict[int, bytes] = {}
+        self._early_blocks = Blocks()
+        self._received = 0
+        self._arrived_at = -1
+
+    def fix_buffer(self, size: int) -> None:
+        """With 0, it goes on sizing itself."""
+        if size:
+            self.buffer, self.is_fixed = size, True
+
+    def take(self, number: int, data: bytes, now: int) -> bool:
+        """False if it had this segment already."""
+        if number < self.expected:
+            return False
+        is_new = number not in self._early
+        if number > self.expected:
+            self._early[number] = data
+            self._early_blocks.add(number, number + 1)
+            self._report(number)
+            return is_new
+        self._arrived_at = now
+        self._append(data)
+        if self._early:
+            while self.expected in self._early:
+                self._append(self._early.pop(self.expected))
+            self._early_blocks.drop_before(self.expected)
+            self._report()
+        return True
+
+    def _append(self, data: bytes) -> None:
+        self.expected += 1
+        self.unread += data
+        self._received += len(data)
+        self.has_ended = not data
+
+    def _report(self, *latest: int) -> None:
+        members = [*latest, *(start for start, _ in self.blocks if start > self.expected)]
+        self.blocks = tuple(dict.fromkeys(map(self._early_blocks.around, members)))[:_BLOCKS_IN_A_HEADER]
+
+    def read(self, most: int, now: int) -> bytes:
+        unread = self.unread
+        if most < len(unread):
+            data = bytes(unread[:most])
+            del unread[:most]
+            return data
+        data = bytes(unread)
+        unread.clear()
+        if now == self._arrived_at and self.buffer < LARGEST_BUFFER and not self.is_fixed:
+            # A reader that keeps up earns room as fast as slow start can use it. One that lags earns none.
+            self.buffer = min(self.buffer + len(data), LARGEST_BUFFER)
+        return data
+
+    def advertise(self) -> int:
+        """Room that was offered is never taken back."""
+        if (edge := self._received - len(self.unread) + self.buffer) > self.edge:
+            self.edge = edge
+        return self.edge
+
+    def has_room_to_announce(self) -> bool:
+        """Whether reading has freed so much more than the peer knows of that it is worth a segment."""
+        offered = self.edge - self._received
+        return self.buffer - len(self.unread) >= 2 * offered + MAX_DATA and not self.has_ended
