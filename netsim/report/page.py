@@ -16,7 +16,7 @@ import matplotlib
 from netsim.report import study_tables
 from netsim.report.drawing import STYLE
 from netsim.report.plates import plates, undrawn
-from netsim.scenario.overrides import setting_of
+from netsim.scenario.overrides import OBJECT, setting_of
 from netsim.study.csv_files import write_tables
 from netsim.study.results import Study, read
 from netsim.study.store import list_figures, locked, read_manifest, remove_figures, replacing
@@ -71,7 +71,9 @@ def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
 
 
 def _as_toml(scenario: dict[str, Any]) -> str:
-    tables = {key: value for key, value in scenario.items() if isinstance(value, dict)}
+    tables = {
+        key: value for key, value in scenario.items() if isinstance(value, dict) and OBJECT not in value
+    }
 
     def lines(table: dict[str, Any]) -> list[str]:
         return [toml({key: value})[2:-2] for key, value in table.items()]
@@ -99,16 +101,27 @@ def command(study: Study, verb: str, settings: dict[str, Any], *options: str) ->
     return shlex.join(["netsim", verb, source or "scenario.toml", *sets, *options])
 
 
+def _run_again(study: Study, settings: dict[str, Any], replication: int) -> str:
+    if not study.manifest.get("objects"):
+        return command(study, "run", settings, "--replication", str(replication))
+    return f"netsim.load(scenario, {_as_python(study.manifest['overrides'] | settings)}).run({replication})"
+
+
+def _as_python(value: Any) -> str:
+    if isinstance(value, dict) and OBJECT not in value:
+        return f"{{{', '.join(f'{key!r}: {_as_python(part)}' for key, part in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_python, value))}]"
+    return toml(value) if isinstance(value, dict) else repr(value)
+
+
 def _replay(study: Study) -> tuple[str, str]:
     """The command that replays the first run that went wrong, or else the first of the last point."""
     for each in study.outcomes:
         for replication, status in zip(each.replications, each.statuses, strict=True):
             if status != "ok":
-                line = command(study, "run", each.point.settings, "--replication", str(replication))
-                return f"the first that {status}", line
-    return "the first of the last point", command(
-        study, "run", study.points[-1].settings, "--replication", "0"
-    )
+                return f"the first that {status}", _run_again(study, each.point.settings, replication)
+    return "the first of the last point", _run_again(study, study.points[-1].settings, 0)
 
 
 def _notes(study: Study) -> list[tuple[str, list[str]]]:

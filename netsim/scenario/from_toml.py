@@ -5,26 +5,24 @@ A table's keys are the parameters of the class or function that it names, so eac
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import os
-import typing
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from netsim.core.errors import InputError, suggest
-from netsim.core.settings import SettingError, Settings, alternatives, kind_of, under, validated
+from netsim.core.settings import SettingError, alternatives, kind_of, under, validated
 from netsim.network import chances, delays, faults, readers, recordings
 from netsim.network.generators import GENERATORS
 from netsim.network.model import LinkModel
-from netsim.network.network import Link, Network
+from netsim.network.network import Link, Network, as_topology
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
 from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
+from netsim.scenario.signatures import hints, schema
 from netsim.scenario.user_code import import_file, sources_of
 
 _LOSSES = {"iid": chances.IID, "gilbert-elliott": chances.GilbertElliott, "trace": recordings.LossTrace}
@@ -73,25 +71,6 @@ def as_table(value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"should be a table, not {value!r:.80}")
     return dict(value)
-
-
-@cache
-def _hints(maker: Callable[..., Any]) -> dict[str, Any]:
-    annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__
-    return typing.get_type_hints(annotated, include_extras=True)
-
-
-@cache
-def _schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
-    fields: dict[str, Any] = {
-        name: (
-            Any if name in built else _hints(maker).get(name, Any),
-            ... if given.default is given.empty else given.default,
-        )
-        for name, given in inspect.signature(maker).parameters.items()
-        if given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
-    }
-    return create_model(maker.__name__, __base__=Settings, **fields)
 
 
 def _from_name(name: str) -> Topology:
@@ -154,27 +133,27 @@ class Tables:
 
     def settings(self, cls: Any, table: Mapping[str, Any]) -> Any:
         with under():
-            return self._with_paths(validated(cls, table, {"in_file": True}))
+            return self.with_paths(validated(cls, table, {"in_file": True}))
 
-    def _with_paths(self, value: Any) -> Any:
+    def with_paths(self, value: Any) -> Any:
         if isinstance(value, BaseModel):
             for name in type(value).model_fields:
                 with under(name):
-                    vars(value)[name] = self._with_paths(getattr(value, name))
+                    vars(value)[name] = self.with_paths(getattr(value, name))
         elif type(value) in (list, tuple) and not _PLAIN.issuperset(map(type, value)):
-            return type(value)(map(self._with_paths, value))
+            return type(value)(map(self.with_paths, value))
         elif type(value) is dict:
-            return {key: self._with_paths(part) for key, part in value.items()}
+            return {key: self.with_paths(part) for key, part in value.items()}
         return self.locate(value) if isinstance(value, Path) else value
 
     def call(self, maker: Any, table: Mapping[str, Any], **built: Any) -> Any:
         """`maker(**table)`, checked against its annotations. Link models inside the table are built first."""
         for role in sorted(MODELS.keys() & table.keys() & inspect.signature(maker).parameters.keys()):
             # A user's model may have a plain number that is called `loss` or `jitter`.
-            if not _PLAIN.issuperset(alternatives(_hints(maker).get(role, Any))):
+            if not _PLAIN.issuperset(alternatives(hints(maker).get(role, Any))):
                 with under(role):
                     built[role] = self.model(role, table[role])
-        checked = self.settings(_schema(maker, frozenset(built)), {**table, **built})
+        checked = self.settings(schema(maker, frozenset(built)), {**table, **built})
         return maker(**{name: getattr(checked, name) for name in checked.model_fields_set})
 
     def model(self, role: str, given: Any) -> Any:
@@ -207,6 +186,8 @@ class Tables:
         return results
 
     def topology(self, given: Any) -> Topology:
+        if hasattr(given, "edges"):
+            return as_topology(given)
         table = as_table(given)
         makers = {"name": _from_name, "file": _from_file, "matrix": _from_matrix, "edges": _from_edges}
         sources = [key for key in TOPOLOGY_SOURCES if key in table]
@@ -220,6 +201,8 @@ class Tables:
         return self.call(generator, table)
 
     def network(self, given: Any, default_topology: Callable[[], Topology | None]) -> Network:
+        if isinstance(given, Network):
+            return given
         table = as_table(given)
         known = [*(inspect.signature(Network).parameters.keys() - {"links"}), "link"]
         for key in sorted(table.keys() - known):
@@ -229,13 +212,17 @@ class Tables:
             if topology is None:
                 raise InputError('this is required, as in topology = { kind = "ring", nodes = 20 }')
         with under("link"):
-            links = self.each(table.pop("link", []), lambda link: self.call(Link, as_table(link)))
+            links = self.each(table.pop("link", []), self._link)
         return self.call(Network, table, topology=topology, links=links)
 
+    def _link(self, given: Any) -> Link:
+        return given if isinstance(given, Link) else self.call(Link, as_table(given))
+
     def fault(self, given: Any, topology: Topology) -> faults.Fault:
-        table = as_table(given)
-        maker = FAULTS[kind_of(table, FAULTS)]
-        del table["kind"]
-        fault = self.call(maker, table)
+        if not isinstance(fault := given, faults.Fault):
+            table = as_table(given)
+            maker = FAULTS[kind_of(table, FAULTS)]
+            del table["kind"]
+            fault = self.call(maker, table)
         fault.targets(topology)
         return fault

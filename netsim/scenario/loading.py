@@ -27,11 +27,12 @@ def load(
     source: str | Path | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     base: Path | None = None,
+    objects: Mapping[str, Any] | None = None,
 ) -> Scenario:
     """`overrides` are by dotted key. Paths in a dict are relative to `base`, or to the working folder."""
     changes = {key: from_working_folder(key, value) for key, value in (overrides or {}).items()}
     if isinstance(source, Mapping):
-        return Scenario(apply(source, changes), base or Path())
+        return Scenario(apply(source, changes), base or Path(), objects=objects)
     path = base / source if base is not None and (base / source).is_file() else find_scenario(source)
     if path.suffix == ".py":
         raise InputError(
@@ -39,4 +40,4 @@ def load(
         )
     data = read_toml(path)
     with in_file(path.name):
-        return Scenario(apply(data, changes), path.parent, name=path.name)
+        return Scenario(apply(data, changes), path.parent, name=path.name, objects=objects)

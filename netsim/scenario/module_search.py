@@ -6,6 +6,7 @@ import ast
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import machinery
 from importlib.machinery import ModuleSpec
 from importlib.util import resolve_name
@@ -22,6 +23,21 @@ def is_installed(path: str) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts) or any(
         map(Path(path).is_relative_to, SHIPPED.values())
     )
+
+
+def is_library(name: str) -> bool:
+    """Whether an imported module is installed, and not a notebook, a script or a file beside one."""
+    top = name.partition(".")[0]
+    module = sys.modules.get(name if top in SHIPPED else top)
+    if module is None or top == "__main__":
+        return False
+    places = [file] if (file := getattr(module, "__file__", None)) else getattr(module, "__path__", ())
+    return top in sys.stdlib_module_names or any(map(_is_library_file, places))
+
+
+@cache
+def _is_library_file(path: str) -> bool:
+    return is_installed(path) or path.endswith(tuple(machinery.EXTENSION_SUFFIXES))
 
 
 def find_in(name: str, folders: Iterable[str]) -> ModuleSpec | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 import tomllib
 from collections.abc import Mapping
@@ -19,6 +18,26 @@ SHORTHANDS: dict[str, tuple[str, str]] = {
     "bandwidth": ("fifo", "rate"),
 }
 _RIVALS = {"slots": "duration", "duration": "slots"}
+OBJECT, DIGEST = "$object", "$sha256"
+"""A table with OBJECT stands for a Python object, and its other keys are to be set inside that.
+
+In a study OBJECT is only the object's name, and DIGEST says which one it is.
+"""
+
+
+def stands_for_object(value: Any) -> bool:
+    return isinstance(value, Mapping) and OBJECT in value
+
+
+def changes_in(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in (OBJECT, DIGEST)}
+
+
+def _copied(value: Any) -> Any:
+    """Its tables and lists, but not the objects in them."""
+    if isinstance(value, dict):
+        return {key: _copied(part) for key, part in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -66,19 +85,25 @@ def setting_of(key: str, value: Any) -> tuple[str | int, ...]:
 
 def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `data` with the overrides. A value of None removes its key."""
-    result = copy.deepcopy(dict(data))
+    result = _copied(dict(data))
     for key, value in overrides.items():
         *parents, last = steps = _steps(key)
         holder: Any = result
         for depth, step in enumerate(steps):
+            if stands_for_object(holder):
+                holder[".".join(map(str, steps[depth:]))] = _copied(value)
+                break
             is_item = isinstance(holder, list) and isinstance(step, int) and step < len(holder)
             if not is_item and not (isinstance(holder, dict) and isinstance(step, str)):
                 above = ".".join(map(str, steps[:depth])) or "the scenario"
                 raise InputError(f"{key} cannot be set: {above} is {holder!r:.60}, which has no {step!r}")
             if depth < len(parents):
                 inner = holder[step] if is_item else holder.get(step, {})
-                holder[step] = _written_out(steps[: depth + 1], inner)
+                is_object = not isinstance(inner, dict | list | tuple | str | int | float | None)
+                holder[step] = {OBJECT: inner} if is_object else _written_out(steps[: depth + 1], inner)
                 holder = holder[step]
+        if stands_for_object(holder):
+            continue
         if parents == ["network", "topology"] and last in TOPOLOGY_SOURCES:
             # Another source replaces the old one, along with the keys that went with it.
             if last not in holder and not holder.keys().isdisjoint(TOPOLOGY_SOURCES):
@@ -86,7 +111,7 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
                     del holder[old]
         elif key in _RIVALS and _RIVALS[key] not in overrides:
             holder.pop(_RIVALS[key], None)
-        holder[last] = copy.deepcopy(value)
+        holder[last] = _copied(value)
         if value is None:
             del holder[last]
     return result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -22,7 +21,8 @@ from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.result import Result
 from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 from netsim.scenario.from_toml import Tables, as_table
-from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.module_search import SHIPPED, is_library
+from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
@@ -63,7 +63,8 @@ def in_file(name: str) -> Iterator[None]:
 class Scenario:
     """`data` is the content of a scenario file, and its paths are relative to `base`.
 
-    `files` maps a path, as it is written, to where that file now is.
+    `files` maps a path, as it is written, to where that file now is. `data` may hold Python objects, or
+    the digests by which a study keeps them in `objects`.
 
     Each run starts as the first would. If one has changed the protocol, the network or the user's modules,
     they are made again for the next.
@@ -75,7 +76,9 @@ class Scenario:
         base: Path,
         name: str = "scenario",
         files: Mapping[str, Path] | None = None,
+        objects: Mapping[str, Any] | None = None,
     ) -> None:
+        self.objects = objects or {}
         self.data, self.base, self.name, self.files = (
             dict(data),
             Path(base).resolve(),
@@ -101,7 +104,9 @@ class Scenario:
     def _build(self, replication: int) -> dict[str, Path]:
         """Make the protocol, the network and the faults, and return the files that they came from."""
         tables, top = Tables(self.base, self.files), self._top
-        given = [top.protocol, top.network, top.fault]
+        # Copies, because a run may change a list that it was given as a setting.
+        parts = resolved({"protocol": top.protocol, "network": top.network, "fault": top.fault}, self.objects)
+        has_objects = holds_objects(given := list(parts.values()))
         self.python_files = list(dict.fromkeys(_python_files(given)))
         """Those that the scenario names, as they are written."""
         paths = tuple(
@@ -109,21 +114,26 @@ class Scenario:
             for file in self.python_files
         )
         chance = Inside(top.seed, replication, real_time=True, stream="@load")
-        with using(paths) as self.code, chance if paths else nullcontext():
-            # Copies, because a run may change a list that it was given as a setting.
-            self._read(tables, *copy.deepcopy(given))
+        with using(paths) as self.code, chance if paths or has_objects else nullcontext():
+            self._read(tables, *given)
         # What was drawn as the files were loaded is this replication's.
         self.code.is_taken |= has_drawn(chance)
+        # An entry point is installed wherever its files are, but a class that was handed over may not be.
+        is_named = isinstance(given[0], Mapping) and isinstance(given[0].get("name"), str)
+
+        def is_own(module: str) -> bool:
+            return is_users(module) if is_named else not is_library(module)
+
         self.packages = {
             cls.__module__.partition(".")[0]
             for cls in type(self.protocol).__mro__
-            if issubclass(cls, Protocol) and not is_users(cls.__module__)
+            if issubclass(cls, Protocol) and not is_own(cls.__module__)
         }
         """The installed packages that the protocol comes from."""
         # The shipped protocols are tested to change nothing that runs share.
-        is_watched = paths or self.packages - SHIPPED.keys()
-        parts = self.protocol, self.network, self.faults, self.code.modules
-        self._snapshot = Snapshot(parts, is_users) if is_watched else None
+        is_watched = paths or has_objects or self.packages - SHIPPED.keys()
+        shared = self.protocol, self.network, self.faults, self.code.modules
+        self._snapshot = Snapshot(shared, is_own) if is_watched else None
         known = set(tables.inputs.values())
         return tables.inputs | {str(file): file for file in self.code.sources if file not in known}
 
@@ -159,7 +169,7 @@ class Scenario:
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Scenario:
         with self.errors():
-            return Scenario(apply(self.data, overrides), self.base, self.name, self.files)
+            return Scenario(apply(self.data, overrides), self.base, self.name, self.files, self.objects)
 
     def duration(self) -> float:
         """The length of the run in seconds."""
@@ -242,11 +252,16 @@ def _python_files(value: Any) -> Iterator[str]:
 def _read_protocol(tables: Tables, given: Any) -> Protocol:
     if given is None:
         return JustAgents.model_construct()
-    table = as_table(given)
+    if isinstance(given, Protocol):
+        return tables.with_paths(given)
+    if callable(given) and not isinstance(given, type):
+        return JustAgents.model_construct(make=given)
+    table = {"name": given} if isinstance(given, type) else as_table(given)
     with under("name"):
-        if not isinstance(name := table.pop("name", None), str):
+        if not isinstance(cls := table.pop("name", None), str | type):
             raise InputError('this is required, as in name = "average" or name = "my_file.py:MyProtocol"')
-        cls = tables.user_class(name) if ".py" in name else protocol_class(name)
+        if isinstance(cls, str):
+            cls = tables.user_class(cls) if ".py" in cls else protocol_class(cls)
         if not issubclass(cls, Protocol | Agent):
             raise InputError(f"{cls.__name__} must be a subclass of netsim.Protocol or netsim.Agent")
     if issubclass(cls, Protocol):

@@ -43,7 +43,7 @@ class Dispatcher:
         self,
         pool: Pool,
         batches: list[Batch],
-        contents: dict[Path, bytes],
+        contents: dict[Path | str, bytes],
         save: Callable[[Task, list[Run]], None],
     ) -> None:
         self._pool, self._contents, self._save = pool, contents, save
@@ -102,7 +102,8 @@ class Dispatcher:
                 self._waiting.popleft()
 
     def _submit(self, batch: Batch) -> None:
-        files = {path: self._contents[path] for path, _ in batch.task.files.values()}
+        needed: list[Path | str] = [batch.task.parcel, *(path for path, _ in batch.task.files.values())]
+        files = {name: self._contents[name] for name in needed}
         runs_ahead = self._runs_left[_program_of(batch)] / max(self._pool.workers(), 1)
         arguments = batch.task, batch.replications, files if batch.with_files else None, runs_ahead
         try:

@@ -10,6 +10,7 @@ from typing import Any
 from netsim.core.errors import InputError
 from netsim.run.result import jsonable
 from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_object
 from netsim.study import provenance
 from netsim.study.csv_files import TABLES
 from netsim.study.plan import Plan
@@ -32,10 +33,27 @@ _ELSEWHERE = "Old and new runs must not mix: use another folder, or undo the cha
 log = logging.getLogger("netsim")
 
 
-def _changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
+def _changes(old: Any, new: Any, parts: dict[str, dict[str, str]], key: str = "") -> Iterator[str]:
+    """`parts` has the hashes behind the digest of each object."""
+    if stands_for_object(old) and stands_for_object(new):
+        if old[DIGEST] == new[DIGEST]:
+            yield from _changes(changes_in(old), changes_in(new), parts, key)
+        elif old[OBJECT] != new[OBJECT]:
+            yield f"{key} was {old[OBJECT]} and is now {new[OBJECT]}"
+        else:
+            part = _first_change(parts[old[DIGEST]], parts[new[DIGEST]]) or "its content"
+            yield f"in {key}, {part} has changed"
+    elif all(isinstance(each, Mapping) and not stands_for_object(each) for each in (old, new)):
         for name in {**old, **new}:
-            yield from _changes(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+            yield from _changes(old.get(name), new.get(name), parts, f"{key}.{name}" if key else name)
+    elif (
+        isinstance(old, list)
+        and isinstance(new, list)
+        and len(old) == len(new)
+        and any(map(stands_for_object, old))
+    ):
+        for place, pair in enumerate(zip(old, new, strict=True)):
+            yield from _changes(pair[0], pair[1], parts, f"{key}[{place}]")
     elif old != new:
         was, now = ("unset" if value is None else f"{toml(value):.60}" for value in (old, new))
         yield f"{key} was {was} and is now {now}"
@@ -74,7 +92,7 @@ class Manifest:
             write_manifest(self._folder, old | {"finished": False})
             store.clear()
             self._inputs, self._code, self._versions = {}, {}, provenance.versions()
-        elif change := next(_changes(before, now), None):
+        elif change := next(_changes(before, now, old.get("objects", {}) | self._plan.catalogue.parts), None):
             raise InputError(f"{self._folder} holds a study of another scenario: {change}. {_ELSEWHERE}")
 
     def _changed_file(self) -> str | None:
@@ -112,6 +130,7 @@ class Manifest:
             "finished": finished,
             **self._asked,
             "scenario": plan.data,
+            "objects": plan.catalogue.parts,
             "inputs": self._inputs | plan.inputs,
             "code": plan.code | self._code,
             "versions": self._versions,

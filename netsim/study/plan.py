@@ -14,6 +14,7 @@ from netsim.network.topology import Topology
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply, setting_of
 from netsim.study import provenance
+from netsim.study.objects.catalogue import Catalogue
 from netsim.study.settings import StudySettings
 from netsim.study.values import Span, label, plain
 from netsim.study.worker import Task
@@ -65,8 +66,13 @@ def is_within(key: str, other: str) -> bool:
 class Plan:
     """The points of a study so far, and all that their runs depend on."""
 
-    def __init__(self, scenario: Scenario, overridden: Mapping[str, Any] | None = None) -> None:
-        self.scenario = scenario
+    def __init__(
+        self,
+        scenario: Scenario,
+        overridden: Mapping[str, Any] | None = None,
+        catalogue: Catalogue | None = None,
+    ) -> None:
+        self.scenario, self.catalogue = scenario, catalogue or Catalogue()
         with scenario.errors(), under("study"):
             self.settings = StudySettings.model_validate(plain(scenario.study), context={"in_file": True})
         self.data = plain(scenario.data)
@@ -74,8 +80,8 @@ class Plan:
         self.points: list[Point] = []
         self.trials: list[Point] = []
         self.tasks: dict[str, Task] = {}
-        self.contents: dict[Path, bytes] = {}
-        """Each input file as it was when the study began."""
+        self.contents: dict[Path | str, bytes] = {self.catalogue.key: self.catalogue.parcel}
+        """Each input file as it was when the study began, and the parcel of its objects."""
         self.inputs: dict[str, str] = {}
         self.code: dict[str, str] = {}
         self.topology: Topology | None = None
@@ -163,7 +169,8 @@ class Plan:
         return self._labelled(labels, ordered, key, self.settings.replications, facts)
 
     def _scenario(self, data: dict[str, Any]) -> Scenario:
-        return Scenario(data, self.scenario.base, self.scenario.name, self.scenario.files)
+        source = self.scenario
+        return Scenario(data, source.base, source.name, source.files, source.objects)
 
     def _checked(self, key: str, data: dict[str, Any]) -> Task:
         source, scenario = self.scenario, self._scenario(data)
@@ -177,11 +184,11 @@ class Plan:
         for written, path in scenario.inputs.items():
             if written not in self.inputs:
                 self.inputs[written] = provenance.digest(self.contents.setdefault(path, path.read_bytes()))
-        code = provenance.installed_code(scenario)
+        code = provenance.installed_code(scenario, self.catalogue.libraries)
         self.code |= code
         files = {written: (path, self.inputs[written]) for written, path in scenario.inputs.items()}
         watch = () if self.settings.target is None else (self.settings.metric,)
-        return Task(key, data, source.base, source.name, files, code, watch)
+        return Task(key, data, source.base, source.name, files, code, watch, self.catalogue.key)
 
     def span(self, key: str, ends: list[Any], others: Mapping[str, Any]) -> Span:
         """The range of a key. It is in whole numbers if its ends are, and the key takes no fraction."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from netsim.scenario import Scenario
 from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.overrides import OBJECT
 
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")
 # A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
@@ -35,7 +37,10 @@ def point_key(data: dict[str, Any]) -> str:
     def number(text: str) -> float:
         return int(value) if (value := float(text)).is_integer() else value
 
-    canonical = json.loads(json.dumps(simulated_part(data)), parse_float=number)
+    def without_name(table: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in table.items() if key != OBJECT}
+
+    canonical = json.loads(json.dumps(simulated_part(data)), parse_float=number, object_hook=without_name)
     return digest(json.dumps(canonical, sort_keys=True).encode())[:24]
 
 
@@ -48,12 +53,14 @@ def decisive_versions() -> dict[str, str]:
     return {name: versions()[name] for name in _DECISIVE}
 
 
-def installed_code(scenario: Scenario) -> dict[str, str]:
+def installed_code(scenario: Scenario, libraries: Iterable[str] = ()) -> dict[str, str]:
     """A hash of netsim, of each installed package that the protocol comes from, and of the user's modules.
+
+    `libraries` are those that a study's objects use, of which the shipped ones count too.
 
     Each of the user's files has a hash of its own too. This one also tells when one is added or dropped.
     """
-    code = {name: _source_digest(name) for name in sorted(scenario.packages)}
+    code = {name: _source_digest(name) for name in sorted(scenario.packages | (SHIPPED.keys() & libraries))}
     if scenario.python_files:
         sources = sorted(digest(source) for source in scenario.code.imported)
         code[f"what {' and '.join(scenario.python_files)} imports"] = digest("".join(sources).encode())

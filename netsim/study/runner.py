@@ -11,12 +11,14 @@ from typing import Any
 
 from netsim.core.settings import under
 from netsim.scenario import Scenario, load
+from netsim.scenario.overrides import apply
 from netsim.study import pools, tuning
 from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
 from netsim.study.metric_names import MetricNames
+from netsim.study.objects.catalogue import Catalogue
 from netsim.study.outcomes import outcomes_of
 from netsim.study.plan import Plan, Point
 from netsim.study.questions import question_of
@@ -40,17 +42,16 @@ def run(
 ) -> Study:
     """Run a study, or the part of it that the folder `out` lacks, and write its tables there.
 
-    `scenario` is a path, a shipped name, a dict or a Scenario; `overrides` are by dotted key. With no `out`,
-    the folder is temporary. `progress` is called with the runs that have ended in this call and the number
-    known to be needed. `netsim.report.write(out)` adds the report.
+    `scenario` is a path, a shipped name, a Scenario, or a dict, which may hold protocols, graphs, models and
+    arrays. `overrides` are by dotted key. With no `out`, the folder is temporary. `progress` is called with
+    the runs that have ended in this call and the number known to be needed. `netsim.report.write(out)` adds
+    the report.
     """
     pools.check_choice(workers, scheduler)
-    overrides = plain(overrides or {})
-    loaded = (
-        scenario.with_settings(overrides) if isinstance(scenario, Scenario) else load(scenario, overrides)
-    )
-    plan = Plan(loaded, overrides)
-    with loaded.errors(), under("study"):
+    catalogue = Catalogue()
+    overrides = plain(overrides or {}, catalogue.add)
+    plan = Plan(_loaded(scenario, overrides, catalogue), overrides, catalogue)
+    with plan.scenario.errors(), under("study"):
         question = question_of(plan.settings)
     question.begin(plan)
     asked = {"source": str(scenario) if isinstance(scenario, str | Path) else None, "overrides": overrides}
@@ -70,6 +71,17 @@ def run(
         study = Study(folder, temporary)
         write_tables(study)
     return study
+
+
+def _loaded(source: Any, overrides: dict[str, Any], catalogue: Catalogue) -> Scenario:
+    """A scenario of plain values, whose objects are in the catalogue."""
+    if isinstance(source, Scenario):
+        with source.errors():
+            data = apply(plain(source.data, catalogue.add), overrides)
+        return Scenario(data, source.base, source.name, source.files, catalogue.copies())
+    if isinstance(source, Mapping):
+        source = plain(source, catalogue.add)
+    return load(source, overrides, objects=catalogue.copies())
 
 
 class _Session:

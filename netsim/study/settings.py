@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_va
 
 from netsim.core.errors import InputError
 from netsim.core.settings import SettingError, Settings, under
-from netsim.scenario.overrides import TOPOLOGY_SOURCES
+from netsim.scenario.overrides import TOPOLOGY_SOURCES, stands_for_object
 from netsim.study.values import Span, label
 
 _OF_A_CASE = {"name", "sweep", "tune"}
@@ -24,7 +24,7 @@ def _dotted(table: Any, above: str = "") -> Any:
     flat: dict[str, Any] = {}
     for name, value in table.items():
         key = above + name
-        is_nested = isinstance(value, Mapping) and value and "." not in name
+        is_nested = isinstance(value, Mapping) and value and "." not in name and not stands_for_object(value)
         if is_nested and (not above or value.keys().isdisjoint(TOPOLOGY_SOURCES)):
             flat |= _dotted(value, f"{key}.")
         else:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from numbers import Real
@@ -21,9 +22,10 @@ from netsim.run.experience import expecting
 from netsim.run.recorder import HISTORY_COLUMNS, recovery_metric
 from netsim.run.result import Result
 from netsim.scenario import Scenario, user_code
-from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.snapshot import Snapshot, file_stamp
 from netsim.study import provenance, second_opinion
+from netsim.study.objects.parcel import Unpacked
 
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.
 BATCH_SECONDS = 0.1
@@ -41,6 +43,10 @@ _scenarios: dict[str, Scenario] = {}
 _first_told: dict[tuple[str, str], int] = {}
 _checked_programs: set[str] = set()
 _installed: dict[str, Snapshot] = {}
+_parcels: dict[str, bytes] = {}
+_unpacked: dict[str, Unpacked] = {}
+
+Contents = dict[Path | str, bytes]
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class Task:
     code: dict[str, str]
     watch: tuple[str | None, ...] = ()
     """The metrics to follow between records. None is the first."""
+    parcel: str = ""
+    """The hash of the parcel of the study's objects, if it has any."""
     first: int = 0
     """The replication that the study's number 0 stands for."""
     versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
@@ -78,12 +86,12 @@ class Run:
 
 
 def run_batch(
-    task: Task, replications: list[int], contents: dict[Path, bytes] | None, runs_ahead: float = 1
+    task: Task, replications: list[int], contents: Contents | None, runs_ahead: float = 1
 ) -> list[Run] | None:
     """The first few of `replications`; None if this worker must be sent the `contents` of the files."""
     with _one_at_a_time, expecting(runs_ahead):
         originals = {path: file_stamp(path) for path, _ in task.files.values()}
-        if (files := _locate(task, contents)) is None:
+        if (files := _locate(task, contents)) is None or not _has_parcel(task, contents):
             return None
         stamps = {path: originals.get(path) or file_stamp(path) for path in files.values()}
         try:
@@ -104,7 +112,7 @@ def _changed(stamps: dict[Path, Any]) -> Path | None:
 
 
 def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stamps: str) -> list[Run]:
-    place, runs, deadline = repr((task.key, task.files, task.code, stamps)), [], math.inf
+    place, runs, deadline = repr((task.key, task.files, task.code, task.parcel, stamps)), [], math.inf
     _check_versions(task)
     for replication in replications:
         if place not in _scenarios:
@@ -115,6 +123,7 @@ def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stam
         deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
         runs.append(_run(scenario := _scenarios[place], replication, task, place))
         _drop_changed_packages()
+        _drop_changed_objects()
         for file in scenario.code.sources.keys() - scenario.inputs.values():
             raise InputError(
                 f"a run imported {file}, which the study could not know of as it began, and so has not "
@@ -174,6 +183,27 @@ def _drop_changed_packages() -> None:
         user_code.forget()
 
 
+def _has_parcel(task: Task, contents: Contents | None) -> bool:
+    if task.parcel and task.parcel not in _parcels and contents is not None:
+        # A worker of a cluster outlives its studies.
+        for kept in (_parcels, _unpacked, _scenarios):
+            kept.clear()
+        _parcels[task.parcel] = contents[task.parcel]
+    return not task.parcel or task.parcel in _parcels
+
+
+def _objects(task: Task) -> dict[str, Any]:
+    if task.parcel and task.parcel not in _unpacked:
+        _unpacked[task.parcel] = Unpacked(_parcels[task.parcel])
+    return _unpacked[task.parcel].objects if task.parcel else {}
+
+
+def _drop_changed_objects() -> None:
+    if not all(each.is_as_new() for each in _unpacked.values()):
+        _unpacked.clear()
+        _scenarios.clear()
+
+
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="netsim-")
@@ -191,7 +221,7 @@ def _holds(path: Path, digest: str) -> bool:
         return False
 
 
-def _locate(task: Task, contents: dict[Path, bytes] | None) -> dict[str, Path] | None:
+def _locate(task: Task, contents: Contents | None) -> dict[str, Path] | None:
     """The study's own files if they are here and unchanged, else copies laid out as they were."""
     if all(_holds(*file) for file in task.files.values()):
         return {written: path for written, (path, _) in task.files.items()}
@@ -208,7 +238,7 @@ def _locate(task: Task, contents: dict[Path, bytes] | None) -> dict[str, Path] |
 
 
 def _load(task: Task, files: dict[str, Path]) -> Scenario:
-    scenario = Scenario(task.data, task.base, task.name, files)
+    scenario = Scenario(task.data, task.base, task.name, files, _objects(task))
     _check_code(task, provenance.installed_code(scenario))
     for package in scenario.packages - SHIPPED.keys():
         _watch(package)
@@ -240,6 +270,14 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
 def _reason(error: BaseException, scenario: Scenario) -> str:
     frame = user_code.last_frame_in(set(scenario.inputs.values()), error)
     place = f" ({Path(frame.filename).name}, line {frame.lineno})" if frame else ""
+    if scenario.objects and not frame:
+        # A cell has no file name that would mean anything.
+        frames = [
+            f" ({each.f_code.co_qualname}, line {line})"
+            for each, line in traceback.walk_tb(error.__traceback__)
+            if not is_library(each.f_globals.get("__name__", ""))
+        ]
+        place = "".join(frames[-1:])
     kind = "" if isinstance(error, NetsimError) else f"{type(error).__name__}: "
     reason = " ".join(f"{kind}{error}".split())[:500] + place
     return reason.encode(errors="backslashreplace").decode()

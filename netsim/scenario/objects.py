@@ -1,0 +1,92 @@
+"""Python objects in a scenario, wherever a file has a table, and the keys that are set inside them."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from netsim.core.errors import InputError
+from netsim.core.settings import under, validated
+from netsim.scenario.module_search import is_library
+from netsim.scenario.overrides import DIGEST, OBJECT, TOPOLOGY_SOURCES, apply, changes_in
+from netsim.scenario.signatures import schema
+
+_ATOMS = str, int, float, type(None)
+
+
+def resolved(value: Any, objects: Mapping[str, Any], is_shared: bool = False) -> Any:
+    """A copy of some settings, with each object as the keys that were set in it leave it.
+
+    `objects` are those that a study has put aside, by digest. One that `is_shared` is not copied.
+    """
+    if isinstance(value, _ATOMS):
+        return value
+    if isinstance(value, list):
+        return [resolved(part, objects) for part in value]
+    if not isinstance(value, dict):
+        return value if is_shared else _private(value)
+    if OBJECT not in value:
+        parts = {}
+        for key, part in value.items():
+            with under(key):
+                # A graph is only read, and may be large.
+                parts[key] = resolved(part, objects, is_shared=key == "topology" and "name" not in value)
+        return parts
+    thing = resolved(objects[value[DIGEST]] if DIGEST in value else value[OBJECT], objects, is_shared)
+    return _changed(thing, changes, objects) if (changes := changes_in(value)) else thing
+
+
+def _private(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error) as error:
+        raise InputError(f"each run needs its own copy of this {type(value).__name__}: {error}") from None
+
+
+def holds_objects(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(holds_objects, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, _ATOMS)
+
+
+def _changed(thing: Any, changes: dict[str, Any], objects: Mapping[str, Any]) -> Any:
+    fields = type(thing).model_fields if isinstance(thing, BaseModel) else {}
+    if any(key in changes and key not in fields for key in TOPOLOGY_SOURCES):
+        # Another `name` or `kind` takes the object's place.
+        return resolved(apply({}, changes), objects)
+    if isinstance(thing, type):
+        return resolved(apply({"name": thing}, changes), objects)
+    before = {name: getattr(thing, name) for name in fields} if fields else _arguments(thing)
+    after, names = apply(before, changes), dict.fromkeys(key.partition(".")[0] for key in changes)
+    update = resolved({name: after.get(name) for name in names}, objects)
+    if fields:
+        return thing.model_copy(update=update)
+    maker: Any = type(thing)
+    if is_library(maker.__module__):
+        checked = validated(schema(maker, frozenset(before.keys() - names)), before | update)
+        update = {name: getattr(checked, name) for name in names}
+    elif unknown := [name for name in names if name not in before]:
+        raise InputError(f"{type(thing).__name__} has no argument {unknown[0]!r}")
+    return maker(**before | update)
+
+
+def _arguments(thing: Any) -> dict[str, Any]:
+    """What an object was made with, if making it again from its attributes gives the same."""
+    try:
+        arguments = {name: getattr(thing, name) for name in inspect.signature(type(thing)).parameters}
+        own, again = vars(thing), vars(type(thing)(**arguments))
+        if own.keys() == again.keys() and all(
+            x is again[k] or np.array_equal(x, again[k]) for k, x in own.items()
+        ):
+            return arguments
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"no key can be set inside this {type(thing).__name__}, for it does not keep what it was made from. "
+        "Give it as a dict of its settings, or vary the whole object"
+    )
