@@ -15,7 +15,6 @@ from rich.table import Table
 from rich.text import Text
 
 from netsim.core.time import format_seconds
-from netsim.core.words import counted
 from netsim.run.recorder import recovery_metric
 from netsim.run.result import Result
 
@@ -83,7 +82,7 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     drops = ", ".join(f"{number:,} by {cause}" for cause, number in count.dropped.items() if number)
     rows = [
         ("status", result.status),
-        ("network", f"{counted(topology.nodes, 'node')}, {counted(topology.links, 'link')}"),
+        ("network", str(topology)),
         ("simulated", f"{result.slots:,} slots, {format_seconds(result.time)}"),
         ("sent", f"{count.sent:,}" + (f", and {count.duplicated:,} duplicated" if count.duplicated else "")),
         ("delivered", f"{count.delivered:,} ({count.late:,} late); {count.in_flight:,} still in flight"),

@@ -15,10 +15,10 @@ from pydantic import BaseModel
 
 from netsim.core.errors import InputError, suggest
 from netsim.core.settings import SettingError, alternatives, kind_of, under, validated
-from netsim.network import chances, delays, faults, readers, recordings
+from netsim.network import chances, changing, contacts, delays, faults, mobility, readers, recordings
 from netsim.network.generators import GENERATORS
 from netsim.network.model import LinkModel
-from netsim.network.network import Link, Network, as_topology
+from netsim.network.network import Link, Network, as_topology, union_of
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
 from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
@@ -46,6 +46,10 @@ MODELS: dict[str, Mapping[str, Any]] = {
         "shared-risk": chances.SharedRisk,
         "gossip": chances.Gossip,
         "trace": recordings.FailureTrace,
+        "sequence": changing.GraphSequence,
+        "contacts": contacts.Contacts,
+        "random-waypoint": mobility.RandomWaypoint,
+        "tracks": mobility.Tracks,
     },
     "loss": _LOSSES,
     "duplicate": _LOSSES,
@@ -77,23 +81,25 @@ def _from_name(name: str) -> Topology:
     return readers.from_topohub(name)
 
 
-def _from_file(file: Path, columns: list[str] | None = None) -> Topology:
-    return readers.read_topology(file, columns)
+def _from_file(file: Path, columns: list[str] | None = None, directed: bool = False) -> Topology:
+    return readers.read_topology(file, columns, directed)
 
 
-def _from_matrix(matrix: Path, unit: str | None = None, round_trip: bool | None = None) -> Topology:
+def _from_matrix(
+    matrix: Path, unit: str | None = None, round_trip: bool | None = None, directed: bool = False
+) -> Topology:
     if unit is None or round_trip is None:
         raise InputError(
             'a latency matrix must state its unit and whether its values are round trips: add unit = "ms" '
             "(or the true one) and round_trip = true or false"
         )
-    return readers.read_matrix(matrix, unit, round_trip)
+    return readers.read_matrix(matrix, unit, round_trip, directed)
 
 
-def _from_edges(edges: list[tuple[int | str, int | str]]) -> Topology:
+def _from_edges(edges: list[tuple[int | str, int | str]], directed: bool = False) -> Topology:
     import networkx as nx
 
-    graph = nx.MultiGraph(edges)
+    graph = (nx.MultiDiGraph if directed else nx.MultiGraph)(edges)
     if any(isinstance(node, int) for node in graph) and set(graph) != set(range(len(graph))):
         raise InputError(
             'numbers are indices, so they must run from 0 with no gap. Write names in quotes: "1"'
@@ -173,7 +179,20 @@ class Tables:
         kind = str(table.get("kind"))
         maker = self.user_class(kind) if ".py" in kind else MODELS[role][kind_of(table, MODELS[role])]
         del table["kind"]
+        if maker is changing.GraphSequence and isinstance(table.get("graphs"), list):
+            shared = {"directed": True} if table.get("directed") is True else {}
+            with under("graphs"):
+                graphs = self.each(table["graphs"], lambda graph: self._graph_in_sequence(graph, shared))
+            return self.call(maker, table, graphs=graphs)
         return self.call(maker, table)
+
+    def _graph_in_sequence(self, given: Any, shared: dict[str, Any]) -> Any:
+        """A topology's table, a file's name or a list of pairs."""
+        if isinstance(given, str | Path):
+            given = {"file": given}
+        if not isinstance(given, Mapping):
+            return given
+        return self.topology(given if given.keys() & {"kind", "name"} else {**shared, **given})
 
     @staticmethod
     def each(tables: Any, read: Callable[[Any], Any]) -> list[Any]:
@@ -207,9 +226,12 @@ class Tables:
         known = [*(inspect.signature(Network).parameters.keys() - {"links"}), "link"]
         for key in sorted(table.keys() - known):
             raise SettingError((key,), f"unknown key. {suggest(key, sorted(known))}")
+        if "failure" in table:
+            with under("failure"):
+                table["failure"] = self.model("failure", table["failure"])
         with under("topology"):
-            topology = self.topology(table["topology"]) if "topology" in table else default_topology()
-            if topology is None:
+            topology = self.topology(table["topology"]) if "topology" in table else None
+            if (topology := topology or union_of(table.get("failure")) or default_topology()) is None:
                 raise InputError('this is required, as in topology = { kind = "ring", nodes = 20 }')
         with under("link"):
             links = self.each(table.pop("link", []), self._link)

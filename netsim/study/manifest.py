@@ -124,6 +124,7 @@ class Manifest:
         network = None
         if topology is not None and max(topology.arcs, topology.nodes) <= MAX_STORED_LINKS:
             network = jsonable({name: getattr(topology, name) for name in ("names", "edges", "coordinates")})
+            network |= {"one_way": topology.one_way.tolist()} if topology.is_directed else {}
         content = {
             "format": FORMAT,
             "name": Path(plan.scenario.name).stem,

@@ -139,7 +139,8 @@ class Study(Evidence):
         if (stored := self.manifest["network"]) is None:
             return None
         places = None if stored["coordinates"] is None else np.array(stored["coordinates"], dtype=float)
-        return Topology(len(stored["names"]), stored["edges"], names=stored["names"], coordinates=places)
+        names, one_way = stored["names"], stored.get("one_way", False)
+        return Topology(len(names), stored["edges"], one_way=one_way, names=names, coordinates=places)
 
     def plot(
         self,
