@@ -204,7 +204,9 @@ class Tables:
                 results.append(read(table))
         return results
 
-    def topology(self, given: Any) -> Topology:
+    def topology(self, given: Any) -> Topology | changing.ChangingGraph:
+        if isinstance(given, changing.ChangingGraph):
+            return given
         if hasattr(given, "edges"):
             return as_topology(given)
         table = as_table(given)

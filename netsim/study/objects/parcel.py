@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from sys import modules
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -71,6 +72,9 @@ class _Packer(cloudpickle.Pickler):
         return self._modules[id(namespace)]
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:
+            # cloudpickle drops the file's name, which errors show and by which a plain dataclass is known.
+            return marshal.loads, (marshal.dumps(value),)
         if type(value) is cached_property:
             # In Python 3.11 it holds a lock.
             return cached_property, (value.func,), {"attrname": value.attrname}
