@@ -193,6 +193,7 @@ def _listed(graph: Any, directed: bool) -> tuple[Sequence[str], Ints, bool]:
         if not all(isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2 for pair in pairs):
             raise InputError(
                 f"each graph of a sequence is a networkx graph, a file or a list of pairs, not {graph!r:.60}"
+                + ". For an adjacency matrix, use networkx.from_numpy_array" * hasattr(graph, "shape")
             )
     return *numbered(pairs, nodes), directed
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from netsim.core.arrays import view
 from netsim.core.errors import InputError
 from netsim.core.time import MAX_SECONDS, check_seconds, format_seconds, nanoseconds
-from netsim.core.units import Seconds
+from netsim.core.units import PER_SECOND, Seconds
 from netsim.core.words import counted
 from netsim.network.changing import Listing, numbered
 from netsim.network.model import Scope, check_form
@@ -38,13 +38,14 @@ class Contacts(Listing):
         columns: list[str] | None = None,
     ) -> None:
         from netsim.network.readers import read_contacts
+        from netsim.network.readers.lookalikes import alike_names
 
         check_form("a contact list", {"contacts": contacts, "file": file}, ("contacts",), ("file",))
         given = contacts if file is None else file
         if isinstance(given, str | PathLike):
             rows, self.title = read_contacts(given, columns), Path(given).name
         else:
-            rows, self.title = _checked_rows(given), "the contact list"
+            rows, self.title = _checked_rows(given, columns), "the contact list"
         times = np.array([row[0] for row in rows], dtype=float)
         self.began = float(times.min()) if start is None else check_seconds("start", start)
         times = _since(times, self.began)
@@ -65,6 +66,7 @@ class Contacts(Listing):
                 "To change that, set duration."
             ]
         super().__init__(*numbered(row[1:] for row in rows), times, directed)
+        self.notes += alike_names(self.names)
 
     def start(self, scope: Scope) -> None:
         length = nanoseconds(scope.slot)
@@ -92,9 +94,19 @@ class Contacts(Listing):
         return []
 
 
-def _checked_rows(contacts: Any) -> list[Any]:
+def _checked_rows(contacts: Any, columns: list[str] | None) -> list[Any]:
+    from netsim.network.readers.contacts import contact_columns
+
+    if columns is not None:
+        raise InputError("columns is for a file; give each contact as (time, node, node)")
     if hasattr(contacts, "itertuples"):
-        contacts = contacts.itertuples(index=False)
+        rows = list(contacts.itertuples(index=False, name=None))
+        if named := contact_columns(list(map(str, contacts.columns))):
+            time, (one, other), unit = named
+            if contacts.dtypes.iloc[time].kind not in "iuf":
+                raise InputError(f"the column {contacts.columns[time]!r} must hold plain numbers")
+            rows = [(row[time] / PER_SECOND[unit], row[one], row[other]) for row in rows]
+        contacts = rows
     rows = list(contacts) if isinstance(contacts, Iterable) else [contacts]
     if not rows:
         raise InputError("the contact list is empty")

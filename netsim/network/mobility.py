@@ -152,7 +152,8 @@ class RandomWaypoint(ChangingGraph):
                 "slot. Give speed, area and radio_range in one unit of length"
             )
         self.slot, self.reach = float(scope.slot), self.radio_range**2
-        self.ones, self.others = ints(topology.sources[scope.arcs]), ints(topology.targets[scope.arcs])
+        # Both ends in one word, since a complete graph's tables outgrow the processor's cache.
+        self.pairs = ints(topology.sources[scope.arcs] << 32 | topology.targets[scope.arcs])
         self.keys, self.legs = subkeys(scope.key, np.arange(nodes)), filled(nodes)
         places, goals, arrivals = self._law().under_way(nodes, np.random.default_rng(scope.key))
         self.from_x, self.from_y = map(floats, places.T)
@@ -164,7 +165,7 @@ class RandomWaypoint(ChangingGraph):
     def draw(self, arc: int, step: int, key: int) -> bool:
         if step != self.known:
             self.move_on(step)
-        one, other = self.ones[arc], self.others[arc]
+        one, other = self.pairs[arc] >> 32, self.pairs[arc] & 0xFFFFFFFF
         across, along = self.x[one] - self.x[other], self.y[one] - self.y[other]
         return across * across + along * along > self.reach
 

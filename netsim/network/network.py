@@ -106,6 +106,8 @@ def as_topology(source: Any) -> Topology:
 
     if isinstance(source, str | PathLike):
         return readers.read_named(source)
+    if isinstance(source, ChangingGraph):
+        raise InputError(f"here, give a {type(source).__name__} as the failure, and leave the topology out")
     if not hasattr(source, "edges"):
         several = isinstance(source, list | tuple) and any(hasattr(each, "edges") for each in source)
         mend = ". For one graph after another, use netsim.GraphSequence(graphs)" * several

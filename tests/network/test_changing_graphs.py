@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import netsim
@@ -119,6 +120,7 @@ def test_contacts_repeat_or_say_that_they_ended():
     [
         "20\t7\t8\t1A\t1B\r\n40\t8\t9\t1B\t1B\r\n",
         "Ward 3 in May of 2013\n\nt i j\n20 7 8\n40 8 9\n",
+        "2.0e+01 7.0e+00 8.0e+00\n4.0e+01 8.0e+00 9.0e+00\n",
         ",contact_time,day,id1,id2\n0,20,1,7,8\n1,40,1,8,9\n",
         "# source;target;Time (ms)\n7;8;20000\n8;9;40000,0\n",
         '# columns = ["source", "target", "-", "time_s"]\n7 8 1 20\n8 9 1 40\n',
@@ -138,6 +140,8 @@ def test_contact_files(tmp_path, text):
         ("20 7 8\nsoon 8 9\n", "line 2: the time is 'soon'"),
         ("time_min,i,j\n1,7,8\n", "the unit of 'time_min'"),
         ("2013 ward contacts\n20 7 8\n40 8 9\n", "line 1 is unlike the contacts below it"),
+        ("t,i,j\n", "lists no contacts"),
+        ("7 8 0.5\n8 9 1.5\n", "a node cannot be the fraction 0.5"),
         ("7 8\n8 9\n", "three columns"),
     ],
 )
@@ -145,6 +149,12 @@ def test_doubtful_contact_files_are_refused(tmp_path, text, cause):
     (path := tmp_path / "contacts.dat").write_text(text)
     with pytest.raises(netsim.InputError, match=cause):
         read_contacts(path)
+
+
+def test_a_data_frame_of_contacts_goes_by_its_header():
+    frame = pd.DataFrame({"i": [7, 8], "j": [8, 9], "time_ms": [0, 1000]})
+    arcs = delivered_in_each_slot(netsim.Network(netsim.Contacts(frame, directed=True)), 2)
+    assert arcs == [{("7", "8")}, {("8", "9")}]
 
 
 def test_tracks_link_the_nodes_within_range(tmp_path):

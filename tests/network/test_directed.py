@@ -1,12 +1,18 @@
 """Directed graphs: arcs in the topology, the kernel, faults and the shipped protocols."""
 
+import json
+
 import networkx as nx
 import numpy as np
 import pytest
+from matplotlib.collections import PolyCollection
+from scipy.io import mmwrite
 
 import netsim
 from netsim.network import generators
 from netsim.network.spectrum import bridges, cut_nodes
+from netsim.report.network_picture import place_nodes
+from netsim.report.run_figures import network_figure
 from protocols.averaging import Average
 from protocols.qd import QDLearning
 from protocols.zodpo import SampleUSphere
@@ -167,3 +173,48 @@ def test_directed_generators(nodes):
     assert arcs_of(generators.ring(nodes=nodes, directed=True)) == ahead([1])
     assert arcs_of(generators.exponential(nodes=nodes)) == ahead([1, 2, 4, 8])
     assert arcs_of(generators.erdos_renyi(nodes=nodes, p=1, directed=True)) == ahead(range(1, nodes))
+
+
+WRITERS = {
+    "graphml": nx.write_graphml,
+    "gml": nx.write_gml,
+    "edges": nx.write_edgelist,
+    "json": lambda graph, path: path.write_text(json.dumps(nx.node_link_data(graph, edges="edges"))),
+    "csv": lambda graph, path: nx.to_pandas_edgelist(graph).to_csv(path, index=False),
+    "mtx": lambda graph, path: mmwrite(path, nx.to_scipy_sparse_array(graph, weight="delay_ms")),
+    "txt": lambda graph, path: nx.to_pandas_adjacency(graph, dtype=int).to_csv(path),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_files_keep_their_arcs_and_values_on_request(tmp_path, kind):
+    graph = nx.convert_node_labels_to_integers(lopsided(7), first_label=1)
+    nx.set_edge_attributes(graph, {(a, b): 10.0 * a + b for a, b in graph.edges}, "delay_ms")
+    WRITERS[kind](graph, path := tmp_path / f"graph.{kind}")
+    columns = ["source", "target", "delay_ms"] if kind == "mtx" else None
+    topology = netsim.read_topology(path, columns, directed=True)
+    sources, targets = np.array(topology.names, dtype=int)[[topology.sources, topology.targets]]
+    assert set(zip(sources, targets, strict=True)) == set(graph.edges)
+    if kind != "txt":
+        np.testing.assert_allclose(1000 * topology.link_data["delay"], 10 * sources + targets)
+    assert arcs_of(netsim.read_topology(path, columns)) == arcs_of(topology.two_way())
+
+
+def test_a_file_may_have_undirected_edges_among_arcs_but_not_only_those(tmp_path):
+    nx.write_graphml(nx.path_graph(3), path := tmp_path / "graph.graphml")
+    with pytest.raises(netsim.InputError, match="says that its graph is undirected"):
+        netsim.read_topology(path, directed=True)
+    path.write_text(path.read_text().replace('<edge source="1"', '<edge directed="true" source="1"'))
+    assert arcs_of(netsim.read_topology(path, directed=True)) == {(0, 1), (1, 0), (1, 2)}
+
+
+def test_inspect_and_the_picture_show_direction():
+    graph = nx.DiGraph([(0, 1), (1, 0), (1, 2), (3, 2), (0, 2)])
+    facts = netsim.inspect(graph)
+    assert (facts["links"], facts["one_way_links"], facts["components"], facts["lambda2"]) == (4, 3, 3, None)
+    assert (facts["degrees"]["max"], facts["in_degrees"]["max"]) == (2, 3)
+    topology = netsim.Network(graph).topology
+    (heads,) = [each for each in network_figure(topology).axes[0].collections if type(each) is PolyCollection]
+    tips = np.array([path.vertices[0] for path in heads.get_paths()])
+    towards = place_nodes(topology)[0][2] - heads.get_offsets()
+    np.testing.assert_allclose(np.arctan2(*tips.T), np.arctan2(*towards.T))

@@ -17,6 +17,7 @@ from netsim.network.readers.table import (
     Row,
     column_key,
     is_number,
+    is_whole,
     sample_rows,
     split_lines,
     split_rows,
@@ -38,7 +39,7 @@ def read_contacts(path: FilePath, columns: Sequence[str] | None = None) -> list[
     with reading(path):
         lines = split_lines(read_text(path))
         columns = columns or take_columns_line(lines)
-        given = None if columns is None else _named(columns)
+        given = None if columns is None else contact_columns(columns)
         if columns is not None and given is None:
             raise InputError(f"columns needs a time and two nodes; {_MEND}")
         delimiter = next((mark for mark in DELIMITERS if usual_width(sample_rows(lines, mark)) > 2), None)
@@ -46,25 +47,40 @@ def read_contacts(path: FilePath, columns: Sequence[str] | None = None) -> list[
             raise InputError("a contact list has three columns: a time and two nodes")
         named, rows = _body(lines, delimiter, given)
         time, ends, unit = named or _Columns()
+        if not rows:
+            raise InputError("the file lists no contacts")
         for row in rows:
             if len(row.cells) <= max(time, *ends):
                 raise InputError(
                     f"line {row.line}: expected a time and two nodes, but found only {row.cells}"
                 )
-        check_nodes(list({row.cells[end]: None for row in rows for end in ends}), rows, ends)
+        nodes = {cell: _node(cell) for cell in {row.cells[end]: None for row in rows for end in ends}}
+        check_nodes(list(nodes), rows, ends)
         cells = {row.cells[time]: row.line for row in reversed(rows)}
         numbers = Numbers(cells, delimiter)
         seconds = {
             cell: numbers.read(cell, line, "the time", unit) / PER_SECOND[unit]
             for cell, line in cells.items()
         }
-        contacts = [(seconds[row.cells[time]], row.cells[ends[0]], row.cells[ends[1]]) for row in rows]
+        contacts = [
+            (seconds[row.cells[time]], nodes[row.cells[ends[0]]], nodes[row.cells[ends[1]]]) for row in rows
+        ]
         if named is None:
             _check_time_is_first(rows, [contact[0] for contact in contacts])
         return contacts
 
 
-def _named(names: Sequence[str]) -> _Columns | None:
+def _node(cell: str) -> str:
+    """numpy.savetxt and spreadsheets write the node 7 as 7.0."""
+    if not is_number(cell) or "." not in cell:
+        return cell
+    if not is_whole(cell):
+        raise InputError(f"a node cannot be the fraction {cell}; leave out thousands separators, or {_MEND}")
+    return str(int(float(cell)))
+
+
+def contact_columns(names: Sequence[str]) -> _Columns | None:
+    """Where a header has the time and the two nodes, if it shows that."""
     words = [column_key(name).split("_") for name in names]
     times = [column for column, each in enumerate(words) if _TIME_WORDS.intersection(each)]
     ends = end_columns(names) or numbered_ends(names)
@@ -84,7 +100,7 @@ def _body(lines: list[str], delimiter: str, given: _Columns | None) -> tuple[_Co
     width = usual_width(rows)
     for header in sample_rows([line.lstrip("#%/ ") for line in lines[:HEAD]], delimiter):
         is_as_wide = len(header.cells) == width or delimiter != SPACES
-        if given is None and is_as_wide and (named := _named(header.cells)):
+        if given is None and is_as_wide and (named := contact_columns(header.cells)):
             if any(row.line < header.line and is_number(row.cell(named.time)) for row in rows[:HEAD]):
                 break
             return named, [row for row in rows if row.line > header.line and row.cells != header.cells]

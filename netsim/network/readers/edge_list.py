@@ -3,7 +3,6 @@
 import ast
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,7 +24,7 @@ from netsim.network.readers.headers import (
     take_columns_line,
     under_named_header,
 )
-from netsim.network.readers.lookalikes import check_first_two_are_ends, check_nodes
+from netsim.network.readers.lookalikes import alike_names, check_first_two_are_ends, check_nodes
 from netsim.network.readers.matrix import parse_adjacency
 from netsim.network.readers.merge import merge_links
 from netsim.network.readers.quantities import (
@@ -76,7 +75,7 @@ def parse_edge_list(text: str, columns: Sequence[str] | None, is_csv: bool, dire
     check_nodes(list(numbers), rows, ends)
     if skipped := sum(map(is_comment, lines[rows[0].line : rows[-1].line])):
         notes.append(f"Skipped {counted(skipped, 'comment line')} among the links.")
-    notes += _alike(list(numbers))
+    notes += alike_names(list(numbers))
     return merge_links(
         list(numbers),
         pairs,
@@ -199,13 +198,3 @@ def _values(quantities: dict[int, Quantity], names: Sequence[str], table: Table)
         quantity.name: np.array([value(row, column) for row in table.rows])
         for column, quantity in quantities.items()
     }
-
-
-def _alike(nodes: Sequence[str]) -> list[str]:
-    """Names that were read as written, but more often differ by a slip."""
-    spellings: dict[str, str] = {}
-    for name in nodes:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".").lstrip("0")
-        if spellings.setdefault(plain, name) != name:
-            return [f"{spellings[plain]!r} and {name!r} were read as two different nodes."]
-    return []

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -123,3 +124,13 @@ def check_nodes(nodes: Sequence[str], rows: Sequence[Row], ends: tuple[int, int]
             continue
         line = next(row.line for row in rows if name in map(row.cell, ends))
         raise InputError(f"line {line}: {fault}")
+
+
+def alike_names(nodes: Sequence[str]) -> list[str]:
+    """Names that were read as written, but more often differ by a slip."""
+    spellings: dict[str, str] = {}
+    for name in nodes:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".").lstrip("0")
+        if spellings.setdefault(plain, name) != name:
+            return [f"{spellings[plain]!r} and {name!r} were read as two different nodes."]
+    return []
