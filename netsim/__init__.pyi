@@ -15,6 +15,7 @@ from .core.errors import NetsimError as NetsimError
 from .core.errors import SimulationError as SimulationError
 from .core.hints import out_of_line as out_of_line
 from .core.hints import quiet as quiet
+from .core.mixer import Mixer as Mixer
 from .core.settings import ByKind as ByKind
 from .core.settings import SettingError as SettingError
 from .core.settings import Settings as Settings

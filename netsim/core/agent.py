@@ -1,5 +1,6 @@
 """The class that a distributed algorithm is written as."""
 
+from array import array
 from typing import Any, ClassVar
 
 from netsim.core.context import Context
@@ -11,15 +12,22 @@ class Node:
     It can send to its `neighbors`, and hear from its `in_neighbors`. They are equal on a two-way graph.
     """
 
-    __slots__ = ("count", "id", "in_neighbors", "neighbors")
+    __slots__ = ("count", "id", "in_neighbors", "mixing", "neighbors")
 
     def __init__(
-        self, id: int, neighbors: tuple[int, ...], count: int, in_neighbors: tuple[int, ...] | None = None
+        self,
+        id: int,
+        neighbors: tuple[int, ...],
+        count: int,
+        in_neighbors: tuple[int, ...] | None = None,
+        mixing: "tuple[array[float], int] | None" = None,
     ) -> None:
         self.id = id
         self.neighbors = neighbors
         self.in_neighbors = neighbors if in_neighbors is None else in_neighbors
         self.count = count
+        self.mixing = mixing or (array("d", [1 / (1 + self.in_degree)]) * self.in_degree, 0)
+        """For a `Mixer`: the default weights of all nodes, and where this node's begin."""
 
     def __repr__(self) -> str:
         heard = f", in_neighbors={self.in_neighbors}" * (self.in_neighbors != self.neighbors)

@@ -122,6 +122,15 @@ class Topology:
     def links(self) -> int:
         return len(self.forward)
 
+    def mixing_weights(self) -> Floats:
+        """The weight that each node gives each sender, in the order of `in_arcs`.
+
+        They are Metropolis's, which keep the sum of all values. On a directed graph a node's are equal.
+        """
+        if self.is_directed:
+            return 1 / (1 + self.in_degrees[self.targets[self.in_arcs]])
+        return 1 / (1 + np.maximum(self.degrees[self.sources], self.degrees[self.targets]))
+
     @cached_property
     def names(self) -> list[str]:
         return list(self._names or map(str, range(self.nodes)))

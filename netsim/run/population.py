@@ -4,7 +4,7 @@ import inspect
 from difflib import get_close_matches
 
 from netsim.core.agent import Agent, Node
-from netsim.core.arrays import no_collection
+from netsim.core.arrays import floats, no_collection
 from netsim.core.errors import InputError, suggest
 from netsim.run.protocol import Protocol
 
@@ -12,13 +12,17 @@ from netsim.run.protocol import Protocol
 class AgentBuilder:
     def __init__(self, protocol: Protocol) -> None:
         self._make = protocol.agent
-        self._topology = protocol.network.topology
+        self._topology = topology = protocol.network.topology
+        self._weights = floats(topology.mixing_weights())
 
     def one(self, node: int) -> Agent:
         topology = self._topology
         targets = topology.targets[slice(*topology.offsets[node : node + 2])]
         sources = topology.sources[topology.in_arcs[slice(*topology.in_offsets[node : node + 2])]]
-        return self._make(Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist())))
+        mixing = self._weights, int(topology.in_offsets[node])
+        return self._make(
+            Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist()), mixing)
+        )
 
     @no_collection()
     def all(self) -> list[Agent]:
@@ -26,8 +30,13 @@ class AgentBuilder:
         targets, outs = sources, ins = tuple(topology.targets.tolist()), topology.offsets.tolist()
         if topology.is_directed:
             sources, ins = tuple(topology.sources[topology.in_arcs].tolist()), topology.in_offsets.tolist()
+        make, weights = self._make, self._weights
         agents = [
-            self._make(Node(n, targets[outs[n] : outs[n + 1]], count, sources[ins[n] : ins[n + 1]]))
+            make(
+                Node(
+                    n, targets[outs[n] : outs[n + 1]], count, sources[ins[n] : ins[n + 1]], (weights, ins[n])
+                )
+            )
             for n in range(count)
         ]
         for cls in set(map(type, agents)):

@@ -12,28 +12,28 @@ last of those averages a stream of samples: it calls `restart_empty`, then `abso
 from array import array
 from typing import NamedTuple
 
-from netsim import Agent, Context, Node, filled, quiet
+from netsim import Agent, Context, Mixer, Node, filled, quiet
 from protocols.averaging.flows import Flows
 
 _ZERO = array("d", [0.0])
 # A weight below this share of its running sum is mostly the rounding error of that sum.
-_RESOLUTION = 1e-10
+RESOLUTION = 1e-10
 
 
 class Averager(Agent):
     overshoots = False
     """Whether `value` can leave the range of the inputs."""
 
-    def __init__(self, node: Node, value: float) -> None:
+    def __init__(
+        self, node: Node, value: float, weights: "array[float] | None" = None, first: int = 0
+    ) -> None:
         self.value = value
-        self.newest = filled(node.in_degree, -1)
-        """For each neighbour, the slot in which the newest message from it was sent."""
+        self.mixer = Mixer(node, weights, first)
 
     def restart(self, slot: int, value: float) -> None:
         """Begin a new average of `value`. Messages sent before `slot` belong to the old one."""
         self.value = value
-        for index in range(len(self.newest)):
-            self.newest[index] = slot - 1
+        self.mixer.ignore_before(slot)
         self.clear()
 
     def restart_empty(self, slot: int) -> None:
@@ -41,13 +41,6 @@ class Averager(Agent):
 
     def clear(self) -> None:
         """Forget what was heard."""
-
-    def is_news(self, index: int, sent_slot: int) -> bool:
-        """False for a duplicate, for a message that was overtaken, and for one from before the restart."""
-        if sent_slot <= self.newest[index]:
-            return False
-        self.newest[index] = sent_slot
-        return True
 
     def absorb(self, net: Context, sample: float, t: int) -> None:
         """End round t = 1, 2, … with a new sample: μ(t) = (t−1)/t · Σⱼ Wᵢⱼ μⱼ(t−1) + sample/t."""
@@ -59,12 +52,8 @@ class Averager(Agent):
 
 
 class Paper(Averager):
-    """Wᵢⱼ for the neighbour at `index` is `weights[first + index]`; all agents share the one table."""
-
     def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
-        super().__init__(node, value)
-        self.weights = weights
-        self.first = first
+        super().__init__(node, value, weights, first)
         self.pull = 0.0
 
     def on_slot_start(self, net: Context) -> None:
@@ -73,11 +62,8 @@ class Paper(Averager):
 
     @quiet
     def on_message(self, net: Context, sender: int, value: float) -> None:
-        slot = net.sent_slot
-        if slot == net.slot:
-            index = net.sender_index
-            if self.is_news(index, slot):
-                self.pull += self.weights[self.first + index] * (value - self.value)
+        if self.mixer.is_current(net):
+            self.pull += self.mixer.weight(net) * (value - self.value)
 
     def on_slot_end(self, net: Context) -> None:
         self.value += self.pull
@@ -85,9 +71,7 @@ class Paper(Averager):
 
 class LastHeard(Averager):
     def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
-        super().__init__(node, value)
-        self.weights = weights
-        self.first = first
+        super().__init__(node, value, weights, first)
         self.heard = _ZERO * len(node.neighbors)
         self.has_heard = filled(len(node.neighbors))
 
@@ -100,8 +84,8 @@ class LastHeard(Averager):
 
     @quiet
     def on_message(self, net: Context, sender: int, value: float) -> None:
-        index = net.sender_index
-        if self.is_news(index, net.sent_slot):
+        if self.mixer.is_news(net):
+            index = net.sender_index
             self.heard[index] = value
             self.has_heard[index] = 1
 
@@ -109,7 +93,7 @@ class LastHeard(Averager):
         pull = 0.0
         for index in range(len(self.heard)):
             if self.has_heard[index]:
-                pull += self.weights[self.first + index] * (self.heard[index] - self.value)
+                pull += self.mixer.weight_of(index) * (self.heard[index] - self.value)
         self.value += pull
 
 
@@ -134,7 +118,7 @@ class PushSum(Averager):
     def clear(self) -> None:
         self.y, self.z = self.value, 1.0
         self.sent_y = self.sent_z = 0.0
-        for index in range(len(self.newest)):
+        for index in range(self.mixer.senders):
             self.received_y[index] = self.received_z[index] = 0.0
 
     def restart_empty(self, slot: int) -> None:
@@ -150,8 +134,8 @@ class PushSum(Averager):
 
     @quiet
     def on_message(self, net: Context, sender: int, sums: Sums) -> None:
-        index = net.sender_index
-        if self.is_news(index, net.sent_slot):
+        if self.mixer.is_news(net):
+            index = net.sender_index
             self.y += sums.y - self.received_y[index]
             self.z += sums.z - self.received_z[index]
             self.received_y[index] = sums.y
@@ -159,7 +143,7 @@ class PushSum(Averager):
 
     def on_slot_end(self, net: Context) -> None:
         # Behind a dead link the mass drains away, and the agent keeps the last ratio that meant something.
-        if self.z > _RESOLUTION * abs(self.sent_z):
+        if self.z > RESOLUTION * abs(self.sent_z):
             self.value = self.y / self.z
 
     def absorb(self, net: Context, sample: float, t: int) -> None:
@@ -195,9 +179,8 @@ class FlowUpdating(Averager):
 
     @quiet
     def on_message(self, net: Context, sender: int, message: Flow) -> None:
-        index = net.sender_index
-        if self.is_news(index, net.sent_slot):
-            self.flows.hear(index, message.value, message.flow)
+        if self.mixer.is_news(net):
+            self.flows.hear(net.sender_index, message.value, message.flow)
 
     def on_slot_end(self, net: Context) -> None:
         self.value = self.flows.level(0, self.input)

@@ -1,38 +1,26 @@
 """The settings that every protocol built on averaging has, and the `average` protocol."""
 
-from array import array
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import field_validator
 
 import netsim
-from netsim import SettingError, floats, ints, relative_error, under
+from netsim import SettingError, relative_error, under
 from protocols.array_types import Floats, Ints
 from protocols.averaging.agents import Averager, FlowUpdating, LastHeard, Paper, PushSum
 from protocols.averaging.forecast import MAX_PREDICTED_NODES, Forecast
 from protocols.averaging.theory import Mixing, rho_w
-from protocols.averaging.weights import from_matrix, metropolis, numbers
+from protocols.averaging.weights import Weighted, numbers
 from protocols.link_theory import LinkTheory
 
 _WEIGHTED = {"paper": Paper, "last-heard": LastHeard}
 _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
 
 
-class Averaging(netsim.Protocol):
+class Averaging(Weighted):
     variant: Literal["paper", "last-heard", "push-sum", "flow-updating"] = "paper"
-    weights: Any = None
-    """W: a doubly stochastic matrix, or an .npz or .mat file with one named W. By default, Metropolis."""
-
-    @field_validator("weights")
-    @classmethod
-    def _name_or_file(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            return None if given == "metropolis" else Path(given)
-        return given
 
     @property
     def needs_two_way_links(self) -> bool | str:  # type: ignore[override]
@@ -44,23 +32,6 @@ class Averaging(netsim.Protocol):
                 ("weights",), f"{self.variant} does not use W. Remove it, or choose paper or last-heard"
             )
         _ = self.arc_weights
-
-    @cached_property
-    def arc_weights(self) -> Floats:
-        """Wᵢⱼ on the arc from i to j."""
-        if self.weights is None:
-            return metropolis(self.network.topology)
-        with under("weights"):
-            return from_matrix(self.weights, self.network.topology)
-
-    @cached_property
-    def _tables(self) -> "tuple[array[float], array[int]]":
-        return floats(self.arc_weights), ints(self.network.topology.offsets)
-
-    def weights_of(self, node: netsim.Node) -> "tuple[array[float], int]":
-        """The last two arguments of `Paper` and `LastHeard`: all of W, and where this node's row starts."""
-        weights, offsets = self._tables
-        return weights, offsets[node.id]
 
     def averager(self, node: netsim.Node, value: float = 0.0) -> Averager:
         if self.variant in _UNWEIGHTED:

@@ -1,18 +1,47 @@
 """The mixing matrix W, as one number per arc: arc i→j holds Wᵢⱼ, the weight that i gives j's value."""
 
+from array import array
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import field_validator
 
-from netsim import InputError, Topology
+import netsim
+from netsim import InputError, Topology, floats, ints, under
 from protocols.array_types import Floats
 
 _TOLERANCE = 1e-9
 
 
-def metropolis(topology: Topology) -> Floats:
-    return 1 / (1 + np.maximum(topology.degrees[topology.sources], topology.degrees[topology.targets]))
+class Weighted(netsim.Protocol):
+    weights: Any = None
+    """W: a doubly stochastic matrix, or an .npz or .mat file with one named W. By default, Metropolis."""
+
+    @field_validator("weights")
+    @classmethod
+    def _name_or_file(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return None if given == "metropolis" else Path(given)
+        return given
+
+    @cached_property
+    def arc_weights(self) -> Floats:
+        """Wᵢⱼ on the arc from i to j."""
+        if self.weights is None:
+            return self.network.topology.mixing_weights()
+        with under("weights"):
+            return from_matrix(self.weights, self.network.topology)
+
+    @cached_property
+    def _tables(self) -> "tuple[array[float], array[int]]":
+        return floats(self.arc_weights), ints(self.network.topology.offsets)
+
+    def weights_of(self, node: netsim.Node) -> "tuple[array[float], int]":
+        """The arguments of a `netsim.Mixer` after the node: all of W, and where this node's row starts."""
+        weights, offsets = self._tables
+        return weights, offsets[node.id]
 
 
 def numbers(given: Any) -> Floats:

@@ -77,7 +77,7 @@ class PaperAgent(Learner):
 
     def __init__(self, node: netsim.Node, q: QTable, guides: bool) -> None:
         super().__init__(node, q, guides)
-        self.heard_in = filled(node.degree, -1)
+        self.mixer = netsim.Mixer(node)
         self.disagreement = 0.0
 
     def on_slot_start(self, net: netsim.Context) -> None:
@@ -85,10 +85,8 @@ class PaperAgent(Learner):
 
     @netsim.quiet
     def on_message(self, net: netsim.Context, sender: int, value: float) -> None:
-        slot, neighbor = net.slot, net.sender_index
         # A duplicate counts once, or the update would stop being convex.
-        if net.sent_slot == slot and self.heard_in[neighbor] != slot:
-            self.heard_in[neighbor] = slot
+        if self.mixer.is_current(net):
             self.disagreement += self.q.values[net.observe().pair] - value
 
     def on_slot_end(self, net: netsim.Context) -> None:
@@ -112,7 +110,7 @@ class LastHeardAgent(Learner):
         super().__init__(node, q, guides)
         self.degree = node.degree
         self.heard = array("d", [0.0]) * (len(q.values) * node.degree)
-        self.sent_in = filled(len(self.heard), -1)
+        self.mixer = netsim.Mixer(node, topics=len(q.values))
 
     def on_slot_start(self, net: netsim.Context) -> None:
         pair = net.observe().pair
@@ -120,16 +118,14 @@ class LastHeardAgent(Learner):
 
     @netsim.quiet
     def on_message(self, net: netsim.Context, sender: int, entry: Entry) -> None:
-        place = entry.pair * self.degree + net.sender_index
-        if net.sent_slot > self.sent_in[place]:
-            self.sent_in[place] = net.sent_slot
-            self.heard[place] = entry.value
+        if self.mixer.is_news(net, entry.pair):
+            self.heard[entry.pair * self.degree + net.sender_index] = entry.value
 
     def on_slot_end(self, net: netsim.Context) -> None:
         sample = net.observe()
         own, disagreement = self.q.values[sample.pair], 0.0
         for place in range(sample.pair * self.degree, (sample.pair + 1) * self.degree):
-            if self.sent_in[place] >= 0:
+            if self.mixer.newest[place] >= 0:
                 disagreement += own - self.heard[place]
         self.learn(net, sample, disagreement)
 
@@ -151,7 +147,7 @@ class TrackingAgent(Learner):
         self.own_cost = array("d", [0.0]) * pairs
         self.network_cost = self.own_cost[:]
         self.flows = Flows(node.degree, pairs)
-        self.sent_in = filled(pairs * node.degree, -1)
+        self.mixer = netsim.Mixer(node, topics=pairs)
 
     def on_slot_start(self, net: netsim.Context) -> None:
         pair, flows = net.observe().pair, self.flows
@@ -163,10 +159,8 @@ class TrackingAgent(Learner):
 
     @netsim.quiet
     def on_message(self, net: netsim.Context, sender: int, message: CostFlow) -> None:
-        place = self.flows.place(message.pair, net.sender_index)
-        if net.sent_slot > self.sent_in[place]:
-            self.sent_in[place] = net.sent_slot
-            self.flows.hear(place, message.value, message.flow)
+        if self.mixer.is_news(net, message.pair):
+            self.flows.hear(self.flows.place(message.pair, net.sender_index), message.value, message.flow)
 
     def on_slot_end(self, net: netsim.Context) -> None:
         sample = net.observe()

@@ -2,6 +2,7 @@
 
 from netsim.network.readers.arrays import read_arrays
 from netsim.network.readers.contacts import read_contacts
+from netsim.network.readers.examples import read_examples
 from netsim.network.readers.graphs import from_networkx, from_topohub, read_named
 from netsim.network.readers.matrix import read_matrix
 from netsim.network.readers.outages import read_outages
@@ -15,6 +16,7 @@ __all__ = [
     "from_topohub",
     "read_arrays",
     "read_contacts",
+    "read_examples",
     "read_flags",
     "read_matrix",
     "read_named",

@@ -12,12 +12,12 @@ from netsim.network.readers.adjacency import MATRIX_SUFFIXES, from_adjacency, lo
 from netsim.network.readers.files import FilePath, read_text, reading, suffix
 from netsim.network.readers.headers import name_the_columns, plain_columns
 from netsim.network.readers.table import (
-    DELIMITERS,
     HEAD,
     SPACES,
     Numbers,
     Row,
     check_widths,
+    delimiter_of_body,
     is_missing,
     is_number,
     is_value,
@@ -25,7 +25,6 @@ from netsim.network.readers.table import (
     sample_rows,
     split_lines,
     split_rows,
-    splits_most,
     time_unit,
 )
 from netsim.network.topology import Floats, Topology, check_size
@@ -54,7 +53,7 @@ def read_matrix(path: FilePath, unit: str, round_trip: bool, directed: bool = Fa
             names, latencies = _stored_latencies(path)
         else:
             lines = split_lines(read_text(path))
-            delimiter = _find_delimiter(lines)
+            delimiter = delimiter_of_body(lines)
             square = _find_square(list(split_rows(lines, delimiter)))
             names, latencies = square.names, _entries(square, delimiter, unit)
         return _to_topology(names, latencies / PER_SECOND[unit] / (2 if round_trip else 1), directed)
@@ -77,7 +76,7 @@ def _stored_latencies(path: FilePath) -> tuple[list[str], Floats]:
 
 def parse_adjacency(lines: Sequence[str], directed: bool) -> Topology | None:
     """The network in a square of zeros and ones, or None if the table is no square of numbers."""
-    delimiter = _find_delimiter(lines)
+    delimiter = delimiter_of_body(lines)
     # A square has as many columns as rows, so a long list of links need not be split to tell.
     last_rows = sample_rows(lines[-HEAD:], delimiter)
     widest = max((len(row.cells) for row in last_rows), default=0)
@@ -134,10 +133,6 @@ def _entries(square: _Square, delimiter: str, unit: str) -> Floats:
                 what = f"the entry for {square.names[target]!r}"
                 entries[source, target] = numbers.read(cell, row.line, what, unit)
     return entries
-
-
-def _find_delimiter(lines: Sequence[str]) -> str:
-    return next((mark for mark in DELIMITERS if splits_most(sample_rows(lines, mark)[-2:])), SPACES)
 
 
 def _find_square(rows: list[Row]) -> _Square:

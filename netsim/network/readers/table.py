@@ -126,6 +126,11 @@ def splits_most(rows: Sequence[Row]) -> bool:
     return 2 * sum(len(row.cells) > 1 for row in rows) >= max(len(rows), 1)
 
 
+def delimiter_of_body(lines: Sequence[str]) -> str:
+    """The first that splits the rows some way down, below any title."""
+    return next((mark for mark in DELIMITERS if splits_most(sample_rows(lines, mark)[-2:])), SPACES)
+
+
 def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells; of two as common, the later, since titles come first."""
     widths = Counter(len(row.cells) for row in reversed(rows))
@@ -143,7 +148,8 @@ def check_widths(rows: Iterable[Row], width: int, delimiter: str) -> None:
 class Numbers:
     """Reads a table's numbers with the one decimal mark that the table as a whole shows."""
 
-    def __init__(self, cells: Iterable[str], delimiter: str) -> None:
+    def __init__(self, cells: Iterable[str], delimiter: str, signed: bool = False) -> None:
+        self._signed = signed
         found = [match[0] for cell in cells if (match := _NUMBER.match(cell))]
         telling = "".join(number for number in found if not _MAYBE_THOUSANDS.fullmatch(number))
         # Spreadsheets write semicolons exactly where the comma is the decimal mark.
@@ -166,6 +172,7 @@ class Numbers:
                 "decimals or thousands; use one decimal mark throughout and no thousands separators"
             )
         value = float(digits.replace(",", "."))
-        if not 0 <= value < math.inf:
-            raise InputError(f"line {line}: {what} is {cell!r}, but it must be finite and not negative")
+        if math.isinf(value) or (value < 0 and not self._signed):
+            must = "finite" if self._signed else "finite and not negative"
+            raise InputError(f"line {line}: {what} is {cell!r}, but it must be {must}")
         return value

@@ -1,0 +1,101 @@
+"""Decentralised gradient descent (Nedić and Ozdaglar, 2009), one round to a slot:
+
+    xᵢ ← Σⱼ Wᵢⱼ xⱼ − step · ∇fᵢ(xᵢ)
+
+The weight of a neighbour who is not heard in the slot stays on xᵢ. Against liars, the sum can be a trimmed
+mean (BRIDGE-T of Fang, Yang and Bajwa, 2022): in each coordinate, drop the `trim` highest and the `trim`
+lowest values heard, and average the rest with one's own.
+"""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat
+
+import netsim
+from protocols.array_types import Floats
+from protocols.optimisation.agent import Optimiser
+from protocols.optimisation.mixing import MixedOptimisation
+
+
+class DGDAgent(Optimiser):
+    def __init__(self, *parts: Any, halved_after: float = math.inf) -> None:
+        super().__init__(*parts)
+        self.halved_after = halved_after
+        self.pull = np.zeros_like(self.x)
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        net.broadcast(self.said(net, self.x))
+
+    def on_message(self, net: netsim.Context, sender: int, x: Floats) -> None:
+        if self.mixer.is_current(net):
+            self.pull += self.mixer.weight(net) * (x - self.x)
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        step = self.step / (1 + net.slot / self.halved_after)
+        self.x = self.x + self.pull - step * self.f.gradient(self.x)
+        self.pull.fill(0.0)
+
+    def on_restart(self, net: netsim.Context) -> None:
+        self.pull.fill(0.0)
+
+
+class TrimmingAgent(DGDAgent):
+    def __init__(self, *parts: Any, halved_after: float = math.inf, trim: int) -> None:
+        super().__init__(*parts, halved_after=halved_after)
+        self.trim = trim
+        self.heard, self.count = np.zeros((self.mixer.senders, len(self.x))), 0
+
+    def on_message(self, net: netsim.Context, sender: int, x: Floats) -> None:
+        if self.mixer.is_current(net):
+            self.heard[self.count] = x
+            self.count += 1
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        if self.count > 2 * self.trim:
+            kept = np.sort(self.heard[: self.count], axis=0)[self.trim : self.count - self.trim]
+            self.pull = (kept.sum(axis=0) + self.x) / (len(kept) + 1) - self.x
+        self.count = 0
+        super().on_slot_end(net)
+
+    def on_restart(self, net: netsim.Context) -> None:
+        self.count = 0
+
+
+class DGD(MixedOptimisation):
+    """Decentralised gradient descent, with a trimmed mean against liars."""
+
+    keeps_theory: ClassVar[bool] = True
+
+    halved_after: PositiveFloat | None = None
+    """In slot k the step is `step / (1 + k / halved_after)`. By default it is constant."""
+    trim: NonNegativeInt = 0
+
+    def check(self) -> None:
+        super().check()
+        if self.trim and self.weights is not None:
+            raise netsim.SettingError(("weights",), "a trimmed mean does not use W. Remove it, or trim")
+
+    def default_step(self) -> float:
+        """Half of the largest stable step."""
+        return min(self.slack, 1) / (2 * self.smoothness)
+
+    def agent(self, node: netsim.Node) -> DGDAgent:
+        halved_after = self.halved_after or math.inf
+        if self.trim:
+            return TrimmingAgent(*self.parts_of(node), halved_after=halved_after, trim=self.trim)
+        return DGDAgent(*self.parts_of(node), halved_after=halved_after)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.halved_after is None:
+            notes.append(
+                "With a constant step DGD stops short of the optimum, by about the step. halved_after makes "
+                "the step fall."
+            )
+        if self.trim:
+            notes.append("Where agents' data differ, a trimmed mean does not lead to the optimum itself.")
+        if self.trim and (deaf := int((self.network.topology.degrees <= 2 * self.trim).sum())):
+            notes.append(f"Trimming leaves nothing of what is heard at {deaf} of the nodes.")
+        return notes

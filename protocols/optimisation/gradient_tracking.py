@@ -1,0 +1,81 @@
+"""Gradient tracking, one round to a slot. Each yᵢ follows the network's mean gradient:
+
+    yᵢ ← Σⱼ Wᵢⱼ yⱼ + ∇fᵢ(new xᵢ) − ∇fᵢ(old xᵢ)
+
+    diging    xᵢ ← Σⱼ Wᵢⱼ xⱼ − step · yᵢ       (Nedić, Olshevsky and Shi, 2017)
+    next      xᵢ ← Σⱼ Wᵢⱼ (xⱼ − step · yⱼ)     (Di Lorenzo and Scutari, 2016)
+
+It rests on Σyᵢ = Σ∇fᵢ. A link that fails both ways keeps that; a message lost one way breaks it for good.
+"""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+import netsim
+from protocols.array_types import Floats
+from protocols.optimisation.agent import Optimiser
+from protocols.optimisation.mixing import MixedOptimisation
+
+
+class Pair(NamedTuple):
+    x: Floats
+    y: Floats
+
+
+class DIGingAgent(Optimiser):
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.gradient = self.f.gradient(self.x)
+        self.y = self.gradient.copy()
+        self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        net.broadcast(Pair(self.said(net, self.x), self.said(net, self.y)))
+
+    def on_message(self, net: netsim.Context, sender: int, theirs: Pair) -> None:
+        if self.mixer.is_current(net):
+            self.pull_x += self.mixer.weight(net) * (theirs.x - self.x)
+            self.pull_y += self.mixer.weight(net) * (theirs.y - self.y)
+
+    def next_x(self) -> Floats:
+        return self.x + self.pull_x - self.step * self.y
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        self.x = self.next_x()
+        gradient = self.f.gradient(self.x)
+        self.y = self.y + self.pull_y + (gradient - self.gradient)
+        self.gradient = gradient
+        self.on_restart(net)
+
+    def on_restart(self, net: netsim.Context) -> None:
+        self.pull_x.fill(0.0)
+        self.pull_y.fill(0.0)
+
+
+class NEXTAgent(DIGingAgent):
+    def next_x(self) -> Floats:
+        return self.x + self.pull_x - self.step * (self.y + self.pull_y)
+
+
+class GradientTracking(MixedOptimisation):
+    """Gradient tracking: exact with a constant step, as long as no message is lost one way."""
+
+    keeps_theory: ClassVar[bool] = True
+
+    variant: Literal["diging", "next"] = "diging"
+
+    def default_step(self) -> float:
+        """Half of the step up to which DIGing is stable."""
+        return min(self.slack, 1) ** 2 / (4 * self.smoothness)
+
+    def agent(self, node: netsim.Node) -> DIGingAgent:
+        return (DIGingAgent if self.variant == "diging" else NEXTAgent)(*self.parts_of(node))
+
+    def notes(self) -> list[str]:
+        if not (self.links.on_time < 1 - self.links.failure - 1e-12).any():
+            return []
+        return [
+            "A message that is lost or late in one direction alone changes the sum of the trackers for good, "
+            "so the agents agree on a wrong answer. admm and push-diging do not."
+        ]

@@ -1,0 +1,179 @@
+"""The `problem` table: which loss, on which data, split how among the agents."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from netsim import InputError, SettingError, Settings, under
+from protocols.array_types import Floats, Ints
+from protocols.averaging.weights import numbers
+from protocols.optimisation.losses import LogisticLoss, Loss, SquaredLoss
+
+MAX_NUMBERS = 2**28
+_GENERATED = ["dimension", "samples", "condition", "noise"]
+_BINS = 10
+
+
+class Losses(NamedTuple):
+    whole: Loss
+    """f: the mean loss over all the rows, with the ridge."""
+    parts: list[Loss]
+    """Each holder's fᵢ. Their mean is f, however uneven the split."""
+
+
+class Problem(Settings):
+    loss: ClassVar[type[Loss]]
+
+    regularisation: NonNegativeFloat = 0.01
+    split: Literal["sorted", "random", "dirichlet"] = "sorted"
+    concentration: PositiveFloat = 0.5
+    seed: NonNegativeInt = 0
+    """Of the data and the split, which all replications share."""
+
+    dimension: PositiveInt = 10
+    samples: PositiveInt = 20
+    """The rows for each node."""
+    condition: float = Field(10.0, ge=1)
+    noise: NonNegativeFloat = 1.0
+
+    features: Any = None
+    targets: Any = None
+    file: Path | None = None
+    target: str | None = None
+    owners: Any = None
+    """For each row, a label of who holds it; or the name of such a column of the file."""
+    standardise: bool = False
+    intercept: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        has_arrays = self.features is not None
+        if has_arrays != (self.targets is not None):
+            raise SettingError(("targets" if has_arrays else "features",), "this is required but missing")
+        for is_unused, keys, text in (
+            (has_arrays, ["file"], "give either a file, or features and targets"),
+            (has_arrays or self.file, _GENERATED, "this is for generated data; remove it"),
+            (not self.file, ["target"], "this names a column, but there is no file"),
+            (self.owners is not None, ["split"], "owners gives the split; remove one"),
+            (self.split != "dirichlet", ["concentration"], 'this is for split = "dirichlet"'),
+        ):
+            for key in keys if is_unused else ():
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise SettingError((key,), text)
+        return self
+
+    def noisy(self, predictions: Floats, rng: np.random.Generator) -> Floats:
+        raise NotImplementedError
+
+    def checked(self, targets: Any) -> Floats:
+        return numbers(targets)
+
+    def losses(self, nodes: int, holders: int) -> Losses:
+        """The data depend on the count of `nodes` alone, so liars, who hold none, leave the optimum alone."""
+        data_rng, split_rng = np.random.default_rng(self.seed).spawn(2)
+        a, b, owners = self._data(nodes, data_rng)
+        order, counts = (
+            self._split(b, holders, split_rng) if owners is None else _by_owner(owners, b, holders)
+        )
+        a, b = a[order], b[order]
+        if self.standardise:
+            varies = np.ptp(a, axis=0) > 0
+            a[:, varies] = (a[:, varies] - a[:, varies].mean(axis=0)) / a[:, varies].std(axis=0)
+        if self.intercept:
+            a = np.column_stack([a, np.ones(len(a))])
+        a, ends = np.ascontiguousarray(a), np.cumsum(counts)[:-1]
+        parts = zip(np.split(a, ends), np.split(b, ends), strict=True)
+        return Losses(
+            self.loss(a, b, 1 / len(b), self.regularisation),
+            [self.loss(rows, targets, holders / len(b), self.regularisation) for rows, targets in parts],
+        )
+
+    def _data(self, nodes: int, rng: np.random.Generator) -> tuple[Floats, Floats, Any]:
+        if self.file is None and self.features is None:
+            _check_size((nodes * self.samples, self.dimension))
+            variances = np.geomspace(1, 1 / self.condition, self.dimension)
+            a = rng.standard_normal((nodes * self.samples, self.dimension))
+            a *= np.sqrt(variances / variances.sum())
+            return a, self.noisy(a @ rng.standard_normal(self.dimension), rng), self.owners
+        features, targets, owners = self.features, self.targets, self.owners
+        if self.file is not None:
+            from netsim.network.readers import read_examples
+
+            column = owners if isinstance(owners, str) else None
+            with under("file"):
+                features, targets, labels = read_examples(self.file, self.target, column)
+            owners = labels if column else owners
+        with under("file" if self.file else "features"):
+            _check_size(getattr(features, "shape", ()))
+            a = numbers(features.toarray() if hasattr(features, "toarray") else _plain(features))
+            if a.ndim != 2 or not a.size:
+                raise InputError(f"should have a row of features for each example, but has shape {a.shape}")
+        with under("file" if self.file else "targets"):
+            b = self.checked(targets)
+            if b.shape not in ((len(a),), (len(a), 1), (1, len(a))):
+                raise InputError(f"there are {len(a)} rows of features, but the targets have shape {b.shape}")
+        return a, b.ravel(), owners
+
+    def _split(self, b: Floats, holders: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """The rows in the order of their holders, and how many each holds."""
+        order = rng.permutation(len(b))
+        if self.split != "random":
+            order = order[np.argsort(b[order], kind="stable")]
+        if self.split != "dirichlet":
+            return order, np.diff(np.arange(holders + 1) * len(b) // holders)
+        values, classes = np.unique(b[order], return_inverse=True)
+        classes = classes if len(values) <= _BINS else np.arange(len(b)) * _BINS // len(b)
+        owners = np.concatenate(
+            [
+                rng.choice(holders, size, p=rng.dirichlet([self.concentration] * holders))
+                for size in np.bincount(classes)
+            ]
+        )
+        return order[np.argsort(owners, kind="stable")], np.bincount(owners, minlength=holders)
+
+
+class LeastSquares(Problem):
+    loss: ClassVar[type[Loss]] = SquaredLoss
+    kind: Literal["least-squares"] = "least-squares"
+
+    def noisy(self, predictions: Floats, rng: np.random.Generator) -> Floats:
+        return predictions + self.noise * rng.standard_normal(len(predictions))
+
+
+class Logistic(Problem):
+    loss: ClassVar[type[Loss]] = LogisticLoss
+    kind: Literal["logistic"] = "logistic"
+
+    def noisy(self, predictions: Floats, rng: np.random.Generator) -> Floats:
+        return np.where(2 * predictions + self.noise * rng.logistic(size=len(predictions)) > 0, 1.0, -1.0)
+
+    def checked(self, targets: Any) -> Floats:
+        """The later of the two classes, in sorted order, is +1."""
+        labels = np.asarray(targets)
+        labels = labels.astype(str) if labels.dtype.kind in "OSU" else numbers(labels)
+        if len(classes := np.unique(labels)) != 2:
+            shown = ", ".join(map(str, classes[:5])) + ", …" * (len(classes) > 5)
+            raise InputError(f"logistic regression needs targets of two classes, but these are {shown}")
+        return np.where(labels == classes[1], 1.0, -1.0)
+
+
+def _plain(table: Any) -> Any:
+    """A DataFrame with columns of several types would become an array of objects."""
+    return np.asarray(table).tolist() if hasattr(table, "dtypes") else table
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if np.prod(shape, dtype=float) > MAX_NUMBERS:
+        raise InputError(f"data of shape {shape} would pass the limit of {MAX_NUMBERS:,} numbers")
+
+
+def _by_owner(owners: Any, b: Floats, holders: int) -> tuple[Ints, Ints]:
+    labels = np.asarray(owners)
+    if labels.shape != b.shape:
+        raise SettingError(("owners",), f"should have a label for each of the {len(b)} rows")
+    names, places = np.unique(labels.astype(str) if labels.dtype.hasobject else labels, return_inverse=True)
+    if len(names) != holders:
+        raise SettingError(("owners",), f"has {len(names)} different labels, but {holders} agents hold data")
+    return np.argsort(places, kind="stable"), np.bincount(places)

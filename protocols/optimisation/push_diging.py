@@ -1,0 +1,80 @@
+"""Push-DIGing (Nedić, Olshevsky and Shi, 2017), for directed graphs. C gives each of an agent's dᵢ receivers,
+and the agent itself, a share 1/(dᵢ + 1):
+
+    u ← C (u − step · y),   v ← C v,   xᵢ = uᵢ / vᵢ,   y ← C y + ∇f(new x) − ∇f(old x)
+
+Shares travel as running sums (Hadjicostis, Vaidya and Domínguez-García, 2016), so a message makes up for the
+lost ones before it. Meanwhile the receiver's v drains, and its step in x, step/vᵢ, would grow without bound.
+So below `least_v`, which an ideal network never reaches, the step shrinks with v.
+"""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+import netsim
+from protocols.array_types import Floats
+from protocols.averaging.agents import RESOLUTION
+from protocols.optimisation.agent import Optimiser
+from protocols.optimisation.protocol import Published
+from protocols.optimisation.push_spectrum import least_mass, shares_matrix, stable_gain
+
+
+class PushDIGingAgent(Optimiser):
+    """`mass` is u, y and v end to end, since they all travel alike."""
+
+    def __init__(self, *parts: Any, receivers: int, least_v: float) -> None:
+        super().__init__(*parts)
+        self.shares, self.least_v = receivers + 1, least_v
+        self.gradient = self.f.gradient(self.x)
+        self.mass = np.concatenate([self.x, self.gradient, [1.0]])
+        self.sent = np.zeros_like(self.mass)
+        self.received = [np.zeros_like(self.mass) for _ in range(self.mixer.senders)]
+
+    def on_slot_start(self, net: netsim.Context) -> None:
+        u, y, v = self.mass[: len(self.x)], self.mass[len(self.x) : -1], self.mass[-1]
+        u -= self.step * min(max(v / self.least_v, 0.0), 1.0) * y
+        self.mass /= self.shares
+        sums, own = self.sent[:-1], self.mass[:-1]
+        sums += self.said(net, own)
+        self.sent[-1] += self.mass[-1]
+        net.broadcast(self.sent)
+
+    def on_message(self, net: netsim.Context, sender: int, sums: Floats) -> None:
+        if self.mixer.is_news(net):
+            self.mass += sums - self.received[net.sender_index]
+            self.received[net.sender_index] = sums
+
+    def on_slot_end(self, net: netsim.Context) -> None:
+        u, y, v = self.mass[: len(self.x)], self.mass[len(self.x) : -1], self.mass[-1]
+        if v > RESOLUTION * self.sent[-1]:
+            self.x = u / v
+            gradient = self.f.gradient(self.x)
+            y += gradient - self.gradient
+            self.gradient = gradient
+
+
+class PushDIGing(Published):
+    """Push-DIGing with running sums: exact on directed graphs, also when messages are lost or late."""
+
+    keeps_theory: ClassVar[bool] = True
+
+    def check(self) -> None:
+        super().check()
+        _ = self._least_v
+
+    @cached_property
+    def _shares(self) -> Any:
+        return shares_matrix(self.network.topology)
+
+    @cached_property
+    def _least_v(self) -> float:
+        return least_mass(self._shares)
+
+    def default_step(self) -> float:
+        with netsim.under("step"):
+            return stable_gain(self._shares) * self._least_v / (4 * self.smoothness)
+
+    def agent(self, node: netsim.Node) -> PushDIGingAgent:
+        return PushDIGingAgent(*self.parts_of(node), receivers=node.degree, least_v=self._least_v / 2)
