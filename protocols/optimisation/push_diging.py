@@ -61,8 +61,10 @@ class PushDIGing(Published):
     keeps_theory: ClassVar[bool] = True
 
     def check(self) -> None:
+        topology = self.network.topology
+        if topology.is_directed and topology.component_labels.any():
+            raise netsim.InputError("push-DIGing needs a path along the arcs from every node to every other")
         super().check()
-        _ = self._least_v
 
     @cached_property
     def _shares(self) -> Any:
@@ -73,8 +75,16 @@ class PushDIGing(Published):
         return least_mass(self._shares)
 
     def default_step(self) -> float:
+        """About half of the largest stable step, which leaves room for loss and delay."""
         with netsim.under("step"):
-            return stable_gain(self._shares) * self._least_v / (4 * self.smoothness)
+            return stable_gain(self._shares) * self._least_v / (2 * self.smoothness)
 
     def agent(self, node: netsim.Node) -> PushDIGingAgent:
         return PushDIGingAgent(*self.parts_of(node), receivers=node.degree, least_v=self._least_v / 2)
+
+    def notes(self) -> list[str]:
+        if self.step or (share := self.step_size / self.step_scale * self.smoothness) > 0.01:
+            return []
+        return [
+            f"Only small steps are stable on this graph. The default is {share:.2g}/L, so runs must be long."
+        ]
