@@ -376,6 +376,13 @@ class Overlapping(netsim.Agent):
         self.grid[1, :] = self.grid[:, 2]
         self.grid[0, 1:] = self.grid[0, :-1]
         self.grid[::-1] = self.grid
+        flat = self.grid.ravel()
+        later, earlier = flat[1:], flat[:-1]
+        later += 0.5 * earlier - 1
+        earlier *= later / 7 + earlier
+        self.grid -= self.grid[0] * 0.25 + self.grid[:1]
+        self.grid /= 1 + flat[:1] * flat[:1]
+        self.grid += np.arange(3) * 0.5
 
     def estimate(self):
         return self.grid

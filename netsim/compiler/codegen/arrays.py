@@ -14,7 +14,15 @@ from numba.core import cgutils, types
 from netsim.compiler.codegen.borrowed import borrowed, python_type
 from netsim.compiler.codegen.calls import Operation, choose, guarded, keywords, replaces
 from netsim.compiler.codegen.effects import CHANGES_FIRST, MAY_RETURN_ARGUMENTS, NO_EFFECTS
-from netsim.compiler.codegen.elementwise import ARITHMETIC, copied, evaluated, is_transposed, overwritten
+from netsim.compiler.codegen.elementwise import (
+    ARITHMETIC,
+    can_update,
+    copied,
+    evaluated,
+    is_transposed,
+    overwritten,
+    updated,
+)
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.numbers import COMPARISONS, IN_PLACE
 from netsim.compiler.codegen.types import NUMBER, EitherType, SequenceType, general, leaves
@@ -147,6 +155,8 @@ def _changed_in_place(plain: Any, target: Any, operand: Any) -> Any:
         return None
     if not target.mutable:
         return READ_ONLY
+    if plain in ARITHMETIC and can_update(target, operand):
+        return updated((plain, 0, 1), target, operand)
     if (result := choose(plain, (target, operand))).problems:
         return result
     if (result.returns.dtype, result.returns.ndim) != (target.dtype, target.ndim):

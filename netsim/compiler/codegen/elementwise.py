@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba.core import cgutils, types
 
 from netsim.compiler.codegen.calls import Operation
-from netsim.compiler.codegen.effects import NO_EFFECTS, effects
+from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS, effects
 from netsim.compiler.codegen.memory import Memory, keep_loops_plain, vectorise_simply, word
-from netsim.compiler.codegen.types import general
+from netsim.compiler.codegen.types import NUMBER, WORD, general
 
 ARITHMETIC = {
     operator.add: "fadd",
@@ -46,6 +47,16 @@ class Operand:
         for own, other in zip(self.shape, shape, strict=True):
             is_same = builder.and_(is_same, builder.icmp_signed("==", own, other))
         return is_same
+
+    def overlaps(self, other: Operand) -> Any:
+        """Both must be in C order."""
+        builder = self.memory.builder
+
+        def starts_before_end(one: Operand, two: Operand) -> Any:
+            end = builder.gep(two.data, [two.array.nitems])
+            return builder.icmp_unsigned("<", builder.ptrtoint(one.data, WORD), builder.ptrtoint(end, WORD))
+
+        return builder.and_(starts_before_end(self, other), starts_before_end(other, self))
 
     def place(self, indices: Any) -> Any:
         """`indices` is a position in memory, or one for each axis."""
@@ -100,34 +111,72 @@ def _fill(target: Operand, sources: list[Operand], element: Callable[[Any], Any]
             keep_loops_plain(builder.module, builder.function.blocks[first:])
 
 
+def _operands(memory: Memory, given: Any, values: Any, ndim: int) -> tuple[list[Any], list[Operand]]:
+    """All of a formula's, with numbers as floats, and those that are arrays."""
+    operands = [
+        Operand(memory, each, value, ndim)
+        if isinstance(each, types.Array)
+        else memory.cast(value, general(each), types.float64)
+        for each, value in zip(given, values, strict=True)
+    ]
+    return operands, [each for each in operands if isinstance(each, Operand)]
+
+
+def _element(memory: Memory, formula: Any, operands: list[Any], indices: Any) -> Any:
+    if isinstance(formula, tuple):
+        parts = (_element(memory, each, operands, indices) for each in formula[1:])
+        return getattr(memory.builder, ARITHMETIC[formula[0]])(*parts)
+    if not isinstance(operand := operands[formula], Operand):
+        return operand
+    return memory.cast(operand.read(indices), operand.type.dtype, types.float64)
+
+
 def evaluated(formula: Any, *given: Any) -> Operation:
     """Work out a formula of numbers and arrays, in which each step gives floats, as a new array."""
     ndim = max(getattr(each, "ndim", 0) for each in given)
     returns = types.Array(types.float64, ndim, "C")
 
     def generate(memory: Memory, *values: Any) -> Any:
-        operands = [
-            Operand(memory, each, value, ndim)
-            if isinstance(each, types.Array)
-            else memory.cast(value, general(each), types.float64)
-            for each, value in zip(given, values, strict=True)
-        ]
-        arrays = [each for each in operands if isinstance(each, Operand)]
-
-        def element(part: Any, indices: Any) -> Any:
-            if isinstance(part, tuple):
-                return getattr(memory.builder, ARITHMETIC[part[0]])(
-                    *(element(each, indices) for each in part[1:])
-                )
-            if not isinstance(operand := operands[part], Operand):
-                return operand
-            return memory.cast(operand.read(indices), operand.type.dtype, types.float64)
-
+        operands, arrays = _operands(memory, given, values, ndim)
         result = memory.new_array(returns, _common_shape(memory, arrays))._getvalue()
-        _fill(Operand(memory, returns, result, ndim), arrays, lambda indices: element(formula, indices))
+        _fill(Operand(memory, returns, result, ndim), arrays, partial(_element, memory, formula, operands))
         return result
 
     return Operation(returns, generate, NO_EFFECTS)
+
+
+def can_update(target: Any, *others: Any) -> bool:
+    def fits(each: Any) -> bool:
+        return isinstance(each, types.Array) and each.layout == "C" and each.ndim <= target.ndim
+
+    is_writable = is_float_array(target) and fits(target) and target.mutable
+    return is_writable and all(isinstance(each, NUMBER) or fits(each) for each in others)
+
+
+def updated(formula: Any, *given: Any) -> Operation:
+    """As `evaluated`, but into the first operand, as `+=` does. Others that overlap it are copied first."""
+
+    def generate(memory: Memory, *values: Any) -> Any:
+        builder, context = memory.builder, memory.context
+        operands, arrays = _operands(memory, given, values, given[0].ndim)
+        target, copies = arrays[0], []
+        memory.fail_if(builder.not_(target.has_shape(_common_shape(memory, arrays))), ValueError, _UNLIKE)
+        for source in arrays[1:]:
+            copy = copied(source.type)
+            kept = cgutils.alloca_once_value(builder, context.get_constant_null(copy.returns))
+            data = cgutils.alloca_once_value(builder, source.data)
+            with builder.if_then(source.overlaps(target), likely=False):
+                builder.store(copy.generate(memory, source.array._getvalue()), kept)
+                builder.store(memory.array(copy.returns, builder.load(kept)).data, data)
+            source.data = builder.load(data)
+            copies.append((copy.returns, builder.load(kept)))
+        _fill(target, arrays, partial(_element, memory, formula, operands))
+        for each in copies:
+            context.nrt.decref(builder, *each)
+        context.nrt.incref(builder, given[0], values[0])
+        return values[0]
+
+    return Operation(given[0], generate, CHANGES_FIRST)
 
 
 def copied(given: Any) -> Operation:

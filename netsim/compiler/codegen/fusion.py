@@ -13,8 +13,16 @@ from typing import Any
 from numba.core import ir, types
 
 from netsim.compiler.codegen.calls import FunctionRoutine, replaces
-from netsim.compiler.codegen.elementwise import ARITHMETIC, evaluated, is_float_array, is_transposed
+from netsim.compiler.codegen.elementwise import (
+    ARITHMETIC,
+    can_update,
+    evaluated,
+    is_float_array,
+    is_transposed,
+    updated,
+)
 from netsim.compiler.codegen.inference import planned
+from netsim.compiler.codegen.numbers import IN_PLACE
 from netsim.compiler.codegen.statements import calling, is_expression, reads, statements
 from netsim.compiler.codegen.sums import running_total
 from netsim.compiler.codegen.types import NUMBER, alternatives
@@ -24,7 +32,8 @@ from netsim.compiler.codegen.types import NUMBER, alternatives
 def _function_for(formula: Any) -> Any:
     def arithmetic(*operands: Any) -> None: ...
 
-    replaces(arithmetic)(partial(evaluated, formula))
+    plain = IN_PLACE.get(formula[0])
+    replaces(arithmetic)(partial(updated, (plain, *formula[1:])) if plain else partial(evaluated, formula))
     return arithmetic
 
 
@@ -36,7 +45,11 @@ def _operator_of(statement: Any, typemap: Any) -> Any:
     function = operator.add if function is running_total else function
     given = [each for variable in statement.value.args for each in alternatives(typemap[variable.name])]
     is_plain = all(isinstance(each, (*NUMBER, types.Array)) and not is_transposed(each) for each in given)
-    is_wanted = function in ARITHMETIC and is_plain and len(given) <= len(statement.value.args) + 1
+    is_wanted = (
+        IN_PLACE.get(function, function) in ARITHMETIC
+        and is_plain
+        and len(given) <= len(statement.value.args) + 1
+    )
     return function if is_wanted and is_float_array(planned(statement, typemap, True)[0].returns) else None  # type: ignore[index]
 
 
@@ -64,6 +77,13 @@ def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
             if waiting and _may_change_operands(statement, typemap):
                 waiting.clear()
             continue
+        if function in IN_PLACE:
+            target, operand = statement.value.args
+            leaves: list[Any] = [target]
+            if operand.name in waiting:
+                _numbered(trees[id(waiting[operand.name])], leaves)
+            fits = can_update(*(typemap[each.name] for each in leaves))
+            waiting = {operand.name: waiting[operand.name]} if fits and operand.name in waiting else {}
         parts = [waiting.pop(each.name, None) for each in statement.value.args]
         inner |= {id(part) for part in parts}
         operands = (
@@ -71,7 +91,7 @@ def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
             for each, part in zip(statement.value.args, parts, strict=True)
         )
         trees[id(statement)] = function, *operands
-        if statement.target.is_temp and uses[statement.target.name] == 1:
+        if function not in IN_PLACE and statement.target.is_temp and uses[statement.target.name] == 1:
             waiting[statement.target.name] = statement
         else:
             waiting.clear()
@@ -80,7 +100,7 @@ def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
         if not any(isinstance(part, tuple) for part in trees.get(id(statement), ())):
             body.append(statement)
             continue
-        leaves: list[Any] = []
+        leaves = []
         function = _function_for(_numbered(trees[id(statement)], leaves))
         named, call = calling(function, leaves, statement.target, statement.loc)
         typemap[named.target.name] = callee = FunctionRoutine(function)
