@@ -148,7 +148,12 @@ class Network:
         links: Sequence[Link] = (),
         ignore: Sequence[str] = (),
         largest_component: bool = False,
+        routes: str = "hops",
     ) -> None:
+        if routes not in ("hops", "delay"):
+            raise InputError(f'routes must be "hops" or "delay", not {routes!r}')
+        self.routes = routes
+        """What the paths of TCP and UDP have least of."""
         if isinstance(topology, ChangingGraph):
             topology, failure = None, [topology, *_as_list(failure)]
         if topology is None and (topology := union_of(failure)) is None:
