@@ -1,7 +1,7 @@
 """The optimisers in tvopt, in decent-bench and as batched NumPy, for `optimisers.py`.
 
-Each function takes a bound protocol and returns a job: rounds → a row for each agent. The libraries' own least
-squares keeps a d × d matrix for each agent, so they are also given a `lean` loss, which works on the rows.
+Each function takes a bound protocol and returns a job: rounds → a row for each agent. The libraries' own
+least squares keeps a d × d matrix for each agent, so they are also given a `lean` loss, on the rows.
 """
 
 from collections.abc import Callable

@@ -150,7 +150,7 @@ def _widths(estimates: list[Any], truth: Any) -> Ints:
     if len(known := np.unique(widths[widths > 0])) == 1:
         widths[:] = known[0]
     elif not len(known) and any(each is None for each in estimates):
-        has_rows = np.iterable(truth) and len(truth) == len(widths) and any(map(np.iterable, truth))
+        has_rows = np.iterable(truth) and len([*truth]) == len(widths) and any(map(np.iterable, truth))
         widths[:] = max(1, *(len(flat(row)) for row in (truth if has_rows else [truth])))
     return widths
 

@@ -45,7 +45,7 @@ class ADMM(Published):
     needs_two_way_links: ClassVar[bool] = True
     keeps_theory: ClassVar[bool] = True
 
-    relaxation: float = Field(0.75, gt=0, lt=1)
+    relaxation: float = Field(default=0.75, gt=0, lt=1)
 
     def check(self) -> None:
         super().check()

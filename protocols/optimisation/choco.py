@@ -96,7 +96,7 @@ class TopK(netsim.Settings):
 
 class Quantised(netsim.Settings):
     kind: Literal["quantised"] = "quantised"
-    bits: int = Field(4, ge=2, le=32)
+    bits: int = Field(default=4, ge=2, le=32)
 
     def compressor(self, dimension: int) -> Quantiser:
         return Quantiser(self.bits, dimension)
@@ -108,7 +108,7 @@ class CHOCO(MixedOptimisation):
     keeps_theory: ClassVar[bool] = True
 
     compression: Annotated[TopK | Quantised, netsim.ByKind()] = TopK()
-    gamma: float | None = Field(None, gt=0, le=1)
+    gamma: float | None = Field(default=None, gt=0, le=1)
     """The step of the gossip. By default, the share of a vector's energy that compression is sure to keep."""
 
     def check(self) -> None:

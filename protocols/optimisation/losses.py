@@ -34,7 +34,7 @@ class Loss:
         raise NotImplementedError
 
     def value(self, x: Floats) -> float:
-        return self.weight * np.sum(self.terms(self.a @ x)) + self.ridge / 2 * (x @ x)
+        return float(self.weight * np.sum(self.terms(self.a @ x)) + self.ridge / 2 * (x @ x))
 
     def gradient(self, x: Floats) -> Floats:
         return (self.weight * self.slopes(self.a @ x)) @ self.a + self.ridge * x

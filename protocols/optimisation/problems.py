@@ -35,13 +35,14 @@ class Problem(Settings):
     dimension: PositiveInt = 10
     samples: PositiveInt = 20
     """The rows for each node."""
-    condition: float = Field(10.0, ge=1)
+    condition: float = Field(default=10.0, ge=1)
     noise: NonNegativeFloat = 1.0
 
     features: Any = None
     targets: Any = None
     file: Path | None = None
     target: str | None = None
+    columns: tuple[str, ...] = ()
     owners: Any = None
     """For each row, a label of who holds it; or the name of such a column of the file."""
     standardise: bool = False
@@ -55,7 +56,7 @@ class Problem(Settings):
         for is_unused, keys, text in (
             (has_arrays, ["file"], "give either a file, or features and targets"),
             (has_arrays or self.file, _GENERATED, "this is for generated data; remove it"),
-            (not self.file, ["target"], "this names a column, but there is no file"),
+            (not self.file, ["target", "columns"], "this names columns, but there is no file"),
             (self.owners is not None, ["split"], "owners gives the split; remove one"),
             (self.split != "dirichlet", ["concentration"], 'this is for split = "dirichlet"'),
         ):
@@ -103,7 +104,7 @@ class Problem(Settings):
 
             column = owners if isinstance(owners, str) else None
             with under("file"):
-                features, targets, labels = read_examples(self.file, self.target, column)
+                features, targets, labels = read_examples(self.file, self.target, column, self.columns)
             owners = labels if column else owners
         with under("file" if self.file else "features"):
             _check_size(getattr(features, "shape", ()))

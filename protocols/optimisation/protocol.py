@@ -105,5 +105,5 @@ class Published(Optimisation):
     plain_facts: ClassVar[tuple[str, ...]] = ("step", "smoothness", "optimal_loss")
 
     def theory(self) -> dict[str, Any]:
-        optimal_loss = float(self.objective.value(self.optimum))
+        optimal_loss = self.objective.value(self.optimum)
         return {"step": self.step_size, "smoothness": self.smoothness, "optimal_loss": optimal_loss}

@@ -48,7 +48,7 @@ def test_the_check_sees_a_private_name(line):
     assert private_names(line)
 
 
-@pytest.mark.parametrize("package", ["averaging", "qd", "zodpo"])
+@pytest.mark.parametrize("package", ["averaging", "optimisation", "qd", "zodpo"])
 def test_a_protocol_can_be_the_first_import(package):
     subprocess.run([sys.executable, "-c", f"from protocols.{package} import *"], check=True)
 
