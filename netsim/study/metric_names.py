@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
+from netsim.study.curves import COSTS
 from netsim.study.outcomes import TO_TARGET, to_target
 from netsim.study.plan import Plan
 from netsim.study.worker import Run
@@ -54,7 +55,7 @@ class MetricNames:
             return SettingError(("study", "target"), f"this needs a history, and {metric} has none")
         if (effort := settings.effort) is not None:
             recorded = [name for name in self._metrics if not name.startswith("recovery_")]
-            recorded += TO_TARGET.values()
+            recorded += [name for name in COSTS if name in self._counts]
             if effort not in recorded:
                 return SettingError(
                     ("study", "effort"),

@@ -18,6 +18,8 @@ from netsim.core.environment import ENVIRONMENT
 from netsim.core.errors import InputError, SimulationError
 
 MAX_WORKERS = 1024
+# loky takes a worker that grows by 300 MB for a leaking one, and restarts it. One compile can do that.
+_WORKERS_ENVIRONMENT = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 
 Death = type[Exception] | tuple[type[Exception], ...]
 
@@ -74,7 +76,10 @@ class LocalPool:
         import loky
 
         self.executor = loky.ProcessPoolExecutor(
-            self._workers, initializer=_serve_while_open, initargs=self._lifeline[:1], env=ENVIRONMENT
+            self._workers,
+            initializer=_serve_while_open,
+            initargs=self._lifeline[:1],
+            env=_WORKERS_ENVIRONMENT,
         )
 
     def workers(self) -> int:

@@ -244,4 +244,3 @@ def test_a_script_resumes_in_another_process_and_its_folder_opens_without_it(tmp
         json.loads((tmp_path / "out" / "study.json").read_text())["scenario"]["protocol"]["$object"]
         == "Both()"
     )
-    assert "netsim.load(scenario, {}).run(0)" in netsim.report.write(tmp_path / "out").read_text("utf-8")

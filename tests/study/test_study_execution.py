@@ -10,7 +10,7 @@ from collections import Counter
 
 import psutil
 import pytest
-from study_support import ThreadPool, probe
+from study_support import PROBE, ThreadPool, probe
 
 from netsim.core.errors import InputError
 from netsim.study import pools, run, worker
@@ -80,6 +80,12 @@ def test_the_order_of_a_set_of_strings_is_the_same_on_every_worker(tmp_path):
     values = set(run(scenario, workers=2).runs.value)
     with LocalCluster(n_workers=1, **cluster_options(tmp_path)) as cluster:
         values |= set(run(scenario, scheduler=cluster.scheduler_address).runs.value)
+        # A worker outlives a study, and must not keep a notebook's class or its globals for the next.
+        for offset in (1.0, 2.0):
+            source = PROBE.replace("from probe_helper import OFFSET", f"OFFSET = {offset}")
+            exec(source, notebook := {"__name__": "__main__"})
+            study = run(scenario | {"protocol": notebook["Probe"](sd=0)}, scheduler=cluster.scheduler_address)
+            assert set(study.runs.value) == {offset}
         with cluster.get_client() as client:
             client.run(lambda: os.environ.update(OMP_NUM_THREADS="8"))
         with pytest.raises(InputError, match="Start it with OMP_NUM_THREADS=1"):

@@ -124,6 +124,19 @@ def test_a_folder_with_checksums_opens_and_resumes_whole(tmp_path):
     assert run(tmp_path / "scenario.toml", out).runs.error.tolist() == pytest.approx(stored.error.tolist())
 
 
+def test_a_folder_of_format_2_with_objects_and_tuning_opens_whole(tmp_path):
+    """Nor this one. made_by.py says how it was made."""
+    out = stored_copy("study-format-2", tmp_path)
+    stored = {path.name: pd.read_csv(path) for path in out.glob("*.csv")}
+    page = netsim.report.write(out).read_text("utf-8")
+    assert all(
+        x in page for x in ("step = 0.3 is the largest", "comparison-lossy.pdf", "netsim.load(scenario")
+    )
+    assert len(stored) == 5
+    for name, table in stored.items():
+        pd.testing.assert_frame_equal(pd.read_csv(out / name)[table.columns], table)
+
+
 @pytest.mark.parametrize("name", ["study-format-1", "study-format-1-checksums"])
 @pytest.mark.parametrize(
     ("harm", "complaint"),

@@ -7,15 +7,12 @@ numbers, file names, the order of sets and whatever has been cached. Libraries' 
 from __future__ import annotations
 
 import copyreg
-import dis
 import hashlib
-import inspect
 import pickle
 from collections import Counter, deque
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
-from pathlib import Path
 from types import (
     CellType,
     CodeType,
@@ -33,7 +30,7 @@ from pydantic import BaseModel
 from netsim.core.errors import InputError
 from netsim.network.network import Network
 from netsim.run.protocol import Protocol
-from netsim.scenario.module_search import find_beside
+from netsim.study.objects.code import globals_read_by, meaning_of
 from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, module_of_draw
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
@@ -48,18 +45,10 @@ _NOTES = (
     "__firstlineno__",
     "__annotate",
 )
-_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
 
 
 def members(namespace: Any) -> dict[str, Any]:
@@ -135,14 +124,7 @@ class Fingerprint:
         if module := module_of_draw(value):
             return module, value.__name__
         if cls is CodeType:
-            counts = (
-                value.co_argcount,
-                value.co_posonlyargcount,
-                value.co_kwonlyargcount,
-                value.co_flags & _FLAGS,
-            )
-            names = value.co_names, value.co_varnames, value.co_freevars, value.co_cellvars
-            return value.co_code, value.co_consts, value.co_exceptiontable, counts, names
+            return meaning_of(value)
         if cls is CellType:
             return ("empty",) if value == CellType() else (value.cell_contents,)
         if isinstance(value, property):
@@ -185,7 +167,7 @@ class Fingerprint:
         if isinstance(thing, ModuleType):
             return tuple(self._global(vars(thing), name) for name in members(vars(thing)))
         if isinstance(thing, FunctionType):
-            read = dict.fromkeys(_globals_read_by(thing))
+            read = dict.fromkeys(globals_read_by(thing))
             known = tuple(self._global(thing.__globals__, name) for name in read if name in thing.__globals__)
             held = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
             return thing.__code__, held, known
@@ -208,18 +190,3 @@ def _is_cache(cls: type, name: Any) -> bool:
     member = getattr(cls, name, None) if isinstance(name, str) else None
     is_librarys = isinstance(member, cached_property) and not is_users(member.func)
     return is_librarys or name == "__networkx_cache__" or (cls is Network and name == "_statistics")
-
-
-def _globals_read_by(function: FunctionType) -> Iterator[str]:
-    before: deque[Any] = deque([0, 0], maxlen=2)
-    for step in _instructions(function.__code__):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            yield step.argval
-        # An import comes after its level and its names.
-        elif step.opname == "IMPORT_NAME" and (before[0] or find_beside(step.argval.split(".")[0], Path())):
-            raise InputError(
-                f"{function.__qualname__} imports {step.argval or 'a module of yours'} as it runs, where a "
-                "study can neither hash it nor send it. Import it at the top of your file or cell"
-            )
-        if step.opname != "EXTENDED_ARG":
-            before.append(step.argval)

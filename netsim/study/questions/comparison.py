@@ -47,9 +47,10 @@ def _leader(study: Evidence, lines: Layout, members: list[int], name: str, among
     if not ranked or sign * values[ranked[0]] == math.inf:
         return f"{subject} is finite for no case"
     first, *others = ranked
-    text = f"{subject} is {'lowest' if sign > 0 else 'highest'} for {lines.at[first]}"
+    level = [str(lines.at[n]) for n in ranked if values[n] == values[first]]
+    text = f"{subject} is {'lowest' if sign > 0 else 'highest'} for {' and '.join(level)}"
     text += f" ({amount(name, values[first])})"
-    if not others or math.isinf(values[others[0]]):
+    if not others or len(level) > 1 or math.isinf(values[others[0]]):
         return text
     # The leader was picked from all the cases, and is ahead only if it is ahead of each.
     is_clear = all(
