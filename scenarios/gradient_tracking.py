@@ -9,6 +9,7 @@ It rests on Σyᵢ = Σ∇fᵢ. A link that fails both ways keeps that; a messag
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
@@ -51,6 +52,8 @@ class Tracker(netsim.Agent):
 
 class GradientTracking(netsim.Protocol):
     """These fields are the keys of `[protocol]`."""
+
+    needs_two_way_links: ClassVar[bool] = True
 
     dimension: PositiveInt = 5
     step: PositiveFloat = 0.02

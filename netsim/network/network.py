@@ -193,15 +193,16 @@ class Network:
     def __repr__(self) -> str:
         return f"Network({self.topology})"
 
+    def changing_graphs(self) -> list[ChangingGraph]:
+        models = (each for *_, model in self.assignments for each in models_in(model))
+        return [each for each in models if isinstance(each, ChangingGraph)]
+
     def one_way_arc(self) -> int | None:
         """An arc that has no arc back, always or in some graph of a sequence, if there is one."""
         topology = self.topology
         if topology.is_directed:
             return int(topology.forward[topology.one_way.argmax()])
-        models = (
-            each for role, _, model in self.assignments if role == "failure" for each in models_in(model)
-        )
-        arcs = (each.lone_arc(topology) for each in models if isinstance(each, ChangingGraph))
+        arcs = (each.lone_arc(topology) for each in self.changing_graphs())
         return next((arc for arc in arcs if arc is not None), None)
 
     def assign(self, change: LinkSettings, arcs: Ints) -> list[Assignment]:

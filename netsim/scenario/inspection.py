@@ -8,6 +8,7 @@ from typing import Any
 
 from netsim.core.errors import InputError
 from netsim.network.network import Network, delay_quantile
+from netsim.network.readers import read_named
 from netsim.network.survey import survey
 from netsim.scenario.loading import load
 from netsim.scenario.scenario import Scenario
@@ -23,6 +24,8 @@ def network_of(source: Any, overrides: Mapping[str, Any] | None = None) -> tuple
             len(path.parts) == 1 and not path.suffix and not path.is_file()
         ):
             source, overrides = load(source, overrides), None
+        elif overrides and overrides.keys() == {"directed"} and isinstance(overrides["directed"], bool):
+            source, overrides = read_named(source, overrides["directed"]), None
     if overrides:
         raise InputError("settings can be changed in a scenario only, and this is a topology")
     if isinstance(source, Scenario):
@@ -36,6 +39,8 @@ def describe(network: Network, slot: float) -> dict[str, Any]:
     quantiles = {name: delay_quantile(delays, share) for name, share in _QUANTILES.items() if delays.model()}
     facts["delay"] = quantiles or None
     facts["notes"] = list(dict.fromkeys(facts.pop("notes") + network.notes()))
+    if network.changing_graphs():
+        facts["notes"].append("The graph changes. These facts are of all the links that it may ever have.")
     return facts
 
 
