@@ -43,7 +43,9 @@ class Tracks(GraphSequence):
         from scipy.spatial import KDTree
 
         check_form("tracks", {"positions": positions, "file": file}, ("positions",), ("file",))
-        radio_range, parts = check_number("radio_range", radio_range), []
+        # A study varies a model by making it again from these.
+        self.positions, self.file, self.order = positions, file, order
+        self.radio_range, parts = check_number("radio_range", radio_range), []
         for places in (moments := _checked_positions(positions, file)):
             placed = np.flatnonzero(np.isfinite(places).all(axis=1))
             parts.append(placed[KDTree(places[placed]).query_pairs(radio_range, output_type="ndarray")])
@@ -131,6 +133,7 @@ class RandomWaypoint(ChangingGraph):
     ) -> None:
         self.nodes = None if nodes is None else check_count("nodes", nodes, 1)
         self.radio_range, self.pause = check_number("radio_range", radio_range), check_seconds("pause", pause)
+        self.speed, self.area = speed, area
         self.width, self.height = _two_numbers("area", area)
         self.slowest, self.fastest = sorted(_two_numbers("speed", speed))
 
