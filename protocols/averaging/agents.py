@@ -72,8 +72,8 @@ class Paper(Averager):
 class LastHeard(Averager):
     def __init__(self, node: Node, value: float, weights: "array[float]", first: int) -> None:
         super().__init__(node, value, weights, first)
-        self.heard = _ZERO * len(node.neighbors)
-        self.has_heard = filled(len(node.neighbors))
+        self.heard = _ZERO * node.in_degree
+        self.has_heard = filled(node.in_degree)
 
     def clear(self) -> None:
         for index in range(len(self.heard)):

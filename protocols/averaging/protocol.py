@@ -24,7 +24,9 @@ class Averaging(Weighted):
 
     @property
     def needs_two_way_links(self) -> bool | str:  # type: ignore[override]
-        return self.variant != "push-sum" and 'On a directed graph, use variant = "push-sum"'
+        if self.variant == "push-sum" or (self.variant in _WEIGHTED and self.weights is not None):
+            return False
+        return 'On a directed graph, use variant = "push-sum", or "paper" with doubly stochastic weights'
 
     def check(self) -> None:
         if self.weights is not None and self.variant in _UNWEIGHTED:
@@ -75,10 +77,10 @@ class Averaging(Weighted):
         links = self.link_theory
         notes = links.notes()
         if not links.laws.unknown and (miss := self.why_it_may_miss()):
-            notes.append(
-                f"{miss} push-sum and flow-updating keep the true average, if every link delivers both ways "
-                "now and then."
-            )
+            mend = "push-sum and flow-updating keep the true average, if every link delivers both ways"
+            if links.is_directed:
+                mend = "push-sum keeps the true average, if every arc delivers"
+            notes.append(f"{miss} {mend} now and then.")
         if self._may_never_agree:
             notes.append("This W has ρ_W = 1, and theory needs less: even an ideal network may never agree.")
         too_large = {"λ₂": links.lambda2 is None and not links.laws.unknown, "ρ_W": self.rho_w is None}
@@ -97,6 +99,9 @@ class Averaging(Weighted):
                 f"agents' mean shares run from {self.shares.min():.3g} to {self.shares.max():.3g} in place "
                 f"of {1 / len(self.shares):.3g}."
             )
+        if self.variant == "paper" and self.link_theory.is_directed:
+            loses = bool((links.on_time < 1).any())
+            return "Where a one-way link drops a message, paper does not keep the sum." * loses
         if self.variant == "paper" and Mixing(self.link_theory, self.arc_weights).sum_is_random:
             return (
                 "A weight can be lost in one direction alone, so paper does not keep the sum, and what it "

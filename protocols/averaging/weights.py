@@ -1,4 +1,4 @@
-"""The mixing matrix W, as one number per arc: arc i→j holds Wᵢⱼ, the weight that i gives j's value."""
+"""The mixing matrix W, as one number per arc. Wᵢⱼ is the weight that i gives j's value."""
 
 from array import array
 from functools import cached_property
@@ -28,7 +28,7 @@ class Weighted(netsim.Protocol):
 
     @cached_property
     def arc_weights(self) -> Floats:
-        """Wᵢⱼ on the arc from i to j."""
+        """Wᵢⱼ row by row, for each j that can send to i. With two-way links, it is on the arc from i to j."""
         if self.weights is None:
             return self.network.topology.mixing_weights()
         with under("weights"):
@@ -36,7 +36,7 @@ class Weighted(netsim.Protocol):
 
     @cached_property
     def _tables(self) -> "tuple[array[float], array[int]]":
-        return floats(self.arc_weights), ints(self.network.topology.offsets)
+        return floats(self.arc_weights), ints(self.network.topology.in_offsets)
 
     def weights_of(self, node: netsim.Node) -> "tuple[array[float], int]":
         """The arguments of a `netsim.Mixer` after the node: all of W, and where this node's row starts."""
@@ -88,15 +88,19 @@ def from_matrix(given: Any, topology: Topology) -> Floats:
     table = matrix(given, topology.nodes, topology.nodes)
     entries = table.tocoo()
     rows, columns = entries.row.astype(np.int64), entries.col.astype(np.int64)
-    arcs = topology.sources * topology.nodes + topology.targets
+    hearers, senders = topology.targets[topology.in_arcs], topology.sources[topology.in_arcs]
+    arcs = hearers * topology.nodes + senders
     off_graph = (rows != columns) & ~np.isin(rows * topology.nodes + columns, arcs)
+    no_link = (
+        "the second node cannot send to the first" if topology.is_directed else "those nodes have no link"
+    )
     for wrong, reason in (
         (entries.data < 0, "weights cannot be negative"),
-        (off_graph, "those nodes have no link, so it must be 0"),
+        (off_graph, f"{no_link}, so it must be 0"),
     ):
         for at in np.flatnonzero(wrong)[:1]:
             raise InputError(f"W[{rows[at]}, {columns[at]}] is {entries.data[at]:g}, but {reason}")
     for line, sums in (("row", table.sum(axis=1)), ("column", table.sum(axis=0))):
         for at in np.flatnonzero(np.abs(sums - 1) > _TOLERANCE)[:1]:
             raise InputError(f"W must be doubly stochastic, but {line} {at} sums to {sums[at]:.12g}, not 1")
-    return table[topology.sources, topology.targets] if topology.arcs else np.zeros(0)
+    return table[hearers, senders] if topology.arcs else np.zeros(0)

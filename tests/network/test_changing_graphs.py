@@ -238,6 +238,14 @@ def test_live_neighbors_are_those_that_a_message_would_reach():
     assert choosy.links.sent.tolist() == choosy.links.delivered.tolist() == eager.links.delivered.tolist()
 
 
+def test_live_neighbors_on_the_live_engine():
+    network = netsim.Network(nx.cycle_graph(5, nx.DiGraph), failure=netsim.Markov(0.4, mean_down=0.05))
+    simulated, live = (
+        netsim.Simulation(network, Asker, slot=0.02, engine=each).run(8) for each in ("simpy", "live")
+    )
+    assert live.estimates.any() and live.estimates.tolist() == simulated.estimates.tolist()
+
+
 def test_asking_shifts_no_draw():
     asking, silent = (stormy("simpy", netsim.IID(0.3), asks=asks) for asks in (True, False))
     assert asking.links.equals(silent.links)

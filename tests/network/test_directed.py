@@ -71,6 +71,20 @@ def test_push_sum_is_the_column_stochastic_iteration():
     assert result.notes == ["Theory predicts no limit, rate or error here: it needs two-way links (M.4)."]
 
 
+@pytest.mark.parametrize("variant", ["paper", "last-heard"])
+def test_a_doubly_stochastic_matrix_may_be_one_way(variant):
+    W = 0.5 * np.eye(5) + 0.3 * np.eye(5)[[1, 2, 3, 4, 0]] + 0.2 * np.eye(5)[[2, 1, 4, 3, 0]]
+    network = netsim.Network(nx.DiGraph(W.T))
+    result = netsim.Simulation(network, Average(variant=variant, weights=W), engine="simpy").run(6)
+    np.testing.assert_allclose(
+        result.estimates[:, 0], np.linalg.matrix_power(W, 6) @ np.arange(5), rtol=1e-13
+    )
+    with pytest.raises(netsim.InputError, match="the second node cannot send to the first"):
+        netsim.Simulation(network, Average(variant=variant, weights=W.T))
+    lossy = netsim.Network(network.topology, loss=netsim.IID(0.1))
+    assert "not keep the sum" in Average(variant=variant, weights=W).bind(lossy, 0.1).notes()[-1]
+
+
 @pytest.mark.parametrize("engine", ["hybrid", "compiled"])
 def test_engines_agree_under_faults(engine):
     graph = lopsided(60)
