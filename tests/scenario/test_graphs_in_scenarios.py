@@ -64,3 +64,10 @@ def test_a_study_keeps_the_arcs_and_ranks_one_way_links(tmp_path):
     )
     assert [row["removed"] for row in study.answer_rows if not row["splits"]] == ["3→1"]
     assert study.topology.one_way.tolist() == [True, True, True, False, True]
+
+
+def test_inspect_reads_arcs_on_request_and_says_that_a_graph_changes(tmp_path):
+    network = network_of(tmp_path, 'failure = { kind = "contacts", file = "met.dat" }')
+    assert "The graph changes" in netsim.inspect(network)["notes"][-1]
+    assert netsim.inspect(tmp_path / "arcs.csv")["one_way_links"] == 0
+    assert netsim.inspect(tmp_path / "arcs.csv", {"directed": True})["one_way_links"] == 2
