@@ -21,6 +21,7 @@ from netsim.network.model import LinkModel
 from netsim.network.network import Link, Network, as_topology, union_of
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
+from netsim.scenario.objects import with_arrays_listed
 from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
 from netsim.scenario.signatures import hints, schema
 from netsim.scenario.user_code import import_file, sources_of
@@ -139,7 +140,7 @@ class Tables:
 
     def settings(self, cls: Any, table: Mapping[str, Any]) -> Any:
         with under():
-            return self.with_paths(validated(cls, table, {"in_file": True}))
+            return self.with_paths(validated(cls, with_arrays_listed(cls, table), {"in_file": True}))
 
     def with_paths(self, value: Any) -> Any:
         if isinstance(value, BaseModel):

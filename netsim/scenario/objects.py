@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel
 
 from netsim.core.errors import InputError
-from netsim.core.settings import under, validated
+from netsim.core.settings import alternatives, under, validated
 from netsim.scenario.module_search import is_library
 from netsim.scenario.overrides import DIGEST, OBJECT, TOPOLOGY_SOURCES, apply, changes_in
 from netsim.scenario.signatures import schema
@@ -52,6 +52,25 @@ def holds_objects(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(holds_objects, value.values() if isinstance(value, dict) else value))
     return not isinstance(value, _ATOMS)
+
+
+def with_arrays_listed(cls: Any, table: Mapping[str, Any]) -> dict[str, Any]:
+    """An array serves as a list for a setting that does not take arrays."""
+
+    def listed(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.tolist()
+        return list(map(listed, value)) if type(value) is list else value
+
+    def takes_arrays(key: str) -> bool:
+        kinds = alternatives(cls.model_fields[key].annotation) if key in cls.model_fields else [Any]
+        inner = [part for kind in kinds for part in (kind, get_origin(kind), *get_args(kind))]
+        return any(part in (Any, object, np.ndarray) or get_origin(part) is np.ndarray for part in inner)
+
+    return {
+        key: value if not holds_objects(value) or takes_arrays(key) else listed(value)
+        for key, value in table.items()
+    }
 
 
 def _changed(thing: Any, changes: dict[str, Any], objects: Mapping[str, Any]) -> Any:

@@ -22,6 +22,7 @@ from typing import NamedTuple
 import networkx as nx, numpy as np, netsim
 
 SCALE, TAGS, TABLE = 2.0, {"a", "b", "c", "d"}, np.arange(6.0)
+RNG = np.random.default_rng(0)
 
 class Side(enum.Enum):
     LOW, HIGH = 0, 1
@@ -37,7 +38,7 @@ class Note:
 
 @functools.lru_cache
 def start(node):
-    return TABLE[node] * SCALE + Side.HIGH.value + len(TAGS) + Pair(0.0).y
+    return TABLE[node] * SCALE + Side.HIGH.value + len(TAGS) + Pair(0.0).y + 0 * id(RNG)
 
 def pull(gap):
     return gap / 3
@@ -125,12 +126,13 @@ def test_faults_links_networks_and_shipped_protocols_may_be_objects():
         {"name": "objects", "fault[0].until": "300ms"},
         {"name": "table", "protocol": {"name": "average", "values": values}, "fault[0].until": 0.3},
         {"name": "whole", "network": network, "fault[0].until": 0.3},
+        {"name": "array", "fault": [{"kind": "cut", "links": np.array([[1, 2]]), "until": "300ms"}]},
     ]
     scenario = {"slots": 5, "network": {"topology": graph, "link": [link]}, "fault": [cut]}
     study = run(scenario | {"protocol": Average(values=values), "study": {"replications": 1, "cases": cases}})
     faults = [netsim.Cut(links=[(1, 2)], until=0.3)]
     result = netsim.Simulation(network, Average(values=values), faults=faults).run(slots=5)
-    assert study.runs.error.tolist() == [result.metrics["error"]] * 3
+    assert study.runs.error.tolist() == [result.metrics["error"]] * 4
 
 
 @pytest.mark.parametrize(
@@ -213,7 +215,7 @@ def test_what_cannot_work_is_refused_before_anything_runs(tmp_path, old, new, co
 
 def test_a_failure_names_its_method():
     study = run(cell(CELL.replace("gap / 3", "1 / 0"))["scenario"])
-    assert "division by zero" in study.runs.reason[0] and "(pull, line 27)" in study.runs.reason[0]
+    assert "division by zero" in study.runs.reason[0] and "(pull, line 28)" in study.runs.reason[0]
 
 
 SCRIPT = """

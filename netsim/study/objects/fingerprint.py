@@ -111,12 +111,17 @@ class Fingerprint:
     def _parts(self, value: Any) -> tuple[Any, ...]:
         """What an object is made of."""
         cls: Any = type(value)
+        home = str(cls.__module__)
         if cls is list:
             return "list", *value
         if cls in (dict, MappingProxyType):
             return "dict", *value.items()
         if isinstance(value, type | ModuleType):
-            return self._library(getattr(value, "__module__", value.__name__), value.__name__)
+            return (
+                self._library(value.__name__)
+                if isinstance(value, ModuleType)
+                else self._library(value.__module__, value.__name__)
+            )
         if cls is FunctionType:
             # One that a library has made for the user, as a decorator does, holds something of theirs.
             held = (value.__closure__, value.__defaults__) if "<locals>" in value.__code__.co_qualname else ()
@@ -131,7 +136,7 @@ class Fingerprint:
             return cls, value.fget, value.fset, value.fdel
         if cls is cached_property:
             return cls, value.func
-        if cls in (staticmethod, classmethod, CACHED_FUNCTION) or cls.__module__.startswith("numba."):
+        if cls in (staticmethod, classmethod, CACHED_FUNCTION) or home.startswith("numba."):
             return cls, getattr(value, "__wrapped__", None) or self._reduced(value)
         if cls in (GetSetDescriptorType, MemberDescriptorType):
             return (value.__name__,)
@@ -140,11 +145,12 @@ class Fingerprint:
         if isinstance(value, Protocol):
             # A run takes nothing else from it.
             return cls, {name: getattr(value, name) for name in cls.model_fields}, value.model_fields_set
-        if cls.__module__.startswith("scipy.sparse.") and hasattr(value, "indptr"):
+        if home.startswith("scipy.sparse.") and hasattr(value, "indptr"):
             return cls, value.shape, value.indptr, value.indices, value.data
         return self._reduced(value)
 
-    def _library(self, module: str, name: str) -> tuple[str, str]:
+    def _library(self, module: Any, name: str = "") -> tuple[str, str]:
+        module = module if isinstance(module, str) else ""
         self.libraries.add(module.partition(".")[0])
         return module, name
 

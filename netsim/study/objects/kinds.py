@@ -21,7 +21,9 @@ def is_users(thing: Any) -> bool:
         return not is_library(thing.__globals__.get("__name__", ""))
     if isinstance(thing, ModuleType):
         return not is_library(thing.__name__)
-    return isinstance(thing, type) and not is_library(str(thing.__module__))
+    # Only a class that was written in Python is sure to hold the name of its module.
+    home = vars(thing).get("__module__") if isinstance(thing, type) else None
+    return isinstance(home, str) and not is_library(home)
 
 
 def module_of_draw(value: Any) -> str | None:

@@ -88,7 +88,10 @@ class _Packer(cloudpickle.Pickler):
             if not is_users(value):
                 return NotImplemented
             return _same, (self._module(vars(value)),), members(vars(value)), None, None, _fill
-        return super().reducer_override(value) if is_library(str(value.__module__)) else self._whole(value)
+        is_own = is_users(value) or (
+            isinstance(value, FunctionType) and not is_library(str(value.__module__))
+        )
+        return self._whole(value) if is_own else super().reducer_override(value)
 
     def _whole(self, value: Any) -> Any:
         self.code.append(value)
