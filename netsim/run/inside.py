@@ -248,7 +248,7 @@ def _numpy_seed(real: Function) -> Function:
 
 
 # The hidden generators behind `random` and `np.random`. SciPy and NetworkX draw from them directly.
-_HIDDEN: dict[str, Any] = {"python": vars(random)["_inst"], "numpy": np.random.mtrand._rand}
+HIDDEN_GENERATORS: dict[str, Any] = {"python": vars(random)["_inst"], "numpy": np.random.mtrand._rand}
 _FUNCTIONS: list[tuple[dict[str, Any], str, Callable[[Function], Function]]] = [
     (vars(time), "monotonic", partial(_clock, lambda now: now / 1e9)),
     (vars(time), "monotonic_ns", partial(_clock, lambda now: now)),
@@ -260,13 +260,13 @@ _FUNCTIONS: list[tuple[dict[str, Any], str, Callable[[Function], Function]]] = [
         (vars(module), name, partial(_draw, f"{kind}.{name}"))
         for module, kind in ((random, "python"), (np.random, "numpy"))
         for name in module.__all__
-        if hasattr(_HIDDEN[kind], name)
+        if hasattr(HIDDEN_GENERATORS[kind], name)
     ),
 ]
 _DATETIME = type(datetime.datetime.min)
 _OTHER_REDIRECTS = [
-    redirect_object(_HIDDEN["python"], lambda: _here.run and _here.run.python),
-    redirect_object(_HIDDEN["numpy"], lambda: _here.run and _here.run.numpy),
+    redirect_object(HIDDEN_GENERATORS["python"], lambda: _here.run and _here.run.python),
+    redirect_object(HIDDEN_GENERATORS["numpy"], lambda: _here.run and _here.run.numpy),
     redirect_attribute(random.Random, "seed", _python_seed),
     redirect_attribute(np.random.bit_generator, "randbits", _numpy_seed),
     redirect_attribute(_DATETIME, "now", _datetime_now),

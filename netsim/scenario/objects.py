@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from netsim.core.errors import InputError
 from netsim.core.settings import alternatives, under, validated
+from netsim.run.inside import HIDDEN_GENERATORS
 from netsim.scenario.module_search import is_library
 from netsim.scenario.overrides import DIGEST, OBJECT, TOPOLOGY_SOURCES, apply, changes_in
 from netsim.scenario.signatures import schema
@@ -43,7 +44,8 @@ def resolved(value: Any, objects: Mapping[str, Any], is_shared: bool = False) ->
 
 def _private(value: Any) -> Any:
     try:
-        return copy.deepcopy(value)
+        # SciPy's distributions hold NumPy's hidden generator, which each run replaces with its own.
+        return copy.deepcopy(value, {id(each): each for each in HIDDEN_GENERATORS.values()})
     except (TypeError, copy.Error) as error:
         raise InputError(f"each run needs its own copy of this {type(value).__name__}: {error}") from None
 

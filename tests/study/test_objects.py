@@ -8,6 +8,7 @@ import sys
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.stats
 from study_support import in_process  # noqa: F401
 
 import netsim
@@ -211,6 +212,17 @@ def test_what_cannot_work_is_refused_before_anything_runs(tmp_path, old, new, co
     with pytest.raises(netsim.InputError, match=complaint):
         run(cell(CELL.replace(old, new))["scenario"], tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_scipy_distribution_draws_as_it_does_in_a_simulation():
+    names = cell(
+        CELL.replace("draw()", "self.law.rvs()")
+        .replace("    step: f", "    law: object\n    step: f")
+        .replace("Mine(offsets=np.ones(6))", "None")
+    )
+    protocol, network = names["Mine"](law=scipy.stats.norm()), netsim.Network(names["graph"])
+    study = run(names["scenario"] | {"protocol": protocol, "network": network})
+    assert study.runs["first"].tolist() == [first(network, protocol, k) for k in range(2)]
 
 
 def test_a_failure_names_its_method():

@@ -31,7 +31,7 @@ from netsim.core.errors import InputError
 from netsim.network.network import Network
 from netsim.run.protocol import Protocol
 from netsim.study.objects.code import globals_read_by, meaning_of
-from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, module_of_draw
+from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, name_in_library
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...)})
 _KINDS = {FunctionType: "function", ModuleType: "module"}
@@ -126,8 +126,8 @@ class Fingerprint:
             # One that a library has made for the user, as a decorator does, holds something of theirs.
             held = (value.__closure__, value.__defaults__) if "<locals>" in value.__code__.co_qualname else ()
             return *self._library(value.__globals__["__name__"], value.__code__.co_qualname), *held
-        if module := module_of_draw(value):
-            return module, value.__name__
+        if known_as := name_in_library(value):
+            return (known_as,)
         if cls is CodeType:
             return meaning_of(value)
         if cls is CellType:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import functools
-import random
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-
+from netsim.run.inside import HIDDEN_GENERATORS
 from netsim.scenario.module_search import is_library
 
 CACHED_FUNCTION = type(functools.cache(len))
-_HIDDEN_GENERATORS = {"random": vars(random)["_inst"], "numpy.random": np.random.mtrand._rand}
 
 
 def is_users(thing: Any) -> bool:
@@ -26,7 +23,15 @@ def is_users(thing: Any) -> bool:
     return isinstance(home, str) and not is_library(home)
 
 
-def module_of_draw(value: Any) -> str | None:
-    """For such as `from random import random`. A copy would draw the same numbers in every replication."""
+def name_in_library(value: Any) -> str | None:
+    """Of the generator behind `random` or `np.random`, or of such as `from random import random`.
+
+    Each run has its own in their place. A copy would draw the same numbers in every replication.
+    """
     owner = getattr(value, "__self__", None) if callable(value) and not isinstance(value, type) else None
-    return next((name for name, generator in _HIDDEN_GENERATORS.items() if owner is generator), None)
+    for kind, module in (("python", "random"), ("numpy", "numpy.random")):
+        if value is HIDDEN_GENERATORS[kind]:
+            return f"{module}:random.__self__"
+        if owner is HIDDEN_GENERATORS[kind]:
+            return f"{module}:{value.__name__}"
+    return None

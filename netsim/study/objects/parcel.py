@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from netsim.scenario.module_search import is_library
 from netsim.scenario.snapshot import Snapshot
 from netsim.study.objects.fingerprint import members
-from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, module_of_draw
+from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, name_in_library
 
 
 class _Made:
@@ -80,8 +80,8 @@ class _Packer(cloudpickle.Pickler):
             return cached_property, (value.func,), {"attrname": value.attrname}
         if type(value) is CACHED_FUNCTION and not is_library(str(value.__module__)):
             return _cached_function, (value.__wrapped__, value.cache_parameters())
-        if module := module_of_draw(value):
-            return pkgutil.resolve_name, (f"{module}:{value.__name__}",)
+        if name := name_in_library(value):
+            return pkgutil.resolve_name, (name,)
         if not isinstance(value, FunctionType | type | ModuleType):
             return NotImplemented
         if isinstance(value, ModuleType):
