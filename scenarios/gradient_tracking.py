@@ -24,27 +24,28 @@ class Shared:
 
 
 class Tracker(netsim.Agent):
-    def __init__(self, node: netsim.Node, a: np.ndarray, b: np.ndarray, weight: float, step: float) -> None:
-        self.a, self.b, self.weight, self.step = a, b, weight, step
+    def __init__(self, node: netsim.Node, a: np.ndarray, b: np.ndarray, step: float) -> None:
+        self.a, self.b, self.step = a, b, step
+        self.mixer = netsim.Mixer(node)
         self.x = np.zeros(a.shape[1])
         self.y = self.gradient(self.x)
-        self.heard: dict[int, Shared] = {}
+        self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
 
     def gradient(self, x: np.ndarray) -> np.ndarray:
         return self.a.T @ (self.a @ x - self.b)
 
     def on_slot_start(self, net: netsim.Context) -> None:
-        self.heard = {}
+        self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
         net.broadcast(Shared(self.x, self.y))
 
     def on_message(self, net: netsim.Context, sender: int, theirs: Shared) -> None:
-        if net.sent_slot == net.slot:  # A late message belongs to another round.
-            self.heard[sender] = theirs
+        if self.mixer.is_current(net):  # A late message belongs to another round.
+            self.pull_x += self.mixer.weight(net) * (theirs.x - self.x)
+            self.pull_y += self.mixer.weight(net) * (theirs.y - self.y)
 
     def on_slot_end(self, net: netsim.Context) -> None:
-        x = self.x + self.weight * sum(each.x - self.x for each in self.heard.values()) - self.step * self.y
-        y = self.y + self.weight * sum(each.y - self.y for each in self.heard.values())
-        self.x, self.y = x, y + self.gradient(x) - self.gradient(self.x)
+        x = self.x + self.pull_x - self.step * self.y
+        self.x, self.y = x, self.y + self.pull_y + self.gradient(x) - self.gradient(self.x)
 
     def estimate(self) -> np.ndarray:
         return self.x
@@ -65,13 +66,9 @@ class GradientTracking(netsim.Protocol):
         a = rng.normal(size=(*shape, self.dimension)) / np.sqrt(self.dimension)
         return a, a.sum(axis=2) + rng.normal(size=shape)
 
-    @cached_property
-    def weight(self) -> float:
-        return 1 / (1 + int(self.network.topology.degrees.max()))
-
     def agent(self, node: netsim.Node) -> Tracker:
         a, b = self.data
-        return Tracker(node, a[node.id], b[node.id], self.weight, self.step)
+        return Tracker(node, a[node.id], b[node.id], self.step)
 
     def truth(self) -> np.ndarray:
         a, b = self.data

@@ -1,5 +1,8 @@
 """What every optimiser's agent has."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 import netsim
@@ -22,3 +25,14 @@ class Optimiser(netsim.Agent):
 
     def estimate(self) -> Floats | None:
         return None if self.lies else self.x
+
+
+class Descender(Optimiser):
+    """Steps down its own gradient. In slot k the step is `step / (1 + k / halved_after)`."""
+
+    def __init__(self, *parts: Any, halved_after: float | None = None) -> None:
+        super().__init__(*parts)
+        self.halved_after = halved_after or math.inf
+
+    def step_in(self, slot: int) -> float:
+        return self.step / (1 + slot / self.halved_after)

@@ -13,8 +13,8 @@ from pydantic import Field, PositiveInt
 
 import netsim
 from protocols.array_types import Floats, Ints
-from protocols.optimisation.agent import Optimiser
-from protocols.optimisation.mixing import MixedOptimisation
+from protocols.optimisation.agent import Descender
+from protocols.optimisation.mixing import Descent
 
 
 class Sparse(NamedTuple):
@@ -60,9 +60,11 @@ class Quantiser:
         return Dense(self.quality * unit * np.floor(vector / unit + net.random(len(vector))))
 
 
-class CHOCOAgent(Optimiser):
-    def __init__(self, *parts: Any, gamma: float, compressor: Sparsifier | Quantiser) -> None:
-        super().__init__(*parts)
+class CHOCOAgent(Descender):
+    def __init__(
+        self, *parts: Any, gamma: float, compressor: Sparsifier | Quantiser, halved_after: float | None = None
+    ) -> None:
+        super().__init__(*parts, halved_after=halved_after)
         self.gamma, self.compressor = gamma, compressor
         self.share = 1 - self.mixer.own_weight
         self.public = np.zeros_like(self.x)
@@ -70,7 +72,7 @@ class CHOCOAgent(Optimiser):
         """Σⱼ Wᵢⱼ x̂ⱼ over the neighbours, which saves a copy for each."""
 
     def on_slot_start(self, net: netsim.Context) -> None:
-        self.x = self.x - self.step * self.f.gradient(self.x)
+        self.x = self.x - self.step_in(net.slot) * self.f.gradient(self.x)
         q = self.compressor.compress(net, self.said(net, self.x) - self.public)
         q.add_to(self.public, 1.0)
         net.broadcast(q, size=self.compressor.size)
@@ -102,7 +104,7 @@ class Quantised(netsim.Settings):
         return Quantiser(self.bits, dimension)
 
 
-class CHOCO(MixedOptimisation):
+class CHOCO(Descent):
     """CHOCO: gradient descent with compressed messages, billed at their true size."""
 
     keeps_theory: ClassVar[bool] = True
@@ -129,10 +131,15 @@ class CHOCO(MixedOptimisation):
         return self.gossip_step / (2 * self.smoothness)
 
     def agent(self, node: netsim.Node) -> CHOCOAgent:
-        return CHOCOAgent(*self.parts_of(node), gamma=self.gossip_step, compressor=self.compressor())
+        return CHOCOAgent(
+            *self.parts_of(node),
+            gamma=self.gossip_step,
+            compressor=self.compressor(),
+            halved_after=self.halved_after,
+        )
 
     def notes(self) -> list[str]:
-        notes = ["With a constant step CHOCO stops short of the optimum, by about step/gamma."]
+        notes = self.step_notes()
         if (self.links.arrives < 1).any():
             notes.append("A difference that never arrives leaves a public copy wrong for good.")
         return notes

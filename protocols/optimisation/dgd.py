@@ -7,22 +7,20 @@ mean (BRIDGE-T of Fang, Yang and Bajwa, 2022): in each coordinate, drop the `tri
 lowest values heard, and average the rest with one's own.
 """
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeInt
 
 import netsim
 from protocols.array_types import Floats
-from protocols.optimisation.agent import Optimiser
-from protocols.optimisation.mixing import MixedOptimisation
+from protocols.optimisation.agent import Descender
+from protocols.optimisation.mixing import Descent
 
 
-class DGDAgent(Optimiser):
-    def __init__(self, *parts: Any, halved_after: float = math.inf) -> None:
-        super().__init__(*parts)
-        self.halved_after = halved_after
+class DGDAgent(Descender):
+    def __init__(self, *parts: Any, halved_after: float | None = None) -> None:
+        super().__init__(*parts, halved_after=halved_after)
         self.pull = np.zeros_like(self.x)
 
     def on_slot_start(self, net: netsim.Context) -> None:
@@ -33,8 +31,7 @@ class DGDAgent(Optimiser):
             self.pull += self.mixer.weight(net) * (x - self.x)
 
     def on_slot_end(self, net: netsim.Context) -> None:
-        step = self.step / (1 + net.slot / self.halved_after)
-        self.x = self.x + self.pull - step * self.f.gradient(self.x)
+        self.x = self.x + self.pull - self.step_in(net.slot) * self.f.gradient(self.x)
         self.pull.fill(0.0)
 
     def on_restart(self, net: netsim.Context) -> None:
@@ -42,7 +39,7 @@ class DGDAgent(Optimiser):
 
 
 class TrimmingAgent(DGDAgent):
-    def __init__(self, *parts: Any, halved_after: float = math.inf, trim: int) -> None:
+    def __init__(self, *parts: Any, halved_after: float | None = None, trim: int) -> None:
         super().__init__(*parts, halved_after=halved_after)
         self.trim = trim
         self.heard, self.count = np.zeros((self.mixer.senders, len(self.x))), 0
@@ -63,13 +60,11 @@ class TrimmingAgent(DGDAgent):
         self.count = 0
 
 
-class DGD(MixedOptimisation):
+class DGD(Descent):
     """Decentralised gradient descent, with a trimmed mean against liars."""
 
     keeps_theory: ClassVar[bool] = True
 
-    halved_after: PositiveFloat | None = None
-    """In slot k the step is `step / (1 + k / halved_after)`. By default it is constant."""
     trim: NonNegativeInt = 0
 
     def check(self) -> None:
@@ -82,18 +77,12 @@ class DGD(MixedOptimisation):
         return min(self.slack, 1) / (2 * self.smoothness)
 
     def agent(self, node: netsim.Node) -> DGDAgent:
-        halved_after = self.halved_after or math.inf
         if self.trim:
-            return TrimmingAgent(*self.parts_of(node), halved_after=halved_after, trim=self.trim)
-        return DGDAgent(*self.parts_of(node), halved_after=halved_after)
+            return TrimmingAgent(*self.parts_of(node), halved_after=self.halved_after, trim=self.trim)
+        return DGDAgent(*self.parts_of(node), halved_after=self.halved_after)
 
     def notes(self) -> list[str]:
-        notes = []
-        if self.halved_after is None:
-            notes.append(
-                "With a constant step DGD stops short of the optimum, by about the step. halved_after makes "
-                "the step fall."
-            )
+        notes = self.step_notes()
         if self.trim:
             notes.append("Where agents' data differ, a trimmed mean does not lead to the optimum itself.")
         if self.trim and (deaf := int((self.network.topology.degrees <= 2 * self.trim).sum())):

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import PositiveFloat
 
 import netsim
 from protocols.array_types import Floats
@@ -50,3 +51,17 @@ class MixedOptimisation(Weighted, Published):
         if slack <= 0:
             raise netsim.SettingError(("step",), "W has an eigenvalue of −1, so there is no default")
         return slack
+
+
+class Descent(MixedOptimisation):
+    """The rules with no correction for how the agents' gradients differ."""
+
+    halved_after: PositiveFloat | None = None
+    """The slots after which the step is half. By default it is constant."""
+
+    def step_notes(self) -> list[str]:
+        if self.halved_after is not None:
+            return []
+        return [
+            "With a constant step this rule stops short of the optimum. halved_after makes the step fall."
+        ]

@@ -136,6 +136,7 @@ def test_a_table_is_read_as_people_save_it(tmp_path, text):
         ("0,1,2\n1.5,-2,1\n3,0.4,0\n", "could be a header or an example"),
         ("x,z,y\n1,2,1\n3,4,5,0\n5,6,1\n", "line 3: expected 3 columns"),
         ("x,z,y\n1,2,a\n3,4,\n5,6,b\n", "line 3: column 3 has no value"),
+        ("y,x,z\na,1,2\nb,3,4\n", "column 'y' holds no numbers. Name it as the target"),
         ("x,y\n1,2,1\n3,4,0\n", "2 names head 3 columns"),
         ("1 1:0.5 3:2\n-1 2:1 3:1\n", "column 2 is '1:0.5'"),
     ],

@@ -101,12 +101,14 @@ def test_push_diging_is_its_matrix_form(kind):
 
 def test_choco_is_its_matrix_form_and_bills_values_and_indices():
     x, public = ZEROS, ZEROS.copy()
-    for _ in range(ROUNDS):
-        x = x - 0.1 * gradients("logistic", x)
+    for k in range(ROUNDS):
+        x = x - 0.1 / (1 + k / 7) * gradients("logistic", x)
         gaps = x - public
         public += np.where(np.abs(gaps) >= np.sort(np.abs(gaps))[:, [-3]], gaps, 0)
         x = x + 0.4 * (W @ public - public)
-    protocol = CHOCO(problem=problem(), step=0.1, gamma=0.4, compression={"kind": "top-k", "k": 3})
+    protocol = CHOCO(
+        problem=problem(), step=0.1, gamma=0.4, halved_after=7, compression={"kind": "top-k", "k": 3}
+    )
     assert_ends_at(protocol, x)
     assert run(protocol).history["bytes_sent"].iloc[-1] == ROUNDS * 16 * (3 * 8 + 1)
 

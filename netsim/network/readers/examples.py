@@ -88,6 +88,8 @@ def _from_table(
 
     def read(place: int) -> Floats:
         what = f"column {header[place]!r}" if header else f"column {place + 1}"
+        if not any(char.isdigit() for row in rows for char in row.cell(place)):
+            raise InputError(f"{what} holds no numbers. Name it as the target, or list the columns to use")
         return np.array([numbers.read(row.cell(place), row.line, what) for row in rows])
 
     def labels(place: int) -> Any:
