@@ -8,7 +8,9 @@ import os
 import socket
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from ipaddress import IPv6Address
 from typing import Any, Generic, TypeVar
 
 from netsim.aio.refusals import NotSimulated
@@ -33,7 +35,10 @@ def os_error(code: int, address: Any) -> OSError:
 def plain(host: Any) -> Any:
     """As text, and without the prefix by which an IPv6 socket names an IPv4 address."""
     host = host.decode() if isinstance(host, bytes | bytearray) else host
-    return host.removeprefix(IPV4_IN_IPV6) if isinstance(host, str) and "." in host else host
+    if isinstance(host, str) and host.startswith(IPV4_IN_IPV6):
+        with suppress(ValueError):
+            return str(IPv6Address(host).ipv4_mapped or host)
+    return host
 
 
 def is_this_node(host: Any) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from netsim.aio.callbacks import CallbackLoop
 from netsim.aio.hosts import check_ipv4, plain
 from netsim.aio.refusals import NotSimulated
-from netsim.aio.sockets.adoption import Adopted, Adopter
+from netsim.aio.sockets.adoption import Adopted, Adopter, can_adopt
 from netsim.aio.sockets.base import SimulatedSocket, Sockets
 from netsim.aio.sockets.datagram import DatagramSocket
 from netsim.aio.sockets.endpoint import Endpoint
@@ -167,36 +167,42 @@ class SocketLoop(CallbackLoop):
 
     # In place of a selector.
 
-    def _socket_at(self, file: Any) -> SimulatedSocket:
+    def _socket_at(self, file: Any) -> SimulatedSocket | None:
+        """`file` is a descriptor or has one. None if it is closed, or real."""
         if type(file) is Descriptor:
             return file.socket
+        if isinstance(file, TransportSocket | SimulatedSocket):
+            return self._socket_at(file.fileno())
         sock = self.adopter.by_number.get(file) if isinstance(file, int) else file
-        if isinstance(sock, Adopted | SimulatedSocket) or getattr(sock, "type", None) == socket.SOCK_DGRAM:
-            return self.adopter.twin_of(sock)
-        if isinstance(sock, TransportSocket):
-            return self._socket_at(sock.fileno())
-        raise NotSimulated(f"{file!r} cannot be watched: real sockets and files are outside the simulation")
+        is_ours = isinstance(sock, Adopted) or (can_adopt(sock) and sock.type == socket.SOCK_DGRAM)
+        return self.adopter.twin_of(sock) if is_ours else None
+
+    def _watched(self, file: Any) -> SimulatedSocket:
+        if (sock := self._socket_at(file)) is None:
+            raise NotSimulated(f"{file!r} cannot be watched: real sockets and files are outside the simulation")
+        return sock
 
     def _add_reader(self, file: Any, callback: Any, *args: Any) -> Any:
-        return self._socket_at(file).watch_reading(callback, args)
+        return self._watched(file).watch_reading(callback, args)
 
     def _add_writer(self, file: Any, callback: Any, *args: Any) -> Any:
-        return self._socket_at(file).watch_writing(callback, args)
+        return self._watched(file).watch_writing(callback, args)
 
     def _remove_reader(self, file: Any) -> bool:
-        if file == -1 or (sock := self._socket_at(file)).reader is None:
+        if (sock := self._socket_at(file)) is None or sock.reader is None:
             return False
-        return not sock.watch_reading(None)
+        sock.watch_reading(None)
+        return True
 
     def _remove_writer(self, file: Any) -> bool:
-        if file == -1 or (sock := self._socket_at(file)).writer is None:
+        if (sock := self._socket_at(file)) is None or sock.writer is None:
             return False
-        return not sock.watch_writing(None)
+        sock.watch_writing(None)
+        return True
 
     def _ensure_fd_no_transport(self, file: Any) -> None:
-        transport = None if file == -1 else self._socket_at(file).transport
-        if transport is not None and not transport.is_closing():
-            raise RuntimeError(f"File descriptor {file!r} is used by transport {transport!r}")
+        if (sock := self._socket_at(file)) and sock.transport and not sock.transport.is_closing():
+            raise RuntimeError(f"File descriptor {file!r} is used by transport {sock.transport!r}")
 
 
 def _on_the_twin(method: Any) -> Any:

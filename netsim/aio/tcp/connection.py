@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from netsim.aio.tcp.padding import FIRST_BYTES, filler_for
 from netsim.aio.tcp.receiver import Receiver
 from netsim.aio.tcp.segment import ACK, DATA, PROBE, RESET, SYN, SYN_ACK, Segment
 from netsim.aio.tcp.sender import Sender
@@ -91,7 +92,11 @@ class Connection:
         sender = self.sender
         if not sender.board.unconfirmed and self._clock.now - self._sent_at > self._timeout.length:
             sender.reno.restart()
-        taken = sender.write(data)
+        if data[0] in FIRST_BYTES and (filler := filler_for(data)) and filler + len(data) <= sender.room:
+            self.peer.receiver.expect_filler(sender.written, filler)
+            taken = sender.write(bytes(filler) + data) - filler
+        else:
+            taken = sender.write(data)
         if self._deadline == NEVER:
             self._start_timer()
         return taken

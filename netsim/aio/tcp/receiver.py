@@ -9,8 +9,8 @@ _BLOCKS_IN_A_HEADER = 3
 
 class Receiver:
     __slots__ = (
-        "_arrived_at", "_early", "_early_blocks", "_received", "blocks", "buffer", "edge", "expected",
-        "has_ended", "is_fixed", "unread",
+        "_arrived_at", "_early", "_early_blocks", "_fillers", "_received", "blocks", "buffer", "edge",
+        "expected", "has_ended", "is_fixed", "unread",
     )  # fmt: skip
 
     def __init__(self, fixed_buffer: int) -> None:
@@ -24,6 +24,7 @@ class Receiver:
         self._early: dict[int, bytes] = {}
         self._early_blocks = Blocks()
         self._received = 0
+        self._fillers: tuple[tuple[int, int], ...] = ()
         self._arrived_at = -1
 
     def fix_buffer(self, size: int) -> None:
@@ -55,6 +56,19 @@ class Receiver:
         self.unread += data
         self._received += len(data)
         self.has_ended = not data
+        while self._fillers and self._fillers[0][0] < self._received:
+            self._drop_filler()
+
+    def expect_filler(self, start: int, size: int) -> None:
+        """These bytes of the stream are not to be read."""
+        self._fillers += ((start, start + size),)
+
+    def _drop_filler(self) -> None:
+        start, end = self._fillers[0]
+        arrived, unread_from = min(end, self._received), self._received - len(self.unread)
+        del self.unread[start - unread_from : arrived - unread_from]
+        self._earn(arrived - start)
+        self._fillers = (*[(arrived, end)] * (arrived < end), *self._fillers[1:])
 
     def _report(self, *latest: int) -> None:
         members = [*latest, *(start for start, _ in self.blocks if start > self.expected)]
@@ -68,10 +82,14 @@ class Receiver:
             return data
         data = bytes(unread)
         unread.clear()
-        if now == self._arrived_at and self.buffer < LARGEST_BUFFER and not self.is_fixed:
-            # A reader that keeps up earns room as fast as slow start can use it. One that lags earns none.
-            self.buffer = min(self.buffer + len(data), LARGEST_BUFFER)
+        if now == self._arrived_at and self.buffer < LARGEST_BUFFER:
+            self._earn(len(data))
         return data
+
+    def _earn(self, size: int) -> None:
+        """A reader that keeps up earns room as fast as slow start can use it. One that lags earns none."""
+        if not self.is_fixed:
+            self.buffer = min(self.buffer + size, LARGEST_BUFFER)
 
     def advertise(self) -> int:
         """Room that was offered is never taken back."""

@@ -38,6 +38,10 @@ class Sender:
         return self.buffer - len(self.unsent) - self.board.size
 
     @property
+    def written(self) -> int:
+        return self._offset + len(self.unsent)
+
+    @property
     def is_done(self) -> bool:
         return self.is_shut and not self.owes_fin and not self.board.unconfirmed
 
