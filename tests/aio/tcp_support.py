@@ -1,0 +1,58 @@
+import asyncio
+
+import networkx as nx
+
+import netsim
+from netsim.aio import at_node
+
+HOP, DATA, FRAME = 0.01, 1448, 1500
+RTT = 2 * HOP
+
+
+def line(nodes=2, delay=HOP, **models):
+    return netsim.Network(nx.path_graph(nodes), delay=netsim.Constant(delay), **models)
+
+
+def on(network, **options):
+    """Makes a test of a script, whose clients are on node 0."""
+
+    def decorate(script):
+        async def main(sim):
+            with at_node(0):
+                await script(sim)
+
+        return lambda: netsim.aio.run(main, netsim.Simulation(network, **options))
+
+    return decorate
+
+
+async def connect(sim, node=1, port=80):
+    """The reader and writer of a client, and then those of its server, once that has accepted it."""
+    accepted = asyncio.Queue()
+    server = await asyncio.start_server(
+        lambda *streams: accepted.put_nowait(streams), sim.address(node), port
+    )
+    streams = *await asyncio.open_connection(sim.address(node), port), *await accepted.get()
+    server.close()
+    return streams
+
+
+async def time_to_send(sim, writer, far_reader, size):
+    start = sim.now
+    writer.write(bytes(size))
+    await far_reader.readexactly(size)
+    return sim.now - start
+
+
+def counts(sim):
+    return sim.result().engine_report["tcp"]
+
+
+class Drops(netsim.network.model.Chance):
+    """Loses the messages with these numbers, on the arc from node 0 to node 1."""
+
+    def __init__(self, *numbers):
+        self.numbers = numbers
+
+    def draw(self, arc, step, key):
+        return arc == 0 and step in self.numbers

@@ -1,0 +1,125 @@
+"""TCP's times, against closed forms and against times from ns-3."""
+
+import asyncio
+import math
+import socket
+import statistics
+
+import pytest
+from pytest import approx
+from support import assert_balanced
+from tcp_support import DATA, FRAME, HOP, RTT, Drops, connect, counts, line, on, time_to_send
+
+import netsim
+from netsim.aio import at_node, run
+
+
+def transfer(network, size, seed=0):
+    """The seconds from `connect` until the last node has the last byte, and the result."""
+
+    async def main(sim):
+        done, host = asyncio.Event(), sim.address(network.topology.nodes - 1)
+
+        async def receive(reader, writer):
+            await reader.readexactly(size)
+            done.set()
+
+        await asyncio.start_server(receive, host, 80)
+        with at_node(0):
+            _, writer = await asyncio.open_connection(host, 80)
+        writer.write(bytes(size))
+        await done.wait()
+        return sim.now, sim.result()
+
+    return run(main, netsim.Simulation(network, seed=seed))
+
+
+@pytest.mark.parametrize("segments", [1, 10, 11, 30, 31, 630, 631, 2550])
+def test_slow_start_doubles_a_window_of_ten(segments):
+    rounds = math.ceil(math.log2(segments / 10 + 1))
+    assert transfer(line(), segments * DATA)[0] == approx(RTT + rounds * RTT - HOP)
+
+
+def test_each_segment_is_a_message_with_a_header_on_each_hop():
+    seconds, result = transfer(line(4, bandwidth=netsim.Bandwidth(1e6)), 5 * DATA)
+    greeting, frame = 52 * 8 / 1e6, FRAME * 8 / 1e6
+    assert seconds == approx(6 * (HOP + greeting) + 3 * HOP + (5 + 2) * frame)
+    assert result.engine_report["tcp"]["segments"] == 2 + 5 + 4
+    assert_balanced(result)
+
+
+@pytest.mark.parametrize(
+    ("size", "delay", "rate", "queue", "by_ns3"),
+    [(10**5, 0.01, 1e7, 1000, 0.1224), (10**6, 0.05, 1e8, 1000, 0.7580), (5 * 10**6, 0.01, 1e7, 25, 4.1886)],
+)
+def test_times_on_a_link_with_a_bandwidth(size, delay, rate, queue, by_ns3):
+    network = line(delay=delay, bandwidth=netsim.Bandwidth(rate, queue))
+    assert transfer(network, size)[0] == approx(by_ns3, rel=0.01)
+
+
+def test_throughput_under_loss_follows_the_square_root_law():
+    """Mathis et al.: √(3/2p) segments a round trip. Timeouts, which it leaves out, are rare at this loss."""
+    loss, segments = 0.005, 6000
+    network = line(delay=0.1, links=[netsim.Link(0, 1, True, loss=netsim.IID(loss))])
+    seconds = statistics.median(transfer(network, segments * DATA, seed)[0] for seed in range(5))
+    assert segments / (seconds / 0.2) == approx(math.sqrt(1.5 / loss), rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("lost", "segments", "extra"),
+    [
+        ([0], 1, 1),  # the SYN
+        ([0, 1, 2], 1, 1 + 2 + 4),
+        ([1], 1, 0.2),  # the only segment
+        ([1, 2, 3], 1, 0.2 + 0.4 + 0.8),
+        ([1], 4, RTT),  # three later ones show the loss
+        ([1], 3, 0.2),  # two do not
+        ([1, 3, 5], 10, RTT),  # all holes are filled in one round trip
+        ([1, 11], 10, 0.2),  # the repeat is lost too
+    ],
+)
+def test_what_a_loss_costs(lost, segments, extra):
+    seconds, result = transfer(line(loss=Drops(*lost)), segments * DATA)
+    assert seconds == approx(RTT + HOP + extra)
+    assert result.engine_report["tcp"]["received_twice"] == 0
+
+
+def test_the_timer_follows_a_long_round_trip():
+    """After one sample R, it is R + 4·R/2."""
+    assert transfer(line(delay=0.15, loss=Drops(1)), 1)[0] == approx(0.3 + 3 * 0.3 + 0.15)
+
+
+@on(line())
+async def test_the_window_grows_only_in_use_and_restarts_after_a_silence(sim):
+    reader, writer, far_reader, far_writer = await connect(sim)
+    for _ in range(100):
+        await time_to_send(sim, writer, far_reader, 10)
+        await time_to_send(sim, far_writer, reader, 10)
+    # Each reply carried its request's acknowledgement.
+    assert counts(sim)["segments"] == 3 + 200
+    for silence, rounds in ((RTT, 3), (RTT, 1), (1, 3)):
+        await asyncio.sleep(silence)
+        assert await time_to_send(sim, writer, far_reader, 70 * DATA) == approx(rounds * RTT - HOP)
+
+
+@on(line())
+async def test_a_fixed_buffer_bounds_the_rate(sim):
+    _, writer, far_reader, _ = await connect(sim)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 6 * DATA)
+    assert await time_to_send(sim, writer, far_reader, 60 * DATA) == approx(10 * RTT - HOP)
+
+
+@on(line(bandwidth=netsim.Bandwidth(1e7, queue=20)))
+async def test_two_connections_share_a_link(sim):
+    pairs = [(await connect(sim, port=port))[1:3] for port in (1, 2)]
+    seconds = await asyncio.gather(*(time_to_send(sim, *pair, 2000 * DATA) for pair in pairs))
+    both = 4000 * FRAME * 8 / 1e7
+    assert max(seconds) == approx(both, rel=0.05) and min(seconds) > 0.75 * both
+
+
+def test_a_slowdown_by_reordering_is_noted():
+    def notes(in_order):
+        network = netsim.Network(line().topology, delay=netsim.Exponential(0.01), in_order=in_order)
+        return transfer(network, 10**6)[1].notes
+
+    assert "in_order" in notes(False)[-1] and not notes(True)
