@@ -101,7 +101,9 @@ async def crowd(host, count):
         writer.write(bytes(100))
         await reader.readexactly(100)
     await asyncio.sleep(2)
-    print(f"{count:,} open connections, both ends: {megabytes() - before:.0f} MB more, {megabytes():.0f} MB in all")
+    print(
+        f"{count:,} open connections, both ends: {megabytes() - before:.0f} MB more, {megabytes():.0f} MB in all"
+    )
     started = time.process_time()
     await asyncio.sleep(86_400)
     print(f"a simulated day with all of them idle: {(time.process_time() - started) * 1e3:.2f} ms")
@@ -122,7 +124,9 @@ def main(scale=1.0):
     print(f"{'per second':40}{'netsim':>9}" + f"{'simloop':>9}{'ratio':>7}" * (len(loops) - 1))
     for name, (handler, client, count) in cases.items():
         count = max(int(count * scale), 1)
-        runs = [[cpu_seconds(loop, handler, partial(client, count=count)) for loop in loops] for _ in range(5)]
+        runs = [
+            [cpu_seconds(loop, handler, partial(client, count=count)) for loop in loops] for _ in range(5)
+        ]
         ours, *others = (count / min(seconds) for seconds in zip(*runs, strict=True))
         print(f"{name:40}{ours:9,.0f}" + "".join(f"{rate:9,.0f}{ours / rate:7.2f}" for rate in others))
 

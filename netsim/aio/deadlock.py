@@ -16,7 +16,7 @@ from netsim.engines.simpy import SimpyEngine
 # They get this many calls in which to do so.
 PATIENCE = 100_000
 _LISTED = 20
-_PLUMBING = os.path.dirname(asyncio.__file__), os.path.dirname(__file__)
+_PLUMBING = os.path.dirname(asyncio.__file__) + os.sep, os.path.dirname(__file__) + os.sep
 
 
 class Deadlock(SimulationError):
@@ -66,7 +66,7 @@ def _place(task: asyncio.Task[Any]) -> str:
     coroutine: Any = task.get_coro()
     while (frame := getattr(coroutine, "cr_frame", None)) is not None:
         code = frame.f_code
-        if os.path.dirname(code.co_filename) not in _PLUMBING:
+        if not code.co_filename.startswith(_PLUMBING):
             place, awaited = f"{code.co_qualname} ({code.co_filename}:{frame.f_lineno}) ", ""
         else:
             awaited = awaited or code.co_qualname

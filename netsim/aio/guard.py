@@ -13,7 +13,7 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -182,43 +182,51 @@ def _start(real: Function) -> Function:
     return start
 
 
+def _stop_noting() -> None:
+    gc.callbacks.remove(note_collection)
+    note_collection("stop", None)
+
+
+def _redirects() -> list[Redirect]:
+    """Made anew each time, since a test may have put a mock in one of these places."""
+    return [
+        *(
+            redirect_attribute(_socket.socket, verb, partial(_checked, verb, least))
+            for verb, least in (("connect", 1), ("connect_ex", 1), ("sendto", 2), ("sendmsg", 4))
+            if hasattr(_socket.socket, verb)
+        ),
+        redirect_attribute(_socket.socket, "bind", _bind),
+        redirect_attribute(_socket.socket, "setsockopt", _setsockopt),
+        redirect_attribute(_socket.socket, "fileno", _fileno),
+        redirect_attribute(_socket, "getaddrinfo", _by_name),
+        redirect_attribute(socket, "gethostbyname", _by_name),
+        redirect_attribute(threading.Thread, "start", _start),
+        Redirect(partial(gc.callbacks.append, note_collection), _stop_noting),
+    ]
+
+
 class _Switch:
     """Keeps the redirects applied from when the first loop starts until the last one stops."""
 
     def __init__(self) -> None:
+        # Re-entrant, because the garbage collector may unwind a dropped simulation's agents at any point.
         self._lock = threading.RLock()
         self._holders = 0
-        self._redirects: list[Redirect] = [
-            *(
-                redirect_attribute(_socket.socket, verb, partial(_checked, verb, least))
-                for verb, least in (("connect", 1), ("connect_ex", 1), ("sendto", 2), ("sendmsg", 4))
-                if hasattr(_socket.socket, verb)
-            ),
-            redirect_attribute(_socket.socket, "bind", _bind),
-            redirect_attribute(_socket.socket, "setsockopt", _setsockopt),
-            redirect_attribute(_socket.socket, "fileno", _fileno),
-            redirect_attribute(_socket, "getaddrinfo", _by_name),
-            redirect_attribute(socket, "gethostbyname", _by_name),
-            redirect_attribute(threading.Thread, "start", _start),
-            Redirect(partial(gc.callbacks.append, note_collection), self._stop_noting),
-        ]
-
-    def _stop_noting(self) -> None:
-        with suppress(ValueError):
-            gc.callbacks.remove(note_collection)
-        note_collection("stop", None)
+        self._applied: list[Redirect] = []
 
     def hold(self) -> None:
         with self._lock:
             self._holders += 1
-            for redirect in self._redirects if self._holders == 1 else ():
-                redirect.apply()
+            if self._holders == 1:
+                self._applied = _redirects()
+                for redirect in self._applied:
+                    redirect.apply()
 
     def release(self) -> None:
         with self._lock:
-            self._holders -= 1
-            for redirect in () if self._holders else self._redirects:
+            for redirect in self._applied if self._holders == 1 else ():
                 redirect.undo()
+            self._holders -= 1
 
 
 _switch = _Switch()

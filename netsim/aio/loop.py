@@ -105,7 +105,6 @@ class SimulatedLoop(SocketLoop):
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """The function is called here and now, and takes no simulated time."""
-        self._check_callback(func, "run_in_executor")  # type: ignore[attr-defined]
         future = self.create_future()
         try:
             settle, outcome = future.set_result, func(*args)
@@ -113,6 +112,7 @@ class SimulatedLoop(SocketLoop):
             settle, outcome = future.set_exception, RuntimeError(f"{func!r} raised {stop!r}")
         except Exception as error:
             settle, outcome = future.set_exception, error
+            self.roll.add(future, None)
         # Whoever awaits it lets the other tasks have a turn, as on the stock loop.
         self.call_soon(lambda: future.cancelled() or settle(outcome))
         return future
@@ -224,7 +224,8 @@ class SimulatedLoop(SocketLoop):
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         error = context.get("exception")
-        if error is not None and "handle" in context:
+        # The roll looks after the errors of tasks and futures.
+        if error is not None and not context.keys() & {"future", "task"}:
             if is_fatal(error):
                 return self.fail(error)
             self.roll.count_lost(error)

@@ -127,13 +127,20 @@ class SimpyEngine(Engine):
 
     def step_before(self, time: int, priority: int) -> bool:
         """For the guest: process the next event, if it comes before this place in the order."""
-        if not self._events or not self._events[0] < (time, priority):
+        if not self._events:
             return False
-        if (time := self._events[0][0]) != (clock := self.kernel.clock).now:
-            clock.now = time
-            if time > (clock.slot + 1) * clock.slot_length:
-                clock.skip_to_slot_of(time)
-        self.env.step()
+        due, rank, event, handle = self._events[0]
+        if due > time or (due == time and rank >= priority):
+            return False
+        if due != (clock := self.kernel.clock).now:
+            clock.now = due
+            if due > (clock.slot + 1) * clock.slot_length:
+                clock.skip_to_slot_of(due)
+        if type(event) is int:
+            self.env.step()
+        else:
+            self.env._now = heappop(self._events)[0]
+            handle(event)
         return True
 
     def jump_to(self, time: int) -> None:

@@ -202,3 +202,29 @@ async def test_tcp_in_a_marked_test(sim):
     with at_node(0):
         _, writer, far_reader, _ = await connect(sim)
     assert await time_to_send(sim, writer, far_reader, 50_000) > 2 * RTT
+
+
+@pytest.mark.parametrize("place", ["factory", "protocol", "handler", "executor"])
+def test_a_failed_check_in_a_server_ends_the_run(place):
+    def fail(*args):
+        raise AssertionError(place)
+
+    class Picky(asyncio.Protocol):
+        data_received = fail
+
+    async def handler(reader, writer):
+        fail() if place == "handler" else asyncio.get_running_loop().run_in_executor(None, fail)
+
+    async def main(sim):
+        if place in ("handler", "executor"):
+            await asyncio.start_server(handler, sim.address(1), 80)
+        else:
+            await asyncio.get_running_loop().create_server(
+                fail if place == "factory" else Picky, sim.address(1), 80
+            )
+        _, writer = await asyncio.open_connection(sim.address(1), 80, local_addr=(sim.address(0), 0))
+        writer.write(b"x")
+        await asyncio.sleep(1)
+
+    with pytest.raises(AssertionError, match=place):
+        run(main)

@@ -16,8 +16,8 @@ from netsim.aio.sockets.transports import is_collecting
 from netsim.aio.tasks import Shared
 
 _KINDS: dict[int, Any] = {socket.SOCK_STREAM: StreamSocket, socket.SOCK_DGRAM: DatagramSocket}
-_NEVER_WAIT = "bind listen shutdown fileno getsockname getpeername getsockopt setsockopt dup detach makefile"
-_MAY_WAIT = "accept connect recv recv_into recvfrom recvfrom_into recvmsg send sendto sendmsg"
+_NEVER_WAIT = "bind listen shutdown getsockname getpeername getsockopt setsockopt dup detach makefile"
+_MAY_WAIT = "accept connect fileno recv recv_into recvfrom recvfrom_into recvmsg send sendto sendmsg"
 
 
 class Adopted(socket.socket, Shared):
@@ -69,7 +69,7 @@ def _passed_on(name: str, may_wait: bool) -> Any:
     def method(self: Adopted, *args: Any, **options: Any) -> Any:
         if may_wait and self.twin.timeout != 0:
             raise NotSimulated(
-                f"{name} cannot block in simulated time, and this socket has a simulated address. Use "
+                f"{name} was called on a blocking socket that has a simulated address. Use "
                 f"asyncio's streams, endpoints or loop.sock_* methods. {WAY_OUT}"
             )
         if not hasattr(self.twin, name):
@@ -101,6 +101,10 @@ class Adopter:
         """What simulated code has set on sockets that are still real."""
         self.by_number: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         """The real sockets whose descriptor simulated code has asked for."""
+
+    def numbered(self, number: int) -> Any:
+        sock = self.by_number.get(number)
+        return sock if sock is not None and not sock._closed else None
 
     def twin_of(self, sock: Any) -> Any:
         """The simulated socket for one that is handed to the loop."""

@@ -13,7 +13,7 @@ from typing import Any
 from netsim.aio.hosts import IPV4_IN_IPV6, Address
 from netsim.aio.sockets.base import SimulatedSocket, Sockets, failure
 
-_ERROR_QUEUE = getattr(socket, "MSG_ERRQUEUE", 0)
+_ERROR_QUEUE = int(getattr(socket, "MSG_ERRQUEUE", 0))
 
 
 class DatagramSocket(SimulatedSocket):

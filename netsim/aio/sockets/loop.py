@@ -9,6 +9,7 @@ from asyncio.sslproto import SSLProtocol
 from asyncio.trsock import TransportSocket
 from collections.abc import Iterable
 from contextvars import copy_context
+from functools import wraps
 from typing import Any
 
 from netsim.aio.callbacks import CallbackLoop
@@ -111,9 +112,20 @@ class SocketLoop(CallbackLoop):
 
     def _start_serving(self, protocol_factory: Any, sock: Any, *args: Any, **options: Any) -> None:
         """What a server does for its clients, it does on its own node."""
+
+        def make_protocol() -> Any:
+            try:
+                return protocol_factory()
+            except Exception as error:
+                # asyncio would say nothing.
+                self.call_exception_handler(
+                    {"message": "A server's protocol factory failed", "exception": error}
+                )
+                raise
+
         context = copy_context()
         context.run(NODE.set, sock.node)
-        context.run(_stock._start_serving, self, protocol_factory, sock, *args, **options)
+        context.run(_stock._start_serving, self, make_protocol, sock, *args, **options)
 
     def _make_socket_transport(self, sock: Any, protocol: Any, waiter: Any = None, **options: Any) -> Any:
         return StreamTransport(self, sock, protocol, waiter, **options)
@@ -173,13 +185,15 @@ class SocketLoop(CallbackLoop):
             return file.socket
         if isinstance(file, TransportSocket | SimulatedSocket):
             return self._socket_at(file.fileno())
-        sock = self.adopter.by_number.get(file) if isinstance(file, int) else file
+        sock = self.adopter.numbered(file) if isinstance(file, int) else file
         is_ours = isinstance(sock, Adopted) or (can_adopt(sock) and sock.type == socket.SOCK_DGRAM)
         return self.adopter.twin_of(sock) if is_ours else None
 
     def _watched(self, file: Any) -> SimulatedSocket:
         if (sock := self._socket_at(file)) is None:
-            raise NotSimulated(f"{file!r} cannot be watched: real sockets and files are outside the simulation")
+            raise NotSimulated(
+                f"{file!r} cannot be watched: real sockets and files are outside the simulation"
+            )
         return sock
 
     def _add_reader(self, file: Any, callback: Any, *args: Any) -> Any:
@@ -206,6 +220,7 @@ class SocketLoop(CallbackLoop):
 
 
 def _on_the_twin(method: Any) -> Any:
+    @wraps(method)
     async def call(self: SocketLoop, sock: Any, *args: Any, **options: Any) -> Any:
         return await method(self, self.adopter.twin_of(sock), *args, **options)
 

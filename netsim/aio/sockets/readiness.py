@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import socket
+import os
 from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
@@ -52,10 +52,10 @@ class Watch(Shared):
 
 @cache
 def _real_descriptors() -> tuple[int, int]:
-    """One that is never readable, and one that always is."""
-    quiet, ended = socket.socketpair()
-    quiet.shutdown(socket.SHUT_WR)
-    return quiet.detach(), ended.detach()
+    """One that is never readable, and one that always is. No socket can be made of a pipe's."""
+    (quiet, _), (ended, its_writer) = os.pipe(), os.pipe()
+    os.close(its_writer)
+    return quiet, ended
 
 
 class Descriptor(int):

@@ -32,10 +32,9 @@ class StreamSocket(SimulatedSocket):
         return bool(receiver.unread) or receiver.has_ended or connection.state == GONE or self._reads_no_more
 
     def is_writable(self) -> bool:
-        """As on Linux, a writer is woken once a third of the buffer is free."""
         if (connection := self._connection) is None or connection.state == CONNECTING:
             return False
-        return connection.state != OPEN or 3 * connection.sender.room >= connection.sender.buffer
+        return connection.state != OPEN or connection.sender.wants_more()
 
     def bind(self, address: Any) -> None:
         self._bind(address, Listener(self.wake))
@@ -91,7 +90,8 @@ class StreamSocket(SimulatedSocket):
             connection = self._connected()
         receiver = connection.receiver
         if receiver.unread and most > 0:
-            return bytes(receiver.unread[:most]) if flags & socket.MSG_PEEK else connection.read(most)
+            is_peek = flags and flags & socket.MSG_PEEK
+            return bytes(receiver.unread[:most]) if is_peek else connection.read(most)
         if most < 0:
             raise ValueError("negative buffersize in recv")
         if receiver.has_ended or self._reads_no_more or not most:

@@ -7,16 +7,18 @@ from asyncio import constants, selector_events
 from typing import Any
 
 _stock: Any = selector_events
-_collector = threading.local()
+_write = _stock._SelectorSocketTransport.write
+_collecting_thread: int | None = None
 
 
 def note_collection(phase: str, info: Any) -> None:
     """For `gc.callbacks`."""
-    _collector.is_at_work = phase == "start"
+    global _collecting_thread
+    _collecting_thread = threading.get_ident() if phase == "start" else None
 
 
 def is_collecting() -> bool:
-    return getattr(_collector, "is_at_work", False)
+    return _collecting_thread == threading.get_ident()
 
 
 class _Closed:
@@ -68,8 +70,8 @@ class StreamTransport(_Repeatable, _stock._SelectorSocketTransport):
 
     def write(self, data: Any) -> None:
         # Closing TLS writes a last record.
-        if not is_collecting():
-            super().write(data)
+        if _collecting_thread is None or not is_collecting():
+            _write(self, data)
 
 
 class DatagramTransport(_Repeatable, _stock._SelectorDatagramTransport):

@@ -60,9 +60,26 @@ def _nothing() -> None:
 
 class Connection:
     __slots__ = (
-        "_alarm", "_clock", "_deadline", "_echo_lag", "_expiries", "_heard_at", "_host", "_is_orphan",
-        "_owes_ack", "_probe_interval", "_sent_at", "_timeout", "ends", "error", "on_change", "peer",
-        "receiver", "sender", "serial", "state",
+        "_alarm",
+        "_clock",
+        "_deadline",
+        "_echo_lag",
+        "_expiries",
+        "_heard_at",
+        "_host",
+        "_is_orphan",
+        "_probe_interval",
+        "_sent_at",
+        "_timeout",
+        "ends",
+        "error",
+        "on_change",
+        "owes_ack",
+        "peer",
+        "receiver",
+        "sender",
+        "serial",
+        "state",
     )  # fmt: skip
 
     def __init__(self, host: Host, ends: Ends, serial: int, receive_buffer: int) -> None:
@@ -77,7 +94,7 @@ class Connection:
         self._deadline = self._alarm = NEVER
         self._heard_at = self._sent_at = host.clock.now
         self._echo_lag = self._expiries = self._probe_interval = 0
-        self._owes_ack = self._is_orphan = False
+        self.owes_ack = self._is_orphan = False
 
     # What the owner of the socket does.
 
@@ -103,7 +120,7 @@ class Connection:
 
     def read(self, most: int) -> bytes:
         data = self.receiver.read(most, self._clock.now)
-        if not self._owes_ack and self.state == OPEN and self.receiver.has_room_to_announce():
+        if not self.owes_ack and self.state == OPEN and self.receiver.has_room_to_announce():
             self._owe_ack()
         return data
 
@@ -130,7 +147,7 @@ class Connection:
     def end(self, error: int) -> None:
         """Go without a word to the peer."""
         if self.state < FINISHED:
-            self.state, self.error, self._deadline, self._owes_ack = GONE, error, NEVER, False
+            self.state, self.error, self._deadline, self.owes_ack = GONE, error, NEVER, False
             self.sender = Sender(self._emit)
             self._host.release(self)
             self.on_change()
@@ -139,7 +156,7 @@ class Connection:
 
     def receive(self, segment: Segment) -> None:
         kind, source, number, data, expected, blocks, edge, stamp, echo = segment
-        if self._owes_ack:
+        if self.owes_ack:
             self.acknowledge()
         if (self.state != OPEN or kind > PROBE) and not self._receive_rare(segment):
             return
@@ -221,11 +238,11 @@ class Connection:
 
     def _owe_ack(self) -> None:
         """A reply that leaves at this same instant will carry it."""
-        self._owes_ack = True
+        self.owes_ack = True
         self._host.owing.append(self)
 
     def acknowledge(self) -> None:
-        if self._owes_ack:
+        if self.owes_ack:
             self._send(ACK)
 
     def _emit(self, number: int, data: bytes, is_repeat: bool) -> None:
@@ -236,7 +253,7 @@ class Connection:
 
     def _send(self, kind: int, number: int = 0, data: bytes = b"") -> None:
         receiver, now, ends, host = self.receiver, self._clock.now, self.ends, self._host
-        self._owes_ack = False
+        self.owes_ack = False
         edge, echo = receiver.advertise(), now - self._echo_lag
         segment = kind, self, number, data, receiver.expected, receiver.blocks, edge, now, echo
         host.send(ends.node, ends.peer_node, host.meet if kind == SYN else self.peer.receive, segment)

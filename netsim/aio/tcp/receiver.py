@@ -89,7 +89,8 @@ class Receiver:
     def _earn(self, size: int) -> None:
         """A reader that keeps up earns room as fast as slow start can use it. One that lags earns none."""
         if not self.is_fixed:
-            self.buffer = min(self.buffer + size, LARGEST_BUFFER)
+            grown = self.buffer + size
+            self.buffer = grown if grown < LARGEST_BUFFER else LARGEST_BUFFER
 
     def advertise(self) -> int:
         """Room that was offered is never taken back."""

@@ -31,9 +31,9 @@ class Scoreboard:
         return number
 
     def acknowledge(self, expected: int) -> None:
-        for number in range(self.oldest, expected):
-            self._confirm(number)
-        self.oldest = expected
+        while self.oldest < expected:
+            self._confirm(self.oldest)
+            self.oldest += 1
         if self._selected.ends:
             self._selected.drop_before(expected)
 

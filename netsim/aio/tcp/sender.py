@@ -31,11 +31,18 @@ class Sender:
     @property
     def buffer(self) -> int:
         """The bytes that it will hold. Like Linux's, it keeps ahead of the congestion window."""
-        return self.fixed_buffer or min(max(2 * self.reno.window * MAX_DATA, SMALLEST_BUFFER), LARGEST_BUFFER)
+        size = 2 * self.reno.window * MAX_DATA
+        return self.fixed_buffer or (
+            SMALLEST_BUFFER if size < SMALLEST_BUFFER else LARGEST_BUFFER if size > LARGEST_BUFFER else size
+        )
 
     @property
     def room(self) -> int:
         return self.buffer - len(self.unsent) - self.board.size
+
+    def wants_more(self) -> bool:
+        """As on Linux, a writer is woken once a third of the buffer is free."""
+        return 3 * (len(self.unsent) + self.board.size) <= 2 * self.buffer
 
     @property
     def written(self) -> int:
@@ -91,7 +98,7 @@ class Sender:
     def push(self) -> None:
         board, unsent, window = self.board, self.unsent, self.reno.window
         while (flight := len(board.unconfirmed) - len(board.lost)) < window:
-            size = min(len(unsent), MAX_DATA)
+            size = MAX_DATA if len(unsent) > MAX_DATA else len(unsent)
             if board.lost:
                 self._resend()
             elif size and self._offset + size <= self.edge:

@@ -114,7 +114,8 @@ class Stack:
     def acknowledge(self) -> None:
         """Send the acknowledgements that no reply has carried."""
         for connection in self.owing:
-            connection.acknowledge()
+            if connection.owes_ack:
+                connection.acknowledge()
         self.owing.clear()
 
     def wake_at(self, time: int, callback: Callable[[], None]) -> None:

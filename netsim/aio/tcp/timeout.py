@@ -22,7 +22,7 @@ class Timeout:
             self._smoothed += error // 8
         margin = 4 * self._variation
         length = self._smoothed + (margin if margin > _MILLISECOND else _MILLISECOND)
-        self.length = SHORTEST if length < SHORTEST else min(length, LONGEST)
+        self.length = SHORTEST if length < SHORTEST else LONGEST if length > LONGEST else length
 
     def back_off(self) -> None:
         self.length = min(2 * self.length, LONGEST)
