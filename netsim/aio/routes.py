@@ -62,7 +62,7 @@ class _Paths:
 class Routes:
     def __init__(self, network: Network, slot: float, post: Post) -> None:
         self._network, self._slot, self._topology, self._post = network, slot, network.topology, post
-        self._by_delay = getattr(network, "routes", None) == "delay"
+        self._by_delay = network.routes == "delay"
         self._neighbors: dict[int, dict[int, int]] = {}
         self._intact: _Paths | None = None
         self._detours: _Paths | None = None

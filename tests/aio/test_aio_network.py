@@ -5,6 +5,7 @@ import errno
 import gc
 import logging
 import math
+import random
 import socket
 
 import networkx as nx
@@ -54,6 +55,36 @@ def test_datagrams_take_as_many_hops_as_networkx_finds():
     sim = netsim.Simulation(netsim.Network(graph, delay=HOP))
     run(main, sim)
     assert sim.result().messages.delivered == 2 * nx.wiener_index(graph)
+
+
+@pytest.mark.parametrize("routes", ["hops", "delay"])
+def test_routes_follow_arcs_and_are_those_that_networkx_finds(routes):
+    graph, chance = nx.gnp_random_graph(9, 0.25, seed=2, directed=True), random.Random(0)
+    for *_, data in graph.edges(data=True):
+        data["delay"] = chance.choice([0, 0.001, 0.02, 0.05]) if routes == "delay" else 0.01
+
+    async def main(sim):
+        for source, lengths in nx.shortest_path_length(graph, weight="delay"):
+            for target in graph:
+                assert await transit_time(sim, source, target) == pytest.approx(lengths.get(target))
+
+    sim = netsim.Simulation(netsim.Network(graph, routes=routes))
+    assert not nx.is_strongly_connected(graph)
+    run(main, sim)
+
+
+def test_routes_by_delay_weigh_the_median_and_go_round_any_cut():
+    async def main(sim):
+        before = await transit_time(sim, 0, 1)
+        sim.cut(0, 1)
+        return before, await transit_time(sim, 0, 1)
+
+    # The medians are 0.69 times the means, and the way round takes 20 ms.
+    for mean, is_direct in ((0.028, True), (0.030, False)):
+        direct = netsim.Link(0, 1, delay=netsim.Exponential(mean))
+        network = netsim.Network(ring(nodes=3), delay=HOP, links=[direct], routes="delay")
+        before, after = run(main, netsim.Simulation(network))
+        assert (before != 0.02, after) == (is_direct, 0.02)
 
 
 def test_routes_avoid_faults_except_between_neighbours():

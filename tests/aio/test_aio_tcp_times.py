@@ -111,8 +111,8 @@ async def test_a_fixed_buffer_bounds_the_rate(sim):
 
 @on(line(bandwidth=netsim.Bandwidth(1e7, queue=20)))
 async def test_two_connections_share_a_link(sim):
-    pairs = [(await connect(sim, port=port))[1:3] for port in (1, 2)]
-    seconds = await asyncio.gather(*(time_to_send(sim, *pair, 2000 * DATA) for pair in pairs))
+    ends = [await connect(sim, port=port) for port in (1, 2)]
+    seconds = await asyncio.gather(*(time_to_send(sim, *each[1:3], 2000 * DATA) for each in ends))
     both = 4000 * FRAME * 8 / 1e7
     assert max(seconds) == approx(both, rel=0.05) and min(seconds) > 0.75 * both
 
