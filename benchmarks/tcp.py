@@ -101,9 +101,7 @@ async def crowd(host, count):
         writer.write(bytes(100))
         await reader.readexactly(100)
     await asyncio.sleep(2)
-    print(
-        f"{count:,} open connections, both ends: {megabytes() - before:.0f} MB more, {megabytes():.0f} MB in all"
-    )
+    print(f"{count:,} open connections: {megabytes() - before:.0f} MB more, {megabytes():.0f} MB in all")
     started = time.process_time()
     await asyncio.sleep(86_400)
     print(f"a simulated day with all of them idle: {(time.process_time() - started) * 1e3:.2f} ms")

@@ -25,6 +25,7 @@ from netsim.aio.carrier import Carrier
 from netsim.aio.crew import Crew
 from netsim.aio.datagrams import Exchange
 from netsim.aio.deadlock import Stall, listed
+from netsim.aio.executor import call_at_once
 from netsim.aio.guard import Guard, real_sockets
 from netsim.aio.hosts import Hosts
 from netsim.aio.refusals import THREADS, NotSimulated
@@ -104,18 +105,7 @@ class SimulatedLoop(SocketLoop):
         return task
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
-        """The function is called here and now, and takes no simulated time."""
-        future = self.create_future()
-        try:
-            settle, outcome = future.set_result, func(*args)
-        except StopIteration as stop:
-            settle, outcome = future.set_exception, RuntimeError(f"{func!r} raised {stop!r}")
-        except Exception as error:
-            settle, outcome = future.set_exception, error
-            self.roll.add(future, None)
-        # Whoever awaits it lets the other tasks have a turn, as on the stock loop.
-        self.call_soon(lambda: future.cancelled() or settle(outcome))
-        return future
+        return call_at_once(self, self.roll, partial(func, *args))
 
     def set_default_executor(self, executor: Any) -> None:
         """No executor is ever used."""

@@ -61,10 +61,10 @@ def test_datagrams_take_as_many_hops_as_networkx_finds():
 def test_routes_follow_arcs_and_are_those_that_networkx_finds(routes):
     graph, chance = nx.gnp_random_graph(9, 0.25, seed=2, directed=True), random.Random(0)
     for *_, data in graph.edges(data=True):
-        data["delay"] = chance.choice([0, 0.001, 0.02, 0.05]) if routes == "delay" else 0.01
+        data["delay_ms"] = chance.choice([0, 1, 20, 50]) if routes == "delay" else 10
 
     async def main(sim):
-        for source, lengths in nx.shortest_path_length(graph, weight="delay"):
+        for source, lengths in nx.shortest_path_length(graph, weight=lambda *arc: arc[2]["delay_ms"] / 1000):
             for target in graph:
                 assert await transit_time(sim, source, target) == pytest.approx(lengths.get(target))
 

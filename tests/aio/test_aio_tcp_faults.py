@@ -61,6 +61,37 @@ async def test_a_node_that_restarts_resets_its_peers_unless_it_kept_its_memory(s
     assert sim.now - start == approx(RTT)
 
 
+def set_options(writer, **options):
+    for name, value in options.items():
+        level = socket.SOL_SOCKET if name.startswith("SO_") else socket.IPPROTO_TCP
+        writer.get_extra_info("socket").setsockopt(level, getattr(socket, name), value)
+
+
+@pytest.mark.parametrize(
+    ("options", "writes", "seconds"),
+    [
+        ({"SO_KEEPALIVE": 1}, False, 7200 + 9 * 75),
+        ({"SO_KEEPALIVE": 1, "TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}, False, 30 + 3 * 5),
+        ({"TCP_USER_TIMEOUT": 2500}, True, 2.5),
+    ],
+)
+def test_options_that_find_a_dead_peer_sooner(options, writes, seconds):
+    @on(line())
+    async def script(sim):
+        reader, writer, _, far_writer = await connect(sim)
+        set_options(writer, **options)
+        await asyncio.sleep(20_000)
+        await time_to_send(sim, far_writer, reader, 1)
+        sim.crash(1)
+        start = sim.now
+        writer.write(b"x" * writes)
+        with pytest.raises(TimeoutError):
+            await reader.read()
+        assert sim.now - start == approx(seconds)
+
+    script()
+
+
 @pytest.mark.parametrize("memory", ["lose", "keep"])
 def test_random_crashes_reset_connections_too(memory):
     async def main(sim):
@@ -149,7 +180,7 @@ async def test_a_server_calls_from_its_own_node_and_a_client_must_have_one(sim):
     await asyncio.start_server(relay, sim.address(1), 81)
     reader, writer = await asyncio.open_connection(sim.address(1), 81)
     assert await reader.read(99) == b"10.0.0.2"
-    writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 500)
+    set_options(writer, TCP_MAXSEG=500)
     assert "TCP_MAXSEG" in sim.result().notes[-1]
     with pytest.raises(netsim.InputError, match="at_node"):
         run(asyncio.open_connection("10.0.0.2", 80))
@@ -179,6 +210,7 @@ def test_waiting_on_a_silent_peer_or_a_full_one_is_a_deadlock():
     async def main(sim, size):
         with at_node(0):
             reader, writer, *_ = _kept = await connect(sim)
+        set_options(writer, SO_KEEPALIVE=1)
         writer.write(bytes(size))
         await reader.read()
 

@@ -87,7 +87,9 @@ class SocketLoop(CallbackLoop):
         try:
             for each in self._distinct(host) if sock is None else ():
                 bound.append(listening := StreamSocket(self.sockets))
-                listening.setsockopt(socket.SOL_SOCKET, REUSE_PORT, bool(options.get("reuse_port")))
+                for name, option in (("reuse_port", REUSE_PORT), ("keep_alive", socket.SO_KEEPALIVE)):
+                    if options.get(name):
+                        listening.setsockopt(socket.SOL_SOCKET, option, True)
                 listening.bind((each, port))
             server: Any = await super().create_server(
                 protocol_factory, sock=bound[0], start_serving=False, **options

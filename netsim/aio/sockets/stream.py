@@ -10,6 +10,7 @@ from typing import Any
 from netsim.aio.sockets.base import SimulatedSocket, Sockets, failure
 from netsim.aio.tasks import NODE
 from netsim.aio.tcp.connection import CONNECTING, GONE, OPEN, Connection
+from netsim.aio.tcp.keepalive import Keepalive, Schedule
 from netsim.aio.tcp.receiver import FIRST_BUFFER
 from netsim.aio.tcp.sender import SMALLEST_BUFFER
 from netsim.aio.tcp.stack import Listener
@@ -24,6 +25,8 @@ class StreamSocket(SimulatedSocket):
         self._connection: Any = None
         self._listener: Listener | None = None
         self._reads_no_more = False
+        self._keepalive: Keepalive | None = None
+        self._limits: tuple[int, Schedule | None] = 0, None
 
     def is_readable(self) -> bool:
         if (connection := self._connection) is None:
@@ -44,9 +47,9 @@ class StreamSocket(SimulatedSocket):
             raise failure(errno.EINVAL)
         if self._holder is None:
             self.bind((None, 0))
-        self._listener = listener = self._holder
-        listener.backlog = max(backlog, 0)
-        listener.receive_buffer = self.options.buffer(socket.SO_RCVBUF)
+        self._listener = self._holder
+        self._holder.backlog = max(backlog, 0)
+        self._apply_options()
 
     def accept(self) -> tuple[StreamSocket, Any]:
         self._check_open()
@@ -75,7 +78,8 @@ class StreamSocket(SimulatedSocket):
         ends, self._connection = connection.ends, connection
         self.node, self.address, self.peer = ends.node, ends.address, ends.peer_address
         connection.on_change = self.wake
-        connection.sender.fixed_buffer = self.options.buffer(socket.SO_SNDBUF)
+        if self.options.values:
+            self._apply_options()
 
     def _connected(self) -> Connection:
         self._check_open()
@@ -141,6 +145,8 @@ class StreamSocket(SimulatedSocket):
         if self.is_closed:
             return
         super().close()
+        if self._keepalive is not None:
+            self._keepalive.is_on = False
         has_crashed = self.life is not None and self.life.has_ended
         waiting = [*self._listener.greeted, *self._listener.ready] if self._listener else []
         for connection in [self._connection] if self._connection else waiting:
@@ -153,13 +159,20 @@ class StreamSocket(SimulatedSocket):
 
     def setsockopt(self, level: int, option: int, value: Any, *size: int) -> None:
         super().setsockopt(level, option, value)
-        if level == socket.SOL_SOCKET and option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
-            receive_buffer = self.options.buffer(socket.SO_RCVBUF)
-            if self._listener is not None:
-                self._listener.receive_buffer = receive_buffer
-            elif self._connection is not None:
-                self._connection.sender.fixed_buffer = self.options.buffer(socket.SO_SNDBUF)
-                self._connection.receiver.fix_buffer(receive_buffer)
+        self._apply_options()
+
+    def _apply_options(self) -> None:
+        options, connection = self.options, self._connection
+        if self._listener is not None:
+            self._listener.receive_buffer = options.buffer(socket.SO_RCVBUF)
+        if connection is None:
+            return
+        connection.sender.fixed_buffer = options.buffer(socket.SO_SNDBUF)
+        connection.receiver.fix_buffer(options.buffer(socket.SO_RCVBUF))
+        if (limits := (options.user_timeout, options.keepalive)) != self._limits:
+            if self._keepalive is not None:
+                self._keepalive.is_on = False
+            self._limits, self._keepalive = limits, self.sockets.tcp.watch_over(connection, *limits)
 
     def _option(self, option: int) -> Any:
         connection = self._connection

@@ -4,54 +4,18 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
+from netsim.aio.tcp.host import Ends, Host
 from netsim.aio.tcp.padding import FIRST_BYTES, filler_for
 from netsim.aio.tcp.receiver import Receiver
 from netsim.aio.tcp.segment import ACK, DATA, PROBE, RESET, SYN, SYN_ACK, Segment
 from netsim.aio.tcp.sender import Sender
 from netsim.aio.tcp.timeout import GIVE_UP, LONGEST, Timeout
-from netsim.core.time import NEVER, Clock
+from netsim.core.time import NEVER
 
 # FINISHED has closed in good order, and still acknowledges repeats, as TIME-WAIT does. GONE answers resets.
-OPEN, CONNECTING, ACCEPTING, FINISHED, GONE = range(5)
-
-
-@dataclass(slots=True)
-class Counts:
-    connections: int = 0
-    segments: int = 0
-    retransmitted: int = 0
-    received_twice: int = 0
-    timeouts: int = 0
-    resets: int = 0
-    unroutable: int = 0
-
-
-@dataclass(slots=True)
-class Ends:
-    node: int
-    address: tuple[str, int]
-    peer_node: int
-    peer_address: tuple[str, int]
-
-
-class Host(Protocol):
-    """What a connection needs of its surroundings."""
-
-    clock: Clock
-    counts: Counts
-    owing: list[Connection]
-    """Each of these gets a call of `acknowledge` before time moves on."""
-    progress_at: int
-
-    def send(
-        self, node: int, peer_node: int, receive: Callable[[Segment], None], segment: Segment
-    ) -> None: ...
-    def meet(self, segment: Segment) -> None: ...
-    def wake_at(self, time: int, callback: Callable[[], None]) -> None: ...
-    def release(self, connection: Connection) -> None: ...
+CONNECTING, ACCEPTING, OPEN, FINISHED, GONE = range(5)
 
 
 def _nothing() -> None:
@@ -60,26 +24,9 @@ def _nothing() -> None:
 
 class Connection:
     __slots__ = (
-        "_alarm",
-        "_clock",
-        "_deadline",
-        "_echo_lag",
-        "_expiries",
-        "_heard_at",
-        "_host",
-        "_is_orphan",
-        "_probe_interval",
-        "_sent_at",
-        "_timeout",
-        "ends",
-        "error",
-        "on_change",
-        "owes_ack",
-        "peer",
-        "receiver",
-        "sender",
-        "serial",
-        "state",
+        "_alarm", "_clock", "_deadline", "_echo_lag", "_expiries", "_host", "_is_orphan", "_probe_interval",
+        "_progress_at", "_sent_at", "_timeout", "ends", "error", "on_change", "owes_ack", "peer",
+        "received_at", "receiver", "sender", "serial", "state", "user_timeout",
     )  # fmt: skip
 
     def __init__(self, host: Host, ends: Ends, serial: int, receive_buffer: int) -> None:
@@ -87,12 +34,14 @@ class Connection:
         self.state = CONNECTING
         self.peer: Any = None
         self.error = 0
+        self.user_timeout = 0
+        """If not 0, it gives up after exactly this long without progress."""
         self.on_change: Callable[[], None] = _nothing
         """Called when there may be something to read, room to write, or another state."""
         self.sender, self.receiver, self._timeout = Sender(self._emit), Receiver(receive_buffer), Timeout()
         # Moving the deadline later sets no new alarm: the old one rings, and is set again.
         self._deadline = self._alarm = NEVER
-        self._heard_at = self._sent_at = host.clock.now
+        self._progress_at = self.received_at = self._sent_at = host.clock.now
         self._echo_lag = self._expiries = self._probe_interval = 0
         self.owes_ack = self._is_orphan = False
 
@@ -163,6 +112,7 @@ class Connection:
         if source is not self.peer:
             return self._refuse(source)
         now, sender, receiver = self._clock.now, self.sender, self.receiver
+        self.received_at = now
         if kind == DATA:
             if data and self._is_orphan and number >= receiver.expected:
                 return self.reset()
@@ -182,8 +132,9 @@ class Connection:
             sender.acknowledge(expected, blocks)
         if has_advanced or (self._probe_interval and sender.board.unconfirmed):
             self._start_timer()
-        elif self._probe_interval:
-            self._heard_at = now
+        elif self._probe_interval and not self.user_timeout:
+            # A peer that answers may keep its window shut for ever.
+            self._progress_at = now
         if sender.is_shut:
             self._finish_if_done()
         self.on_change()
@@ -219,7 +170,7 @@ class Connection:
 
     def _establish(self, segment: Segment) -> None:
         self._host.counts.connections += self.state == CONNECTING
-        self.state, self._deadline = OPEN, NEVER
+        self.state, self._deadline, self.received_at = OPEN, NEVER, self._clock.now
         self._timeout.measure(self._clock.now - segment[-1])
         if self._expiries > 1:
             # RFC 6928 keeps the initial window after one lost greeting, but not after more.
@@ -245,6 +196,10 @@ class Connection:
         if self.owes_ack:
             self._send(ACK)
 
+    def probe(self) -> None:
+        """Ask for an acknowledgement."""
+        self._send(PROBE)
+
     def _emit(self, number: int, data: bytes, is_repeat: bool) -> None:
         self._sent_at = self._clock.now
         if is_repeat:
@@ -268,7 +223,7 @@ class Connection:
     # The timer. It resends what is in flight or, when the peer has no room, asks whether it has some now.
 
     def _start_timer(self) -> None:
-        self._heard_at, self._probe_interval = self._clock.now, 0
+        self._progress_at, self._probe_interval = self._clock.now, 0
         if self.sender.board.unconfirmed:
             self._wait(self._timeout.length)
         elif self.sender.unsent:
@@ -278,7 +233,10 @@ class Connection:
             self._deadline = NEVER
 
     def _wait(self, length: int) -> None:
-        self._deadline = deadline = self._clock.now + length
+        deadline = self._clock.now + length
+        if self.user_timeout:
+            deadline = max(min(deadline, self._progress_at + self.user_timeout), self._clock.now + 1)
+        self._deadline = deadline
         if deadline < self._alarm:
             self._alarm = deadline
             self._host.wake_at(deadline, self._ring)
@@ -291,10 +249,10 @@ class Connection:
         if self._deadline > now:
             if self._deadline != NEVER:
                 self._wait(self._deadline - now)
-        elif now - self._heard_at >= GIVE_UP:
+        elif now - self._progress_at >= (self.user_timeout or GIVE_UP):
             self.end(errno.ETIMEDOUT)
         elif self._probe_interval:
-            self._send(PROBE)
+            self.probe()
             self._probe_interval = min(2 * self._probe_interval, LONGEST)
             self._wait(self._probe_interval)
         else:

@@ -12,7 +12,9 @@ from typing import Any
 
 from netsim.aio.carrier import Carrier
 from netsim.aio.hosts import LOOPBACK, Address, Ports, os_error
-from netsim.aio.tcp.connection import ACCEPTING, OPEN, Connection, Counts, Ends, reset_from
+from netsim.aio.tcp.connection import ACCEPTING, OPEN, Connection, reset_from
+from netsim.aio.tcp.host import Counts, Ends
+from netsim.aio.tcp.keepalive import Keepalive, Schedule
 from netsim.aio.tcp.segment import HEADER, RESET, Segment
 from netsim.aio.tcp.timeout import GIVE_UP
 from netsim.engines.simpy import TIMER, SimpyEngine
@@ -51,6 +53,7 @@ class Stack:
         self._connections: defaultdict[int, dict[tuple[int, Address], Connection]] = defaultdict(dict)
         self._serials = itertools.count()
         self._alarms = 0
+        self._longest_silence = GIVE_UP
 
     def connect(self, node: int, port: int, peer_node: int, peer: Address, receive_buffer: int) -> Connection:
         if node != peer_node and self._first_arc(node, peer_node) == NO_ARC:
@@ -87,6 +90,15 @@ class Stack:
             listener.greeted[connection] = None
             connection.on_change = partial(listener.follow, connection)
             connection.open(syn)
+
+    def watch_over(
+        self, connection: Connection, user_timeout: int, schedule: Schedule | None
+    ) -> Keepalive | None:
+        """Set how soon a connection gives up on its peer."""
+        connection.user_timeout = user_timeout
+        probing = schedule.idle + schedule.interval * schedule.probes if schedule else 0
+        self._longest_silence = max(self._longest_silence, user_timeout + probing)
+        return schedule and Keepalive(self, connection, schedule)
 
     def release(self, connection: Connection) -> None:
         ends = connection.ends
@@ -129,10 +141,13 @@ class Stack:
     def may_act(self, idle_since: int) -> bool:
         """Whether a timer may yet wake a task.
 
-        A sender asks for ever whether its peer has room. But in twice the time to give up, it has either got
-        on, or given up, or been told no by a peer that nobody reads from.
+        Probes go on for ever. But in twice the time to give up, a connection has either got on, or given up,
+        or been answered by a peer that has no news.
         """
-        return bool(self._alarms) and self.clock.now < max(idle_since, self.progress_at) + 2 * GIVE_UP
+        return (
+            bool(self._alarms)
+            and self.clock.now < max(idle_since, self.progress_at) + 2 * self._longest_silence
+        )
 
     def report(self) -> dict[str, Any]:
         return {"tcp": asdict(self.counts)} if self.counts.segments else {}
