@@ -48,27 +48,32 @@ class Mixer:
 
     def weight(self, net: Context) -> float:
         """The weight of the sender of the message in hand."""
-        return self.weight_of(net.sender_index)
+        return self.weights[self.first + net.sender_index]
 
     def weight_of(self, index: int) -> float:
         return self.weights[self.first + index]
 
     def _place(self, net: Context, topic: int) -> int:
-        if topic and not 0 < topic < self.topics:
+        if not 0 <= topic < self.topics:
             raise IndexError("this Mixer has no such topic. Make it with more topics")
         return topic * self.senders + net.sender_index
 
-    def is_news(self, net: Context, topic: int = 0) -> bool:
-        """For a message that replaces earlier ones: False for a duplicate and for one that was overtaken."""
-        place, sent_slot = self._place(net, topic), net.sent_slot
+    def _is_newest(self, place: int, sent_slot: int) -> bool:
         if sent_slot <= self.newest[place]:
             return False
         self.newest[place] = sent_slot
         return True
 
+    def is_news(self, net: Context, topic: int = 0) -> bool:
+        """For a message that replaces earlier ones: False for a duplicate and for one that was overtaken."""
+        return self._is_newest(self._place(net, topic) if topic else net.sender_index, net.sent_slot)
+
     def is_current(self, net: Context, topic: int = 0) -> bool:
         """For a rule that goes in rounds: False for a duplicate and for a message of an earlier slot."""
-        return net.sent_slot == net.slot and self.is_news(net, topic)
+        slot = net.slot
+        return slot == net.sent_slot and self._is_newest(
+            self._place(net, topic) if topic else net.sender_index, slot
+        )
 
     def is_first_copy(self, net: Context, topic: int = 0) -> bool:
         """For messages that add up in any order: False for a duplicate, unless it is 60 slots behind."""
