@@ -1,6 +1,6 @@
 """What a study costs and whether it can be trusted: python benchmarks/study.py [PART]...
 
-The parts are speedup, cold, overhead, memory, coverage and kills. The first two need two idle cores.
+The parts are speedup, cold, overhead, objects, memory, coverage and kills. The first two need two idle cores.
 """
 
 import json
@@ -73,6 +73,32 @@ def overhead():
         )
 
 
+class Still(netsim.Agent):
+    def __init__(self, x):
+        self.x = x
+
+    def estimate(self):
+        return self.x
+
+
+def objects():
+    """Each run checks that the last has left the user's globals as they were, which reads all of them."""
+    for megabytes in (0, 100):
+        table = np.ones(1 + megabytes * 125_000)
+
+        class Mine(netsim.Protocol):
+            def agent(self, node, table=table):
+                return Still(float(table[0]))
+
+        scenario, counts = PAIR | {"protocol": Mine(), "engine": "simpy"}, (10, 2010 if not megabytes else 60)
+        few, many = (
+            processor_time(netsim.study.run, scenario | {"study": {"replications": count}}, workers=1)
+            for count in counts
+        )
+        each = 1e3 * (many - few) / (counts[1] - counts[0])
+        print(f"a class with {megabytes} MB of arrays: {few:.1f} s for 10 tiny runs, {each:.1f} ms each more")
+
+
 def memory():
     peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     scenario = PAIR | {"slots": 400, "record_every": "100ms"}
@@ -133,6 +159,6 @@ def kills():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, memory, coverage, kills, speedup, cold)}
+    parts = {part.__name__: part for part in (overhead, objects, memory, coverage, kills, speedup, cold)}
     for name in sys.argv[1:] or parts:
         parts[name]()

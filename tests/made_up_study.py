@@ -7,10 +7,10 @@ import math
 import netsim
 from netsim.study.evidence import Evidence
 from netsim.study.findings import findings
+from netsim.study.measuring import Run
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan
 from netsim.study.questions import question_of
-from netsim.study.worker import Run
 
 X, Y = "network.loss.p", "network.failure.p"
 QUESTIONS = {

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netsim.core.errors import NetsimError, SimulationError
+from netsim.study.measuring import Run
 from netsim.study.pools import Pool
-from netsim.study.worker import Run, Task, run_batch
+from netsim.study.worker import Task, run_batch
 
 # A run is blamed for a death only when it was the only one under way, this many times.
 _DEATHS_ALONE = 2

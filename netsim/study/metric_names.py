@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
 from netsim.study.curves import COSTS
+from netsim.study.measuring import Run
 from netsim.study.outcomes import TO_TARGET, to_target
 from netsim.study.plan import Plan
-from netsim.study.worker import Run
 
 
 class MetricNames:

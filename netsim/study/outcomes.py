@@ -12,11 +12,11 @@ import numpy as np
 
 from netsim.network.topology import Floats
 from netsim.study import statistics
+from netsim.study.measuring import Run
 from netsim.study.plan import Point
 from netsim.study.settings import StudySettings
 from netsim.study.statistics import Estimate
 from netsim.study.store import Store
-from netsim.study.worker import Run
 
 TO_TARGET = {
     "slots_to_target": "slot",

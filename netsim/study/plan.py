@@ -16,7 +16,7 @@ from netsim.scenario.overrides import apply, setting_of
 from netsim.study import provenance
 from netsim.study.objects.catalogue import Catalogue
 from netsim.study.settings import StudySettings
-from netsim.study.values import Span, label, plain
+from netsim.study.values import Span, label, plain, readable
 from netsim.study.worker import Task
 
 MAX_POINTS = 100_000
@@ -51,8 +51,8 @@ class Point:
 
 def title(labels: Mapping[str, Any]) -> str:
     """Labels in words."""
-    cells = {key: cell for key, cell in labels.items() if cell is not None}
-    return ", ".join(str(x) if key in ("case", "condition") else f"{key} = {x}" for key, x in cells.items())
+    cells = {key: readable(cell) for key, cell in labels.items() if cell is not None}
+    return ", ".join(x if key in ("case", "condition") else f"{key} = {x}" for key, x in cells.items())
 
 
 def _parts(key: str) -> list[str]:

@@ -18,8 +18,9 @@ from netsim.scenario.overrides import OBJECT
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")
 # A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
 _DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
-# These parts of netsim only handle finished runs, but for the file that says what is kept of one.
-_DOWNSTREAM, _MEASURING = {"study", "report", "cli"}, {("study", "worker.py")}
+# These parts of netsim only handle finished runs, but for the files that make one and say what is kept of it.
+_DOWNSTREAM = {"study", "report", "cli"}
+_MEASURING = {("study", "worker.py"), ("study", "measuring.py"), ("study", "objects", "parcel.py")}
 
 
 def digest(content: bytes) -> str:

@@ -17,6 +17,7 @@ from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.manifest import Manifest, claim
+from netsim.study.measuring import Run
 from netsim.study.metric_names import MetricNames
 from netsim.study.objects.catalogue import Catalogue
 from netsim.study.outcomes import outcomes_of
@@ -26,7 +27,7 @@ from netsim.study.questions.question import Question
 from netsim.study.results import Study
 from netsim.study.store import Store, locked
 from netsim.study.values import plain
-from netsim.study.worker import Run, Task
+from netsim.study.worker import Task
 
 Progress = Callable[[int, int], None]
 

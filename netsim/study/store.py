@@ -19,8 +19,8 @@ import numpy as np
 from netsim.core.errors import InputError
 from netsim.network.topology import Floats
 from netsim.study import damage
+from netsim.study.measuring import Run
 from netsim.study.provenance import digest
-from netsim.study.worker import Run
 
 FORMAT = 2
 """Format 2 only adds to format 1, which is read as it stands."""

@@ -19,7 +19,7 @@ from netsim.study.evidence import Evidence, Row, rounding
 from netsim.study.grid import Place, combinations, count_of
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan, Point
-from netsim.study.values import label, on_axis
+from netsim.study.values import label, on_axis, readable
 from netsim.study.wording import words
 
 
@@ -97,7 +97,9 @@ def rows(study: Evidence, trials: list[Point]) -> list[Row]:
 def choices(point: Point) -> dict[str, str]:
     """The value that was chosen for each key, with a star if it is at an edge."""
     chosen = point.facts.get("chosen", {})
-    return {key: f"{label(value)}{'*' * (key in point.facts['edges'])}" for key, value in chosen.items()}
+    return {
+        key: f"{readable(label(value))}{'*' * (key in point.facts['edges'])}" for key, value in chosen.items()
+    }
 
 
 def findings(study: Evidence) -> list[str]:
@@ -112,7 +114,7 @@ def findings(study: Evidence) -> list[str]:
     at_edges = defaultdict(list)
     for point in tuned:
         for key, edge in point.facts["edges"].items():
-            at_edges[key, edge, label(point.facts["chosen"][key])].append(point)
+            at_edges[key, edge, readable(point.labels[key])].append(point)
     found += [
         f"At the edge (*): {key} = {value} is the {edge} candidate, and a better one may lie beyond it"
         f"{_where(study, points)}."

@@ -67,6 +67,11 @@ def label(value: Any) -> Any:
     return toml(value) if isinstance(value, Mapping | list | bool) else value
 
 
+def readable(cell: Any) -> str:
+    """A cell in words. The values of `np.linspace` and the like have seventeen digits."""
+    return f"{cell:.6g}" if isinstance(cell, float) and len(repr(cell)) > 16 else str(cell)
+
+
 def _in_percent(value: Any) -> float:
     """Beside "10%", a plain number is a probability."""
     if isinstance(value, str) and value.rstrip().endswith("%"):

@@ -166,8 +166,8 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing_saved(tmp_path):
 
 
 def test_many_medium_runs_are_compiled_once_for_all_numbers_and_sizes(tmp_path, monkeypatch):
-    results, measure = [], worker._measured
-    monkeypatch.setattr(worker, "_measured", lambda result, k: results.append(result) or measure(result, k))
+    results, measure = [], worker.measured
+    monkeypatch.setattr(worker, "measured", lambda result, k: results.append(result) or measure(result, k))
     network = {"topology": {"kind": "ring", "nodes": 9}, "failure": 0, "loss": 0.1}
     network["delay"] = {"kind": "exponential", "mean": "10ms"}
     sweep = {"network.failure": [0, 0.5, 1], "network.topology.nodes": [10, 16]}

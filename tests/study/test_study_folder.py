@@ -214,7 +214,7 @@ def test_a_helper_that_appears_later_does_not_mix_with_old_runs(tmp_path):
 
 
 def test_an_edit_in_the_middle_of_a_run_does_not_reach_the_rows(tmp_path, monkeypatch):
-    data, measured = tmp_path / "data.txt", worker._measured
+    data, measured = tmp_path / "data.txt", worker.measured
     data.write_text("1")
 
     def edit_once(result, k):
@@ -223,7 +223,7 @@ def test_an_edit_in_the_middle_of_a_run_does_not_reach_the_rows(tmp_path, monkey
             (tmp_path / "probe_helper.py").write_text("OFFSET = 7.0\n")
         return measured(result, k)
 
-    monkeypatch.setattr(worker, "_measured", edit_once)
+    monkeypatch.setattr(worker, "measured", edit_once)
     assert run(probe(tmp_path, {"replications": 8}, sd=0, data=str(data))).runs.value.tolist() == [1] * 8
     # The worker is the same for the next study.
     assert run(probe(tmp_path, {"replications": 1}, sd=0, data=str(data))).runs.value.tolist() == [9]

@@ -14,10 +14,10 @@ from netsim.core.errors import InputError
 from netsim.study import read, run
 from netsim.study.evidence import Evidence
 from netsim.study.findings import findings
+from netsim.study.measuring import Run
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan
 from netsim.study.questions import question_of
-from netsim.study.worker import Run
 
 RING = {"slots": 5, "network": {"topology": {"kind": "ring", "nodes": 4}}, "protocol": {"name": "average"}}
 TOLD = """

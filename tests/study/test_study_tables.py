@@ -12,11 +12,11 @@ from netsim.report.study_tables import summary
 from netsim.study import run, statistics
 from netsim.study.evidence import Evidence
 from netsim.study.findings import findings
+from netsim.study.measuring import Run
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Point
 from netsim.study.questions import question_of
 from netsim.study.settings import StudySettings
-from netsim.study.worker import Run
 
 NAMED = """
 from protocols.averaging import Average

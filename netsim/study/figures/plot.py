@@ -163,7 +163,9 @@ class Plot:
             drawn = lines.along(each, [histories[n] for n in members], own, self._x, logarithmic)
             for number, line in zip(members, drawn, strict=True):
                 styles[names[number]].setdefault("color", line.get_color())
-                line.set_label(literal(names[number] + f", {title}" * is_shared, 70))
+                # Every run failed, or none sent anything.
+                remark = " (nothing to draw)" * (not len(histories[number].x))
+                line.set_label(literal(names[number] + f", {title}" * is_shared + remark, 70))
             if not ax:
                 each.set_title(literal(title, 70))
         lines.fit_histories(axes[0], list(histories.values()))
