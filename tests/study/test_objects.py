@@ -147,6 +147,7 @@ def test_faults_links_networks_and_shipped_protocols_may_be_objects():
         ("y: float = 0.0", "y: float = 1.0", "Pair"),
         ("LOW, HIGH = 0, 1", "LOW, HIGH = 0, 2", "the class Side"),
         ("step: float = 0.5", "step: float = 0.6", "in protocol, its content"),
+        ("step: float = 0.5", "step: netsim.Seconds = 0.5", "the class Mine"),
         ("np.ones(6)", "np.ones(6) * 2", "protocol was Mine"),
         ("nx.cycle_graph(6)", "nx.cycle_graph([0, 2, 1, 3, 4, 5])", "in network.topology"),
         ("nx.cycle_graph(6)", "nx.cycle_graph(6, nx.DiGraph)", "network.topology was Graph"),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import pickle
 import sys
 from collections import Counter
+from enum import Enum
 from functools import cached_property
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,10 @@ class Catalogue:
 def _name(thing: Any) -> str:
     """The same in every process."""
     kind = type(thing).__name__
-    if isinstance(thing, type | FunctionType):
-        return thing.__name__
+    if callable(thing) and hasattr(thing, "__name__"):
+        return str(thing.__name__)
+    if isinstance(thing, Enum):
+        return thing.value if isinstance(thing.value, str) else thing.name
     if isinstance(thing, BaseModel):
         given = [name for name in type(thing).model_fields if name in thing.model_fields_set]
         text = f"{kind}({', '.join(f'{name}={_name(getattr(thing, name))}' for name in given)})"

@@ -178,11 +178,15 @@ class Fingerprint:
             held = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
             return thing.__code__, held, known
         own = {name: x for name, x in vars(thing).items() if not name.startswith(_NOTES)}
-        fields = thing.model_fields if issubclass(thing, BaseModel) else {}
-        defaults = tuple((name, field.default, field.default_factory) for name, field in fields.items())
         # Python makes an empty one when it is first asked for.
         annotated = tuple(own.pop("__annotations__", ()))
-        return type(thing), thing.__bases__, own, annotated, defaults
+        return (
+            type(thing),
+            thing.__bases__,
+            own,
+            annotated,
+            _rules(thing) if issubclass(thing, BaseModel) else (),
+        )
 
     def _global(self, namespace: dict[str, Any], name: str) -> tuple[str, Any]:
         if isinstance(value := namespace[name], FunctionType | type | ModuleType):
@@ -190,6 +194,15 @@ class Fingerprint:
         if (key := (id(namespace), name)) not in self._globals:
             self._globals[key] = self._later(f"the global {name}", value, False)
         return name, self._globals[key]
+
+
+def _rules(model: type[BaseModel]) -> tuple[Any, ...]:
+    """What decides the value that a swept setting ends up with."""
+    model.model_rebuild(raise_errors=False)
+    fields = [
+        (k, x.annotation, x.metadata, x.default, x.default_factory) for k, x in model.model_fields.items()
+    ]
+    return fields, [each.info for each in model.__pydantic_decorators__.field_validators.values()]
 
 
 def _is_cache(cls: type, name: Any) -> bool:
