@@ -103,7 +103,16 @@ class Listing(ChangingGraph):
         return along, back
 
     def _spells(self, scope: Scope, begins: Ints, ends: Ints) -> Spells:
-        arcs = np.concatenate(self._arcs(scope.topology))
+        topology = scope.topology
+        arcs = np.concatenate(self._arcs(topology))
+        for name in self.names:
+            if name not in topology.left_out and isinstance(node := topology.reference(name), int):
+                note = (
+                    f"The topology's nodes have names, so a number in {type(self).__name__} is a place in "
+                    f"their order, from 0: {node} is {topology.names[node]!r}."
+                )
+                self.notes = list(dict.fromkeys([*self.notes, note]))
+                break
         return Spells(arcs, np.tile(begins, 2), np.tile(ends, 2), scope.arcs)
 
 
@@ -151,8 +160,9 @@ class GraphSequence(Listing):
         self.known, self.frame = -1, 0
         if self.turn_length < self.slot_length and not self.is_random:
             self.notes = [
+                *self.notes,
                 f"The graph changes every {format_seconds(self.turn_length / 1e9)}, but each slot of "
-                f"{format_seconds(scope.slot)} keeps the one that it starts with, so others are passed over."
+                f"{format_seconds(scope.slot)} keeps the one that it starts with, so others are passed over.",
             ]
 
     def draw(self, arc: int, step: int, key: int) -> bool:
@@ -202,6 +212,14 @@ def numbered(pairs: Iterable[Iterable[Any]], nodes: Sequence[Any] = ()) -> tuple
     """The names of `nodes` and of the others that occur, and the pairs as positions among those."""
     numbers = {node: number for number, node in enumerate(nodes)}
     ends = [numbers.setdefault(end, len(numbers)) for pair in pairs for end in pair]
-    # A row of a NumPy table has floats for its nodes, too.
-    names = [str(int(node) if isinstance(node, float) and node.is_integer() else node) for node in numbers]
-    return names, np.array(ends, dtype=np.int64).reshape(-1, 2)
+    places: dict[str, int] = {}
+    by_name = np.array([places.setdefault(_name(node), len(places)) for node in numbers], dtype=np.int64)
+    return list(places), by_name[np.array(ends, dtype=np.int64).reshape(-1, 2)]
+
+
+def _name(node: Any) -> str:
+    """A row of a NumPy table has floats for its nodes, too, and a DataFrame NaN or NA for a blank."""
+    is_float = isinstance(node, float | np.floating)
+    if node is None or str(node) == "<NA>" or (is_float and math.isnan(node)):
+        raise InputError(f"a link needs two nodes, but one is {node}")
+    return str(int(node) if is_float and node.is_integer() else node)

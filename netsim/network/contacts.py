@@ -106,6 +106,8 @@ def _checked_rows(contacts: Any, columns: list[str] | None) -> list[Any]:
             if contacts.dtypes.iloc[time].kind not in "iuf":
                 raise InputError(f"the column {contacts.columns[time]!r} must hold plain numbers")
             rows = [(row[time] / PER_SECOND[unit], row[one], row[other]) for row in rows]
+        elif any(isinstance(name, str) for name in contacts.columns):
+            raise InputError(f"call the time t and the nodes i and j, not {[*contacts.columns]}")
         contacts = rows
     rows = list(contacts) if isinstance(contacts, Iterable) else [contacts]
     if not rows:

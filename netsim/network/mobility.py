@@ -51,6 +51,11 @@ class Tracks(GraphSequence):
             parts.append(placed[KDTree(places[placed]).query_pairs(radio_range, output_type="ndarray")])
         self._list(list(map(str, range(moments.shape[1]))), parts, [False] * len(parts), every, order)
 
+    def start(self, scope: Scope) -> None:
+        if len(self.names) < (nodes := scope.topology.nodes):
+            raise InputError(f"there are positions for {len(self.names):,} of the topology's {nodes:,} nodes")
+        super().start(scope)
+
 
 def _checked_positions(positions: Any, file: Path | None) -> Floats:
     if file is not None:

@@ -159,7 +159,19 @@ def place_nodes(topology: Topology) -> tuple[Floats, np.ndarray]:
         known = ~np.isnan(coordinates.sum(axis=1))
         if len(np.unique(coordinates[known], axis=0)) > 1:
             return _on_map(topology, coordinates, known), ~known
-    return _by_hops(topology), np.zeros(topology.nodes, dtype=bool)
+    places = _on_circle(topology.nodes) if _is_circulant(topology) else _by_hops(topology)
+    return places, np.zeros(topology.nodes, dtype=bool)
+
+
+def _is_circulant(topology: Topology) -> bool:
+    """Whether each node has the next as a neighbour, and its others as far ahead as any node's."""
+    counts = np.bincount((topology.targets - topology.sources) % topology.nodes, minlength=2)
+    return bool(counts[1] and np.isin(counts, (0, topology.nodes)).all())
+
+
+def _on_circle(nodes: int) -> Floats:
+    angles = 2 * np.pi * np.arange(nodes) / nodes
+    return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
 def _on_map(topology: Topology, coordinates: Floats, known: np.ndarray) -> Floats:
@@ -202,11 +214,7 @@ def _by_hops(topology: Topology, wanted: np.ndarray | None = None) -> Floats:
     for rank, component in enumerate(np.argsort(-sizes, kind="stable")):
         size = sizes[component]
         members = slice(starts[component], starts[component] + size)
-        if size > 3 and rank < 100:
-            layout = _layout(adjacency[members, members], random)
-        else:
-            angles = 2 * np.pi * np.arange(size) / size
-            layout = np.column_stack([np.cos(angles), np.sin(angles)])
+        layout = _layout(adjacency[members, members], random) if size > 3 and rank < 100 else _on_circle(size)
         layout -= layout.min(axis=0)
         layout *= (np.sqrt(size) - 0.6) / max(layout.max(), 1e-9)
         width, height = layout.max(axis=0) + 0.6

@@ -140,6 +140,7 @@ class CHOCO(Descent):
 
     def notes(self) -> list[str]:
         notes = self.step_notes()
-        if (self.links.arrives < 1).any():
+        crashes = self.network.crashes
+        if (self.links.arrives < 1).any() or (crashes is not None and crashes.p > 0):
             notes.append("A difference that never arrives leaves a public copy wrong for good.")
         return notes

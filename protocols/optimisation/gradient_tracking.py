@@ -5,7 +5,7 @@
     diging    xᵢ ← Σⱼ Wᵢⱼ xⱼ − step · yᵢ       (Nedić, Olshevsky and Shi, 2017)
     next      xᵢ ← Σⱼ Wᵢⱼ (xⱼ − step · yⱼ)     (Di Lorenzo and Scutari, 2016)
 
-It rests on Σyᵢ = Σ∇fᵢ. A link that fails both ways keeps that; a message lost one way breaks it for good.
+It rests on Σyᵢ = Σ∇fᵢ. With a symmetric W a failed link keeps that; a message lost one way breaks it.
 """
 
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -67,15 +67,21 @@ class GradientTracking(MixedOptimisation):
 
     def default_step(self) -> float:
         """Half of the step up to which DIGing is stable."""
+        if not self.is_symmetric:
+            raise netsim.SettingError(("step",), "W is not symmetric, so no default is sure to be stable")
         return min(self.slack, 1) ** 2 / (4 * self.smoothness)
 
     def agent(self, node: netsim.Node) -> DIGingAgent:
         return (DIGingAgent if self.variant == "diging" else NEXTAgent)(*self.parts_of(node))
 
     def notes(self) -> list[str]:
-        if not (self.links.on_time < 1 - self.links.failure - 1e-12).any():
-            return []
-        return [
-            "A message that is lost or late in one direction alone changes the sum of the trackers for good, "
-            "so the agents agree on a wrong answer. admm and push-diging do not."
+        links, causes = self.links, []
+        if (links.on_time < 1 - links.failure - 1e-12).any():
+            causes.append("A message that is lost or late in one direction alone")
+        if not self.is_symmetric and links.failure.any():
+            causes.append("Since W is not symmetric, a link that fails")
+        return self.crash_notes() + [
+            f"{cause} changes the sum of the trackers for good, so the agents agree on a wrong answer. "
+            "admm and push-diging do not."
+            for cause in causes
         ]

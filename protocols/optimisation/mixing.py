@@ -45,6 +45,10 @@ class MixedOptimisation(Weighted, Published):
         return netsim.Mixer(node, *self.weights_of(node))
 
     @cached_property
+    def is_symmetric(self) -> bool:
+        return np.allclose(self.arc_weights, self.arc_weights[self.network.topology.reverse], 0, 1e-9)
+
+    @cached_property
     def slack(self) -> float:
         """1 + λ_min(W), which bounds the stable steps."""
         slack = 2 - largest_eigenvalue(laplacian(self.network.topology, self.arc_weights))

@@ -1,5 +1,6 @@
 """The `problem` table: which loss, on which data, split how among the agents."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from netsim import InputError, SettingError, Settings, under
 from protocols.array_types import Floats, Ints
 from protocols.averaging.weights import numbers
+from protocols.optimisation.labels import distinct, holders_of
 from protocols.optimisation.losses import LogisticLoss, Loss, SquaredLoss
 
 MAX_NUMBERS = 2**28
@@ -69,15 +71,17 @@ class Problem(Settings):
         raise NotImplementedError
 
     def checked(self, targets: Any) -> Floats:
-        return numbers(targets)
+        return numbers(_plain(targets))
 
-    def losses(self, nodes: int, holders: int) -> Losses:
+    def losses(self, nodes: int, holders: Sequence[str]) -> Losses:
         """The data depend on the count of `nodes` alone, so liars, who hold none, leave the optimum alone."""
         data_rng, split_rng = np.random.default_rng(self.seed).spawn(2)
         a, b, owners = self._data(nodes, data_rng)
-        order, counts = (
-            self._split(b, holders, split_rng) if owners is None else _by_owner(owners, b, holders)
-        )
+        if owners is None:
+            order, counts = self._split(b, len(holders), split_rng)
+        else:
+            with under("owners"):
+                order, counts = _grouped(holders_of(owners, len(b), holders), len(holders))
         a, b = a[order], b[order]
         if self.standardise:
             varies = np.ptp(a, axis=0) > 0
@@ -85,10 +89,10 @@ class Problem(Settings):
         if self.intercept:
             a = np.column_stack([a, np.ones(len(a))])
         a, ends = np.ascontiguousarray(a), np.cumsum(counts)[:-1]
-        parts = zip(np.split(a, ends), np.split(b, ends), strict=True)
+        parts, weight = zip(np.split(a, ends), np.split(b, ends), strict=True), len(holders) / len(b)
         return Losses(
             self.loss(a, b, 1 / len(b), self.regularisation),
-            [self.loss(rows, targets, holders / len(b), self.regularisation) for rows, targets in parts],
+            [self.loss(rows, targets, weight, self.regularisation) for rows, targets in parts],
         )
 
     def _data(self, nodes: int, rng: np.random.Generator) -> tuple[Floats, Floats, Any]:
@@ -132,7 +136,8 @@ class Problem(Settings):
                 for size in np.bincount(classes)
             ]
         )
-        return order[np.argsort(owners, kind="stable")], np.bincount(owners, minlength=holders)
+        by_owner, counts = _grouped(owners, holders)
+        return order[by_owner], counts
 
 
 class LeastSquares(Problem):
@@ -152,12 +157,11 @@ class Logistic(Problem):
 
     def checked(self, targets: Any) -> Floats:
         """The later of the two classes, in sorted order, is +1."""
-        labels = np.asarray(targets)
-        labels = labels.astype(str) if labels.dtype.kind in "OSU" else numbers(labels)
-        if len(classes := np.unique(labels)) != 2:
-            shown = ", ".join(map(str, classes[:5])) + ", …" * (len(classes) > 5)
+        classes, places = distinct(targets)
+        if len(classes) != 2:
+            shown = ", ".join(classes[:5]) + ", …" * (len(classes) > 5)
             raise InputError(f"logistic regression needs targets of two classes, but these are {shown}")
-        return np.where(labels == classes[1], 1.0, -1.0)
+        return 2.0 * places - 1
 
 
 def _plain(table: Any) -> Any:
@@ -170,11 +174,5 @@ def _check_size(shape: tuple[int, ...]) -> None:
         raise InputError(f"data of shape {shape} would pass the limit of {MAX_NUMBERS:,} numbers")
 
 
-def _by_owner(owners: Any, b: Floats, holders: int) -> tuple[Ints, Ints]:
-    labels = np.asarray(owners)
-    if labels.shape != b.shape:
-        raise SettingError(("owners",), f"should have a label for each of the {len(b)} rows")
-    names, places = np.unique(labels.astype(str) if labels.dtype.hasobject else labels, return_inverse=True)
-    if len(names) != holders:
-        raise SettingError(("owners",), f"has {len(names)} different labels, but {holders} agents hold data")
-    return np.argsort(places, kind="stable"), np.bincount(places)
+def _grouped(owners: Ints, holders: int) -> tuple[Ints, Ints]:
+    return np.argsort(owners, kind="stable"), np.bincount(owners, minlength=holders)

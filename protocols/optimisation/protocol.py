@@ -40,10 +40,11 @@ class Optimisation(netsim.Protocol):
     @cached_property
     def _losses(self) -> Losses:
         """With a part for every node. A liar's has no rows."""
-        nodes, liars = self.network.topology.nodes, sorted(self._liars)
+        names = self.network.topology.names
+        honest = [name for node, name in enumerate(names) if node not in self._liars]
         with netsim.under("problem"):
-            whole, parts = self.problem.losses(nodes, nodes - len(liars))
-        for liar in liars:
+            whole, parts = self.problem.losses(len(names), honest)
+        for liar in sorted(self._liars):
             parts.insert(liar, type(whole)(whole.a[:0], whole.b[:0], 0.0, whole.ridge))
         return Losses(whole, parts)
 
@@ -103,6 +104,13 @@ class Published(Optimisation):
     """The base of the shipped algorithms."""
 
     plain_facts: ClassVar[tuple[str, ...]] = ("step", "smoothness", "optimal_loss")
+
+    def crash_notes(self) -> list[str]:
+        """For the rules that rest on a sum over all agents."""
+        crashes = self.network.crashes
+        if crashes is None or not (crashes.p > 0 and crashes.forgets):
+            return []
+        return ["A crash that loses memory leaves this rule wrong for good. admm and dgd recover from it."]
 
     def theory(self) -> dict[str, Any]:
         optimal_loss = self.objective.value(self.optimum)

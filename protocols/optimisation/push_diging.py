@@ -84,7 +84,8 @@ class PushDIGing(Published):
 
     def notes(self) -> list[str]:
         if self.step or (share := self.step_size / self.step_scale * self.smoothness) > 0.01:
-            return []
+            return self.crash_notes()
         return [
-            f"Only small steps are stable on this graph. The default is {share:.2g}/L, so runs must be long."
+            *self.crash_notes(),
+            f"Only small steps are stable on this graph. The default is {share:.2g}/L, so runs must be long.",
         ]

@@ -143,12 +143,44 @@ def test_contact_files(tmp_path, text):
         ("t,i,j\n", "lists no contacts"),
         ("7 8 0.5\n8 9 1.5\n", "a node cannot be the fraction 0.5"),
         ("7 8\n8 9\n", "three columns"),
+        ("0 100 1 2\n2 3 2 3\n20 90 3 1\n", "the nodes in others"),
+        ("1 11 20\n1 12 40\n2 11 10\n", "the nodes in others"),
+        ("0.1 CONN 1 2 up\n9 CONN 1 2 down\n", "up or down, would be ignored"),
+        ("t,i,j,Duration (s)\n0,7,8,100\n", "would be ignored"),
     ],
 )
 def test_doubtful_contact_files_are_refused(tmp_path, text, cause):
     (path := tmp_path / "contacts.dat").write_text(text)
     with pytest.raises(netsim.InputError, match=cause):
         read_contacts(path)
+
+
+@pytest.mark.parametrize(
+    ("contacts", "cause"),
+    [
+        (pd.DataFrame({"t": [0, 1], "i": [1, 2], "j": [2, None]}), "one is nan"),
+        (pd.DataFrame({"a": [1, 2], "b": [2, 3], "when": [10, 20]}), "call the time t"),
+        ([(0, "a", None)], "one is None"),
+    ],
+)
+def test_doubtful_contacts_are_refused(contacts, cause):
+    with pytest.raises(netsim.InputError, match=cause):
+        netsim.Contacts(contacts)
+
+
+def test_a_node_is_one_node_however_its_number_is_written():
+    rows = [(0, 1, 2), (1, "2", np.float32(3))]
+    assert netsim.Network(netsim.Contacts(rows)).topology.names == ["1", "2", "3"]
+
+
+def test_numbers_that_are_taken_for_places_are_noted():
+    network = netsim.Network(nx.path_graph("abc"), failure=netsim.GraphSequence([[(1, 2)]]))
+    assert "1 is 'b'" in " ".join(netsim.Simulation(network, Average(), engine="simpy").run(1).notes)
+
+
+def test_tracks_must_place_every_node():
+    with pytest.raises(netsim.InputError, match="positions for 2 of the topology's 3"):
+        netsim.Network(nx.path_graph(3), failure=netsim.Tracks([[[0], [1]]], radio_range=2)).statistics(1.0)
 
 
 def test_a_data_frame_of_contacts_goes_by_its_header():

@@ -232,3 +232,8 @@ def test_inspect_and_the_picture_show_direction():
     tips = np.array([path.vertices[0] for path in heads.get_paths()])
     towards = place_nodes(topology)[0][2] - heads.get_offsets()
     np.testing.assert_allclose(np.arctan2(*tips.T), np.arctan2(*towards.T))
+
+
+def test_no_link_of_the_exponential_graph_is_drawn_through_a_node():
+    places = place_nodes(generators.exponential(nodes=8))[0]
+    np.testing.assert_allclose(np.linalg.norm(places - places.mean(axis=0), axis=1), 1)

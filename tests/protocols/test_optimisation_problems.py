@@ -86,6 +86,25 @@ def test_standardising_and_an_intercept_give_the_regression_line():
     np.testing.assert_allclose(protocol.truth(), [*(A.std(axis=0) * [1, 2, 3]), y.mean()])
 
 
+@pytest.mark.parametrize(
+    ("nodes", "labels"),
+    [
+        (["Oslo", "Bern", "Rome"], ["oslo", "bern", "rome"]),
+        ([3, 1, 2], [3.0, 1.0, 2.0]),
+        (3, ["site2", "site10", "site11"]),
+        (3, np.array([2, 10, 11], dtype=object)),
+    ],
+)
+def test_rows_go_to_the_node_that_they_name_or_else_in_order(nodes, labels):
+    protocol = bound(nodes, features=A, targets=SIGNS, owners=np.repeat(labels, [7, 3, 2]))
+    assert [f.a.tolist() for f in protocol.losses] == [part.tolist() for part in np.split(A, [7, 10])]
+
+
+def test_a_misspelt_owner_is_refused():
+    with pytest.raises(netsim.InputError, match="'Berne' does not"):
+        bound(["Oslo", "Bern", "Rome"], features=A, targets=SIGNS, owners=["Oslo", "Berne", "Rome"] * 4)
+
+
 def test_the_users_data_may_come_in_any_of_its_usual_forms(tmp_path):
     frame = pd.DataFrame(A, columns=["a", "b", "c"])
     np.savez(tmp_path / "d.npz", X=A, y=SIGNS)
@@ -94,12 +113,18 @@ def test_the_users_data_may_come_in_any_of_its_usual_forms(tmp_path):
     frame.assign(label=LABELS, site=list("wxyz") * 3)[["site", "label", *"abc"]].to_csv(
         tmp_path / "sites.csv", index=False
     )
+    np.savetxt(tmp_path / "bare.txt", np.column_stack([SIGNS, A]))
+    for first in (0, 1):
+        pairs = (" ".join(f"{at}:{value}" for at, value in enumerate(row, first)) for row in A)
+        (tmp_path / f"svm{first}").write_text("".join(map("{:+.0f} {} \n".format, SIGNS, pairs)))
     before, expected = A.copy(), bound(features=A, targets=SIGNS).truth()
     for problem in (
         {"features": frame, "targets": pd.Series(LABELS)},
         {"features": csr_array(A), "targets": (SIGNS > 0).tolist()},
         {"features": A.tolist(), "targets": SIGNS[:, None] + 2},
-        *({"file": tmp_path / name} for name in ("d.npz", "d.mat", "index.csv")),
+        *({"file": tmp_path / name} for name in ("d.npz", "d.mat", "index.csv", "svm0", "svm1")),
+        {"file": tmp_path / "bare.txt", "target": "1"},
+        {"features": A, "targets": pd.Series(np.where(SIGNS > 0, 10, 2), dtype=object)},
         {"file": tmp_path / "sites.csv", "target": "label", "columns": ["a", "B", "c"]},
         {"file": tmp_path / "sites.csv", "target": "Label", "owners": "site"},
     ):
@@ -119,6 +144,9 @@ def test_the_users_data_may_come_in_any_of_its_usual_forms(tmp_path):
         "Results of 3 trials\n1.5,-2,1\n3,0.4,0\n",
         ",0,1,2\n0,1.5,-2,1\n1,3,0.4,0\n",
         "x,2020,y\n1.5,-2,1\n3,0.4,0\n",
+        "0,1,target\n1.5,-2,1\n3,0.4,0\n",
+        "Unnamed: 0,Patient ID,x,z,y,id\n0,A7,1.5,-2,1,31\n1,B2,3,0.4,0,32\n",
+        "# index,x,z,y\n0,1.5,-2,1\n1,3,0.4,0\n",
     ],
 )
 def test_a_table_is_read_as_people_save_it(tmp_path, text):
@@ -136,9 +164,12 @@ def test_a_table_is_read_as_people_save_it(tmp_path, text):
         ("0,1,2\n1.5,-2,1\n3,0.4,0\n", "could be a header or an example"),
         ("x,z,y\n1,2,1\n3,4,5,0\n5,6,1\n", "line 3: expected 3 columns"),
         ("x,z,y\n1,2,a\n3,4,\n5,6,b\n", "line 3: column 3 has no value"),
-        ("y,x,z\na,1,2\nb,3,4\n", "column 'y' holds no numbers. Name it as the target"),
+        ("w,x,z\na,1,2\nb,3,4\n", "column 'w' holds no numbers. Name it as the target"),
         ("x,y\n1,2,1\n3,4,0\n", "2 names head 3 columns"),
-        ("1 1:0.5 3:2\n-1 2:1 3:1\n", "column 2 is '1:0.5'"),
+        ("1 1:0.5 3:2\n-1 3:1 3:1\n", "line 2: expected index:value with a rising index"),
+        ("1,2,3,4\n5,3,2,1\n", "could be a header or an example"),
+        ("Label,x,z\n1,2,1\n0,4,5\n", "could be 'Label' or 'z'"),
+        ("".join(f"{row},0.5,1\n" for row in range(10)), "the first column counts the rows"),
     ],
 )
 def test_a_broken_table_names_its_line(tmp_path, text, cause):
@@ -153,6 +184,8 @@ def test_a_broken_table_names_its_line(tmp_path, text, cause):
         ({"features": A}, "targets: this is required"),
         ({"features": A, "targets": SIGNS[1:]}, "12 rows of features"),
         ({"features": A, "targets": np.arange(12)}, "two classes"),
+        ({"features": A, "targets": ["spam", None] * 6}, "row 1 has None"),
+        ({"features": A, "targets": SIGNS, "owners": [0, 1, 2, np.nan] * 3}, "owners: row 3 has nan"),
         ({"features": A * np.nan, "targets": SIGNS}, "not finite"),
         ({"features": A, "targets": SIGNS, "dimension": 5}, "dimension: this is for generated data"),
         ({"features": A, "targets": SIGNS, "owners": [0, 1] * 6}, "2 different labels, but 4 agents"),

@@ -187,6 +187,24 @@ def test_gradient_tracking_is_exact_where_links_fail_both_ways():
     assert (result.metrics["error"] < 1e-6, result.notes) == (True, [])
 
 
+def test_gradient_tracking_says_what_a_lopsided_matrix_costs():
+    w = np.array([[0.4, 0.5, 0.1], [0.1, 0.4, 0.5], [0.5, 0.1, 0.4]])
+    failing = netsim.Network(nx.complete_graph(3), failure=netsim.IID(0.3))
+    with pytest.raises(netsim.InputError, match="step: W is not symmetric"):
+        run(GradientTracking(weights=w), failing)
+    result = run(GradientTracking(weights=w, step=2), failing, 300)
+    assert result.metrics["disagreement"] < 1e-3 < result.metrics["error"]
+    assert "W is not symmetric" in result.notes[0]
+
+
+@pytest.mark.parametrize("memory", ["lose", "keep"])
+@pytest.mark.parametrize("cls", [GradientTracking, ADMM, PushDIGing, CHOCO])
+def test_a_rule_that_crashes_spoil_says_so(cls, memory):
+    network = netsim.Network(GRAPH, crashes=netsim.Crashes(0.05, mean_down=0.3, memory=memory))
+    is_spoilt = cls is CHOCO or (memory == "lose" and cls is not ADMM)
+    assert any("for good" in note for note in run(cls(), network, 1).notes) == is_spoilt
+
+
 def test_push_diging_waits_out_an_agent_that_hears_nothing():
     cut = netsim.Cut([(1, 2)], at=1, until=120)
     result = run(PushDIGing(), ARCS, 2200, faults=[cut])

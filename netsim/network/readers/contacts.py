@@ -25,7 +25,12 @@ from netsim.network.readers.table import (
 )
 
 _TIME_WORDS = {"t", "time", "timestamp", "ts", "unixts"}
+_SPAN_WORDS = {"duration", "end", "until", "stop", "state"}
 _MEND = 'name the columns, as in columns = ["time_s", "source", "target"], where "-" leaves one out'
+_ALL_ALIKE = (
+    "each row begins a contact, and all last as long. Remove that column, or for links that go up and down, "
+    'use a failure of kind "trace"'
+)
 
 
 class _Columns(NamedTuple):
@@ -66,7 +71,7 @@ def read_contacts(path: FilePath, columns: Sequence[str] | None = None) -> list[
             (seconds[row.cells[time]], nodes[row.cells[ends[0]]], nodes[row.cells[ends[1]]]) for row in rows
         ]
         if named is None:
-            _check_time_is_first(rows, [contact[0] for contact in contacts])
+            _check_order_of_columns(rows, [contact[0] for contact in contacts])
         return contacts
 
 
@@ -91,6 +96,9 @@ def contact_columns(names: Sequence[str]) -> _Columns | None:
     unit = words[times[0]][-1]
     if unit not in (*PER_SECOND, *_TIME_WORDS):
         raise InputError(f"the unit of {names[times[0]]!r} must be one of {', '.join(PER_SECOND)}")
+    for column, each in enumerate(words):
+        if column not in (*times, *ends) and _SPAN_WORDS.intersection(each):
+            raise InputError(f"{names[column]!r} would be ignored: {_ALL_ALIKE}")
     return _Columns(times[0], ends, unit if unit in PER_SECOND else "s")
 
 
@@ -123,14 +131,19 @@ def _body(lines: list[str], delimiter: str, given: _Columns | None) -> tuple[_Co
     return given, rows
 
 
-def _check_time_is_first(rows: list[Row], times: list[float]) -> None:
-    """Many lists are `i j t`, which would pass for `t i j` and give another network."""
-    first, second, third = ({row.cells[column] for row in rows} for column in range(3))
+def _check_order_of_columns(rows: list[Row], times: list[float]) -> None:
+    """Many lists are `i j t`, `start end i j` or events, which would pass for `t i j`."""
+    if {row.cells[-1].lower() for row in rows if len(row.cells) > 3} == {"up", "down"}:
+        raise InputError(f"the last column, up or down, would be ignored: {_ALL_ALIKE}")
+    first, second, third, fourth = ({row.cell(column) for row in rows} for column in range(4))
     if not all(map(is_number, third)):
         return
     others = [float(row.cells[2].replace(",", ".")) for row in rows]
     times_rise, others_rise = (all(a <= b for a, b in pairwise(each)) for each in (times, others))
-    if len(first & second) > len(second & third) or (others_rise and not times_rise):
+    shared = len(second & third)
+    has_rivals = max(len(first & second), len(third & fourth)) > shared
+    if has_rivals or (others_rise and not times_rise) or (len(rows) > 1 and not shared):
         raise InputError(
-            f"the time may be in another column than the first; add the header t i j, or {_MEND}"
+            "the time may be in another column than the first, or the nodes in others than the next two; "
+            f"add a header such as t i j, or {_MEND}"
         )
