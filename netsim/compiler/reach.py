@@ -226,7 +226,7 @@ class Reach:
     def _describe(self, value: Any, receiver: type | None = None) -> Any:
         module = getattr(value, "__module__", None) if callable(value) else None
         if isinstance(value, FunctionType) and not {module, str(module).split(".")[0]} & _LIBRARIES:
-            return "function", self._add_function(value, receiver)
+            return "function", None if "python_only" in vars(value) else self._add_function(value, receiver)
         if type(value) in (np.ndarray, array):
             self.constants.append(value)
             self._tables.append((value, (np.shape(value), value.tobytes())))

@@ -4,6 +4,7 @@ from array import array
 from typing import Any, ClassVar
 
 from netsim.core.context import Context
+from netsim.core.hints import python_only
 
 
 class Node:
@@ -12,7 +13,7 @@ class Node:
     It can send to its `neighbors`, and hear from its `in_neighbors`. They are equal on a two-way graph.
     """
 
-    __slots__ = ("count", "id", "in_neighbors", "mixing", "neighbors")
+    __slots__ = ("_disks", "count", "id", "in_neighbors", "mixing", "neighbors")
 
     def __init__(
         self,
@@ -21,7 +22,9 @@ class Node:
         count: int,
         in_neighbors: tuple[int, ...] | None = None,
         mixing: "tuple[array[float], int] | None" = None,
+        disks: dict[int, dict[Any, Any]] | None = None,
     ) -> None:
+        self._disks = {} if disks is None else disks
         self.id = id
         self.neighbors = neighbors
         self.in_neighbors = neighbors if in_neighbors is None else in_neighbors
@@ -32,6 +35,12 @@ class Node:
     def __repr__(self) -> str:
         heard = f", in_neighbors={self.in_neighbors}" * (self.in_neighbors != self.neighbors)
         return f"Node(id={self.id}, neighbors={self.neighbors}, count={self.count}{heard})"
+
+    @property
+    @python_only
+    def storage(self) -> dict[Any, Any]:
+        """`net.storage`, for an agent that is being built."""
+        return self._disks.setdefault(self.id, {})
 
     @property
     def degree(self) -> int:

@@ -8,6 +8,8 @@ import numpy as np
 from netsim.core import random
 from netsim.core.arrays import filled
 from netsim.core.errors import SimulationError
+from netsim.core.hints import python_only
+from netsim.core.notebook import Notebook
 from netsim.core.time import Clock
 from netsim.core.world import World
 
@@ -39,8 +41,15 @@ class Context:
     """The `net` argument of every handler. It is valid during that call only."""
 
     def __init__(
-        self, clock: Clock, post: Outbox, timers: TimerService, world: World, keys: "array[int]"
+        self,
+        clock: Clock,
+        post: Outbox,
+        timers: TimerService,
+        world: World,
+        keys: "array[int]",
+        notebook: Notebook,
     ) -> None:
+        self._notebook = notebook
         self._id = NOBODY
         self._clock = clock
         self._post = post
@@ -108,6 +117,17 @@ class Context:
     def cancel_timer(self, tag: int = 0) -> None:
         """Cancel this agent's pending timers that have this tag, if any."""
         self._timers.cancel(self.id, tag, False)
+
+    @python_only
+    def record(self, name: str, value: float) -> None:
+        """Add a sample. The run reports `<name>_mean`, `_p50`, `_p90`, `_p99`, `_max` and `_count`."""
+        self._notebook.samples.add(name, value)
+
+    @property
+    @python_only
+    def storage(self) -> dict[Any, Any]:
+        """This node's dict that outlives a crash. Whatever it holds is durable, also if changed in place."""
+        return self._notebook.disks[self.id]
 
     def _next_draw(self, count: int = 1) -> int:
         agent = self.id

@@ -38,3 +38,12 @@ def quiet(on_message: F) -> F:
     """
     on_message.__dict__["quiet"] = True
     return on_message
+
+
+NEEDS_PYTHON = "works in Python handlers only"
+
+
+def python_only(function: F) -> F:
+    """Have the compiler refuse this method of netsim's. That is no flaw of the caller, so `auto` is quiet."""
+    function.__dict__["python_only"] = True
+    return function

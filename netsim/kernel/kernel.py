@@ -19,6 +19,7 @@ from netsim.core.arrays import filled, ints
 from netsim.core.context import NOBODY, Context
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
+from netsim.core.notebook import Notebook
 from netsim.core.payload import flat, put
 from netsim.core.random import subkeys
 from netsim.core.world import World
@@ -46,6 +47,7 @@ class Kernel:
         post: Post,
         crashes: Crashes | None,
         key: int,
+        notebook: Notebook,
     ) -> None:
         nodes = len(post.down)
         self.agents = agents
@@ -57,7 +59,8 @@ class Kernel:
         self.down = post.down
         self.timers = Timers(nodes, post.clock, post.backlog, post.scheduler)
         seen = World() if world is None else world
-        self.net = Context(post.clock, post, self.timers, seen, subkeys(key, np.arange(nodes)))
+        self.net = Context(post.clock, post, self.timers, seen, subkeys(key, np.arange(nodes)), notebook)
+        self.notebook = notebook
         self.crashes = crashes
         self.crash_keys = subkeys(key, -1 - np.arange(nodes if crashes else 0))
         self.randomly_down = filled(nodes if crashes else 0)
@@ -77,6 +80,10 @@ class Kernel:
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
         self.post.outbox = scheduler.outbox
+
+    def needs_python(self) -> str:
+        """What this run has that compiled agents cannot, as far as is known without compiling."""
+        return "a node's storage" if self.notebook.disks else ""
 
     def notice_handlers(self) -> None:
         """Between runs, agents may have been given slot handlers."""

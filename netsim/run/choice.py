@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from netsim.core.errors import CompileError, InputError, NotCached, suggest
+from netsim.core.hints import NEEDS_PYTHON
 from netsim.engines.engine import Engine, Stops, Waiting
 from netsim.kernel.kernel import Kernel
 from netsim.run.experience import Adviser, Status
@@ -172,15 +173,17 @@ class Choice:
                 self._first_types,
                 self._understudy,
             )
+            is_meant = False
             try:
                 engine.load()
             except CompileError as error:
+                is_meant = NEEDS_PYTHON in str(error)
                 status = Status.UNCACHED if isinstance(error, NotCached) else Status.REFUSED
             is_news = self._adviser.has_tried(name, status, time.perf_counter() - started)
             if status == Status.READY:
                 engine.may_compile = True
                 return
-            if is_news and status == Status.REFUSED and name == "compiled":
+            if is_news and status == Status.REFUSED and name == "compiled" and not is_meant:
                 agent = type(self._kernel.agents[0]).__name__
                 log.warning('%s does not compile, and so runs as Python. engine="compiled" says why.', agent)
 

@@ -6,6 +6,7 @@ about twice as long as it would have on the best engine.
 
 from __future__ import annotations
 
+import dis
 import sys
 import weakref
 from collections.abc import Iterator
@@ -13,7 +14,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
+from inspect import isfunction
+from itertools import pairwise
 
+from netsim.core.context import Context
 from netsim.kernel.kernel import Kernel
 from netsim.network.layers import NOTHING, models_in
 
@@ -24,6 +29,7 @@ _SPEED = {"simpy": 1, "hybrid": 6, "compiled": 100}
 _SIMPY_NODE, _SIMPY_AGENT_IN_A_SLOT, _SIMPY_MESSAGE = 4e-6, 1e-6, 4e-6
 # A run's load may change, so an engine is judged by its last so many seconds.
 _RECENT, _SOONEST_RETRY = 0.1, 0.5
+_PYTHON_ONLY = {name for name, m in vars(Context).items() if hasattr(getattr(m, "fget", m), "python_only")}
 
 _runs_ahead = ContextVar("runs_ahead", default=1.0)
 
@@ -78,6 +84,19 @@ class _Pace:
         self.seconds, self.work = self.seconds + seconds, self.work + work
 
 
+@lru_cache(maxsize=64)
+def _names_python_only(cls: type) -> bool:
+    """Whether a method plainly says `net.log` or the like, which spares the attempt to compile it."""
+    codes = (each.__code__ for base in cls.__mro__ for each in vars(base).values() if isfunction(each))
+    return any(
+        owner.argval == "net" and use.argval in _PYTHON_ONLY
+        for code in codes
+        if not _PYTHON_ONLY.isdisjoint(code.co_names)
+        for owner, use in pairwise(dis.get_instructions(code))
+        if use.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    )
+
+
 class Adviser:
     """Advises one simulation."""
 
@@ -86,11 +105,13 @@ class Adviser:
         self._size = kernel.count + len(post.targets)
         parts = [each for role in NOTHING for each in (*models_in(getattr(post, role)), None)]
         shape = [type(each).__qualname__ for each in (*parts, kernel.world, kernel.crashes, post.trace)]
-        classes = sorted(cls.__qualname__ for cls in set(map(type, kernel.agents)))
+        types = set(map(type, kernel.agents))
+        classes = sorted(cls.__qualname__ for cls in types)
         self._experience = _experiences.setdefault(type(kernel.agents[0]), {}).setdefault(
             repr((shape, classes)), Experience()
         )
-        self.barred = set() if all(each.compiles for each in kernel.agents) else {"compiled"}
+        may_compile = all(each.compiles for each in kernel.agents) and not any(map(_names_python_only, types))
+        self.barred = set() if may_compile else {"compiled"}
         self._paces = {name: _Pace() for name in _SPEED}
         self._last_run, self._spent = "", 0.0
 
@@ -116,6 +137,8 @@ class Adviser:
     def advice(self, present: str, nanoseconds: int) -> tuple[str, bool]:
         """The engine to try for so much simulated time, and whether it is worth compiling for."""
         experience, work = self._experience, self._work(nanoseconds)
+        if self._kernel.needs_python():
+            self.barred.add("compiled")
         open_ones = [name for name in _LOADING if name not in self.barred]
         ready = [name for name in open_ones if experience.status[name] == Status.READY]
         seconds = {name: self._seconds(name, work, present) for name in ("simpy", *open_ones)}

@@ -2,6 +2,7 @@
 
 import inspect
 from difflib import get_close_matches
+from typing import Any
 
 from netsim.core.agent import Agent, Node
 from netsim.core.arrays import floats, no_collection
@@ -10,8 +11,8 @@ from netsim.run.protocol import Protocol
 
 
 class AgentBuilder:
-    def __init__(self, protocol: Protocol) -> None:
-        self._make = protocol.agent
+    def __init__(self, protocol: Protocol, disks: dict[int, dict[Any, Any]]) -> None:
+        self._make, self._disks = protocol.agent, disks
         self._topology = topology = protocol.network.topology
         self._weights = floats(topology.mixing_weights())
 
@@ -21,7 +22,7 @@ class AgentBuilder:
         sources = topology.sources[topology.in_arcs[slice(*topology.in_offsets[node : node + 2])]]
         mixing = self._weights, int(topology.in_offsets[node])
         return self._make(
-            Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist()), mixing)
+            Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist()), mixing, self._disks)
         )
 
     @no_collection()
@@ -30,11 +31,16 @@ class AgentBuilder:
         targets, outs = sources, ins = tuple(topology.targets.tolist()), topology.offsets.tolist()
         if topology.is_directed:
             sources, ins = tuple(topology.sources[topology.in_arcs].tolist()), topology.in_offsets.tolist()
-        make, weights = self._make, self._weights
+        make, weights, disks = self._make, self._weights, self._disks
         agents = [
             make(
                 Node(
-                    n, targets[outs[n] : outs[n + 1]], count, sources[ins[n] : ins[n + 1]], (weights, ins[n])
+                    n,
+                    targets[outs[n] : outs[n + 1]],
+                    count,
+                    sources[ins[n] : ins[n + 1]],
+                    (weights, ins[n]),
+                    disks,
                 )
             )
             for n in range(count)

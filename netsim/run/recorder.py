@@ -62,6 +62,7 @@ class Recorder:
         self.every = every
         self.rows: list[dict[str, float]] = []
         self.spans = Spans()
+        self.samples = kernel.notebook.samples
         self.has_faults = kernel.crashes is not None
         self.yardstick = Yardstick(protocol, [agent.estimate() for agent in kernel.agents])
         kernel.reserve_estimates(self.yardstick.row_starts)
@@ -114,6 +115,7 @@ class Recorder:
         if not isinstance(metric, str | None):
             raise InputError(f"watch takes the name of one metric, not {metric!r:.80}")
         self._wanted.add(metric)
+        self._measures = bool(self.kernel.count)
         self._follow_from_now()
 
     def next_stop(self) -> int:
@@ -141,7 +143,10 @@ class Recorder:
 
     def _record(self) -> State | None:
         state = self.state() if self._measures or not self.kernel.count else None
-        metrics, now_slot = self.metrics(state) if state else {}, self.engine.now // self._slot_length
+        metrics, now_slot = (
+            self.metrics(state) if state else self.samples.metrics(),
+            self.engine.now // self._slot_length,
+        )
         self.rows.append(self.row(metrics))
         if state and (self.spans or self._is_following):
             self._start_span(metrics)
@@ -258,7 +263,10 @@ class Recorder:
             standard = self.yardstick.measure(state.estimates, state.measured, labels)
             own = _checked(self.protocol.metrics(state))
         self._glimpsed = set(self.yardstick.names) - own.keys()
-        return standard | own
+        sampled = self.samples.metrics()
+        for name in sampled.keys() & own.keys() if sampled else ():
+            raise InputError(f"metrics() gives {name!r}, and so do the samples from record(). Rename one")
+        return standard | own | sampled
 
     def components(self) -> Ints:
         """A label per node, equal where nodes can reach one another despite cuts and crashes, or DOWN."""

@@ -68,6 +68,8 @@ class Result:
         self.slots, self.time = state.slot, state.time
         self.records = [*(row for row in recorder.rows if row["time"] < state.time), last]
         """The rows of `history`, without pandas."""
+        if blanks := recorder.samples.before_any():
+            self.records = [row | {k: v for k, v in blanks.items() if k not in row} for row in self.records]
         self.estimates, self.alive, self.truth = state.estimates, state.alive, recorder.yardstick.truth
         self.measured = state.measured
         self.details = protocol.details(state)

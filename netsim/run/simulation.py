@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
 from netsim.core.errors import InputError, SimulationError
+from netsim.core.notebook import Notebook
 from netsim.core.random import stream_key
 from netsim.core.time import MAX_SECONDS, Clock, check_seconds, nanoseconds
 from netsim.engines.engine import Engine
@@ -147,10 +148,11 @@ class Simulation(FaultVerbs):
         post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
         if (world := self.protocol.world()) is not None:
             world.key = key("world")
-        builder = AgentBuilder(self.protocol)
+        notebook = Notebook()
+        builder = AgentBuilder(self.protocol, notebook.disks)
         agents = builder.all() if has_agents else []
         return Kernel(
-            agents, builder.one, world, post, self.network.started_crashes(self.slot), key("agents")
+            agents, builder.one, world, post, self.network.started_crashes(self.slot), key("agents"), notebook
         )
 
     @property
@@ -203,6 +205,15 @@ class Simulation(FaultVerbs):
     def address(self, node: NodeRef) -> str:
         """The IPv4 address that a node has on the simulated-time asyncio loop."""
         return address_of(self.network.topology.index(node))
+
+    def record(self, name: str, value: float) -> None:
+        """Add a sample. The run reports `<name>_mean`, `_p50`, `_p90`, `_p99`, `_max` and `_count`."""
+        self._kernel.notebook.samples.add(name, value)
+
+    def storage(self, node: NodeRef) -> dict[Any, Any]:
+        """The dict that outlives the node's crashes, and that its agent knows as `net.storage`."""
+        self._detach_result()
+        return self._kernel.notebook.disks[self.network.topology.index(node)]
 
     def metrics(self) -> dict[str, float]:
         """The metrics at this moment. Quicker than `result().metrics`."""

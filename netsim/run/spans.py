@@ -45,7 +45,7 @@ class Spans:
     def until(self, last: Mapping[str, float], names: Iterable[str]) -> tuple[Floats, dict[str, Floats]]:
         """The start of each span and its bounds, with one more span for the record `last`."""
         bounds = {
-            name: np.append(self._bounds.get(name, _NOTHING_SEEN * len(self)), [last[name]] * 2).reshape(
+            name: np.append(self._bounds.get(name, (math.nan,) * 2 * len(self)), [last[name]] * 2).reshape(
                 -1, 2
             )
             for name in names

@@ -38,6 +38,7 @@ from netsim.compiler.codegen.types import (
     type_of,
 )
 from netsim.compiler.inspection import MISSING, inherited
+from netsim.core.hints import NEEDS_PYTHON
 
 _OF_OWN_LISTS = "append", "pop", "clear"
 
@@ -76,6 +77,8 @@ def _of_class(name: str, cls: type, owner: Any) -> Any:
 
 
 def _as_member(member: Any, name: str, owner: Any) -> Any:
+    if hasattr(getattr(member, "fget", member), "python_only"):
+        return f"{name.replace('Context.', 'net.').replace('Node.', 'node.')} {NEEDS_PYTHON}"
     if isinstance(member, FunctionType):
         return _bound(member, owner)
     if isinstance(member, staticmethod):

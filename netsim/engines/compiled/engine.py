@@ -12,6 +12,7 @@ from netsim.compiler.columns import Path, room_for_numbers
 from netsim.compiler.kinds import Kind
 from netsim.compiler.machine import PAYLOAD, BareMachine, Machine
 from netsim.core.errors import CompileError, NetsimError
+from netsim.core.hints import NEEDS_PYTHON
 from netsim.engines.compiled.driver import Driver, reach_for
 from netsim.engines.compiled.handover import Store, payload_for
 from netsim.engines.compiled.outbox import Outbox, suits_pulling
@@ -46,6 +47,8 @@ class CompiledEngine(Driver):
     def _load(self) -> Machine:
         if self._obstacle:
             raise CompileError(self._obstacle)
+        if need := self.kernel.needs_python():
+            raise CompileError(f"{need} {NEEDS_PYTHON}.")
         if not self._expected:
             self._expected = room_for_numbers(type(self.kernel), self.first_types)
         saved = self.waiting() if self.understudy else None
