@@ -140,7 +140,6 @@ class CHOCO(Descent):
 
     def notes(self) -> list[str]:
         notes = self.step_notes()
-        crashes = self.network.crashes
-        if (self.links.arrives < 1).any() or (crashes is not None and crashes.p > 0):
+        if (self.links.arrives < 1).any() or netsim.LinkLaws(self.network, self.slot).unknown:
             notes.append("A difference that never arrives leaves a public copy wrong for good.")
         return notes

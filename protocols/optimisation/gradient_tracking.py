@@ -78,6 +78,8 @@ class GradientTracking(MixedOptimisation):
         links, causes = self.links, []
         if (links.on_time < 1 - links.failure - 1e-12).any():
             causes.append("A message that is lost or late in one direction alone")
+        elif any(role == "bandwidth" and model for role, _, model in self.network.assignments):
+            causes.append("If a message waits for bandwidth beyond its slot, that")
         if not self.is_symmetric and links.failure.any():
             causes.append("Since W is not symmetric, a link that fails")
         return self.crash_notes() + [

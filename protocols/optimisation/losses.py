@@ -30,8 +30,8 @@ class Loss:
         raise NotImplementedError
 
     def rises(self, z: Floats, change: Floats) -> Floats:
-        """How far ℓ(z + change) is above its tangent at z, without subtracting two nearly equal losses."""
-        raise NotImplementedError
+        """How far ℓ(z + change) is above its tangent at z, best without subtracting nearly equal losses."""
+        return self.terms(z + change) - self.terms(z) - self.slopes(z) * change
 
     def value(self, x: Floats) -> float:
         return float(self.weight * np.sum(self.terms(self.a @ x)) + self.ridge / 2 * (x @ x))

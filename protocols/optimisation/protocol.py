@@ -94,6 +94,8 @@ class Optimisation(netsim.Protocol):
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
         """`suboptimality` is f − min f at the mean of the agents' answers."""
+        if self._liars and state.measured[[*self._liars]].any():
+            raise netsim.InputError("a liar holds no data, so estimate() must return None where self.lies")
         if not state.measured.any():
             return {"suboptimality": math.nan}
         mean = np.mean(state.estimates, axis=0, where=state.measured[:, None])

@@ -75,7 +75,7 @@ class PushDIGing(Published):
         return least_mass(self._shares)
 
     def default_step(self) -> float:
-        """About half of the largest stable step, which leaves room for loss and delay."""
+        """About half of the largest stable step, which leaves room for loss, but little for delay."""
         with netsim.under("step"):
             return stable_gain(self._shares) * self._least_v / (2 * self.smoothness)
 
@@ -83,9 +83,13 @@ class PushDIGing(Published):
         return PushDIGingAgent(*self.parts_of(node), receivers=node.degree, least_v=self._least_v / 2)
 
     def notes(self) -> list[str]:
-        if self.step or (share := self.step_size / self.step_scale * self.smoothness) > 0.01:
-            return self.crash_notes()
-        return [
-            *self.crash_notes(),
-            f"Only small steps are stable on this graph. The default is {share:.2g}/L, so runs must be long.",
-        ]
+        notes = self.crash_notes()
+        if self.step:
+            return notes
+        if (share := self.step_size / self.step_scale * self.smoothness) <= 0.01:
+            notes.append(
+                f"Only small steps are stable here. The default is {share:.2g}/L, so runs must be long."
+            )
+        if self.step_scale >= 1 and (self.links.late > 0.1).any():
+            notes.append("Late messages can make the default step unstable. If so, lower step_scale.")
+        return notes

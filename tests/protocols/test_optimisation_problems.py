@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import netsim
 from netsim.network.readers import read_examples
-from protocols.optimisation import ADMM, DGD, Optimisation, Optimiser
+from protocols.optimisation import ADMM, DGD, LeastSquares, Loss, Optimisation, Optimiser
 from protocols.optimisation.optimum import excess
 
 RNG = np.random.default_rng(3)
@@ -71,6 +71,28 @@ def test_an_algorithm_of_ones_own_shares_the_problem_and_the_metric():
     f = result.protocol.objective
     expected = f.value(result.estimates.mean(axis=0)) - f.value(result.truth)
     assert (result.metrics["suboptimality"], result.notes) == (pytest.approx(expected), [])
+
+
+def test_a_loss_of_ones_own_needs_only_its_terms_and_their_derivatives():
+    class Smooth(Loss):
+        most_curvature = 1.0
+
+        def terms(self, z):
+            return np.hypot(1, z - self.b)
+
+        def slopes(self, z):
+            return (z - self.b) / self.terms(z)
+
+        def curvatures(self, z):
+            return self.terms(z) ** -3
+
+    class Robust(LeastSquares):
+        loss = Smooth
+
+    result = netsim.Simulation(nx.cycle_graph(4), DGD(problem=Robust()), engine="simpy").run(5)
+    f = result.protocol.objective
+    expected = f.value(result.estimates.mean(axis=0)) - f.value(result.truth)
+    assert result.metrics["suboptimality"] == pytest.approx(expected)
 
 
 def test_admm_copes_with_agents_that_hold_no_rows():

@@ -10,7 +10,7 @@ from scipy.special import expit
 from support import assert_identical
 
 import netsim
-from protocols.optimisation import ADMM, CHOCO, DGD, GradientTracking, PushDIGing
+from protocols.optimisation import ADMM, CHOCO, DGD, DGDAgent, GradientTracking, PushDIGing
 
 GRAPH = nx.Graph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0), (0, 3), (0, 2)])
 ARCS = nx.DiGraph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0), (0, 3), (4, 1), (2, 0), (0, 4), (3, 5)])
@@ -203,6 +203,32 @@ def test_a_rule_that_crashes_spoil_says_so(cls, memory):
     network = netsim.Network(GRAPH, crashes=netsim.Crashes(0.05, mean_down=0.3, memory=memory))
     is_spoilt = cls is CHOCO or (memory == "lose" and cls is not ADMM)
     assert any("for good" in note for note in run(cls(), network, 1).notes) == is_spoilt
+
+
+@pytest.mark.parametrize(
+    ("cls", "models", "note"),
+    [
+        (GradientTracking, {"bandwidth": netsim.Bandwidth(3500)}, "waits for bandwidth"),
+        (CHOCO, {"bandwidth": netsim.Bandwidth(300, queue=2)}, "never arrives"),
+        (CHOCO, {"failure": netsim.FailureTrace([(0, 1, 0, 1)])}, "never arrives"),
+        (PushDIGing, {"delay": netsim.Constant(1.0)}, "step_scale"),
+    ],
+)
+def test_a_network_that_spoils_a_rule_is_noted(cls, models, note):
+    assert note in " ".join(run(cls(), netsim.Network(GRAPH, **models), 1).notes)
+
+
+def test_a_liar_is_never_measured():
+    class Forgetful(DGDAgent):
+        def estimate(self):
+            return self.x
+
+    class Mine(DGD):
+        def agent(self, node):
+            return Forgetful(*self.parts_of(node))
+
+    with pytest.raises(netsim.InputError, match="must return None"):
+        run(Mine(liars={"count": 1}))
 
 
 def test_push_diging_waits_out_an_agent_that_hears_nothing():
