@@ -20,13 +20,13 @@ class Carrier:
         self.in_flight = 0
         self._engine = engine
         self._post: Any = engine.kernel.post
-        self._packet: Packet | None = None
+        self._receive: Callable[[Message], None] | None = None
 
     def send(self, arc: int, packet: Packet) -> None:
         """Send one hop. The Post hands what it lets through to `push_message` here, not to the engine's."""
         post, size = self._post, packet[1]
         post.backlog.check_room(self._engine.bytes_per_event + size)
-        post.scheduler, self._packet = self, packet
+        post.scheduler, self._receive = self, partial(self._arrive, packet)
         try:
             post.transmit(arc, None, size)
         finally:
@@ -34,9 +34,9 @@ class Carrier:
 
     def push_message(self, message: Message) -> None:
         self.in_flight += 1
-        self._engine.push_message(message, partial(self._arrive, self._packet))
+        self._engine.push_message(message, self._receive)
 
-    def _arrive(self, packet: Any, message: Message) -> None:
+    def _arrive(self, packet: Packet, message: Message) -> None:
         _, order, arc, sent_slot, _ = message
         self.in_flight -= 1
         if self._post.arrive(order, arc, sent_slot):

@@ -36,6 +36,7 @@ class Exchange:
         self.hosts = hosts
         self.ports: Ports[Bound] = Ports()
         self._loop, self._carrier, self._down = loop, carrier, post.down
+        self._known, self._first_arc, self._arrive = hosts.known, carrier.routes.first_arc, self._deliver
         self._sent = self._delivered = self._unsendable = self._unheard = 0
         self._first_error = ""
 
@@ -47,9 +48,9 @@ class Exchange:
         if type(port) is not int or not 0 <= port <= 65_535:
             port = port_number(port)
         try:
-            if (node := self.hosts.known.get(host)) is None:
+            if (node := self._known.get(host)) is None:
                 node = self.hosts.node_of(host, source.node)
-            arc = NO_ARC if node == source.node else self._carrier.routes.first_arc(source.node, node)
+            arc = NO_ARC if node == source.node else self._first_arc(source.node, node)
             if arc == NO_ARC and node != source.node:
                 raise os_error(errno.ENETUNREACH, address)
             if len(data) > MAX_DATAGRAM:
@@ -60,7 +61,7 @@ class Exchange:
             raise
         self._sent += 1
         if arc != NO_ARC:
-            self._carrier.send(arc, (node, len(data), self._deliver, (data, source.address, node, port)))
+            self._carrier.send(arc, (node, len(data), self._arrive, (data, source.address, node, port)))
         elif not self._down[node]:
             sender = (LOOPBACK, source.address[1]) if is_this_node(host) else source.address
             self._deliver((data, sender, node, port))

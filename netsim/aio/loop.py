@@ -44,6 +44,7 @@ from netsim.run.simulation import Simulation
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
 _SLEEP = asyncio.sleep.__code__
+_READ = asyncio.StreamReader._wait_for_data.__code__  # type: ignore[attr-defined]
 
 
 class SimulatedLoop(SocketLoop):
@@ -91,8 +92,9 @@ class SimulatedLoop(SocketLoop):
         self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
 
     def create_future(self) -> asyncio.Future[Any]:
-        # Tasks wait faster on a plain Future, and the one that `sleep` makes is never hashed.
-        return asyncio.Future(loop=self) if sys._getframe(1).f_code is _SLEEP else Future(loop=self)
+        # Tasks wait faster on a plain Future, and those that `sleep` and a stream make are never hashed.
+        caller = sys._getframe(1).f_code
+        return asyncio.Future(loop=self) if caller is _SLEEP or caller is _READ else Future(loop=self)
 
     def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **options: Any) -> Any:
         self.roll.created += 1

@@ -123,3 +123,4 @@ def test_a_slowdown_by_reordering_is_noted():
         return transfer(network, 10**6)[1].notes
 
     assert "in_order" in notes(False)[-1] and not notes(True)
+    assert not transfer(line(loss=netsim.IID(0.1)), 10**6)[1].notes

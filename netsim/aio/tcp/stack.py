@@ -159,12 +159,12 @@ class Stack:
                 f"{counts.unroutable:,} TCP segment(s) had no route back to the node that had called, so its "
                 "connection could not open."
             )
-        if min(counts.received_twice, counts.retransmitted) > max(
-            counts.retransmitted / 2, counts.segments / 100, 9
-        ):
+        # A lost acknowledgement also has a segment arrive twice, but only after a timeout.
+        needless = min(counts.received_twice, counts.retransmitted) - counts.timeouts
+        if needless > max(counts.retransmitted / 3, counts.segments / 200, 9):
             notes.append(
                 f"TCP resent {counts.retransmitted:,} segments, and {counts.received_twice:,} arrived twice. "
-                "A random delay lets segments overtake one another, which TCP takes for loss and slows down "
+                "A random delay can let segments overtake one another, which TCP takes for loss and slows down "
                 "for. If your real links keep their order, as most do, set in_order = true."
             )
         return notes
