@@ -164,7 +164,7 @@ class Stack:
         if needless > max(counts.retransmitted / 3, counts.segments / 200, 9):
             notes.append(
                 f"TCP resent {counts.retransmitted:,} segments, and {counts.received_twice:,} arrived twice. "
-                "A random delay can let segments overtake one another, which TCP takes for loss and slows down "
-                "for. If your real links keep their order, as most do, set in_order = true."
+                "A random delay can let segments overtake one another, which TCP takes for loss and slows "
+                "down for. If your real links keep their order, as most do, set in_order = true."
             )
         return notes
