@@ -179,7 +179,7 @@ def test_each_compiles_and_two_reach_the_optimum_under_loss(protocol, graph, exa
     assert_identical(run(protocol, network, 40, "compiled"), run(protocol, network, 40))
     result = run(protocol, network, 5000, "compiled")
     assert result.metrics["error"] < 1e-9 if exact else result.metrics["error"] > 1e-3
-    assert bool(result.notes) != exact
+    assert any("lower step_scale" not in note for note in result.notes) != exact
 
 
 def test_gradient_tracking_is_exact_where_links_fail_both_ways():
