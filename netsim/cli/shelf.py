@@ -17,7 +17,9 @@ from netsim.scenario.loading import read_toml
 def _about(path: Path) -> tuple[str, str]:
     """The command that a shipped file is meant for, and its description."""
     if path.suffix == ".py":
-        return "run", (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+        source = path.read_bytes()
+        description = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
+        return "study" if b'"study":' in source else "run", description
     data = read_toml(path)
     return "study" if "study" in data else "run", data.get("description", "")
 

@@ -17,10 +17,10 @@ from netsim.report import study_tables
 from netsim.report.drawing import STYLE
 from netsim.report.plates import plates, undrawn
 from netsim.scenario.overrides import OBJECT, setting_of
+from netsim.scenario.plain import toml
 from netsim.study.csv_files import write_tables
 from netsim.study.results import Study, read
 from netsim.study.store import list_figures, locked, read_manifest, remove_figures, replacing
-from netsim.study.values import toml
 from netsim.study.wording import words
 
 _MAX_ROWS = 200
@@ -97,14 +97,15 @@ def command(study: Study, verb: str, settings: dict[str, Any], *options: str) ->
     # A point's settings go in last, as they did in the study.
     replaced = {setting_of(*item) for item in settings.items()}
     given = dict(item for item in overrides.items() if setting_of(*item) not in replaced) | settings
-    sets = [part for key, value in given.items() for part in ("--set", f"{key}={toml(value)}")]
+    sets = [part for key, value in given.items() for part in ("--set", f"{key}={toml(value, by_name=False)}")]
     return shlex.join(["netsim", verb, source or "scenario.toml", *sets, *options])
 
 
 def _run_again(study: Study, settings: dict[str, Any], replication: int) -> str:
-    if not study.manifest.get("objects"):
+    if not study.manifest.get("objects") and None not in settings.values():
         return command(study, "run", settings, "--replication", str(replication))
-    return f"netsim.load(scenario, {_as_python(study.manifest['overrides'] | settings)}).run({replication})"
+    source = repr(study.manifest["source"]) if study.manifest["source"] else "scenario"
+    return f"netsim.load({source}, {_as_python(study.manifest['overrides'] | settings)}).run({replication})"
 
 
 def _as_python(value: Any) -> str:

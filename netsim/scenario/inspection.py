@@ -20,7 +20,7 @@ def network_of(source: Any, overrides: Mapping[str, Any] | None = None) -> tuple
     """The network, and the slot, of a scenario, a Network, or anything that Network takes as a topology."""
     if isinstance(source, str | Path):
         path = Path(source)
-        if path.suffix.lower() == ".toml" or (
+        if path.suffix.lower() in (".toml", ".py") or (
             len(path.parts) == 1 and not path.suffix and not path.is_file()
         ):
             source, overrides = load(source, overrides), None

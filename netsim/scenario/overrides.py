@@ -112,7 +112,8 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
         elif key in _RIVALS and _RIVALS[key] not in overrides:
             holder.pop(_RIVALS[key], None)
         holder[last] = _copied(value)
-        if value is None:
+        # A script is told of None, which its author may have meant as a value.
+        if value is None and parents != ["script"]:
             del holder[last]
     return result
 

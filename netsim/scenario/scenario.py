@@ -25,8 +25,10 @@ from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
+from netsim.scenario.script_file import scenario_in
+from netsim.scenario.script_main import Script, check_applies, metrics_of
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
-from netsim.scenario.user_code import is_users, using
+from netsim.scenario.user_code import import_file, is_users, sources_of, using
 
 FORMAT = 1
 
@@ -45,6 +47,7 @@ class _TopLevel(Settings):
     memory_limit: NonNegativeInt = MEMORY_LIMIT
     network: Any = {}  # noqa: RUF012 (pydantic copies defaults)
     protocol: Any = None
+    script: Any = None
     fault: Any = []  # noqa: RUF012
     study: Any = {}  # noqa: RUF012
 
@@ -91,6 +94,8 @@ class Scenario:
                     ("format",), f"this netsim reads format {FORMAT}; upgrade it to read this file"
                 )
             self._top = top = Tables(self.base, self.files).settings(_TopLevel, self.data)
+            if top.script is not None:
+                check_applies(self.data)
             self.inputs = self._build(0)
             """Each file that the scenario depends on, by the path as it is written."""
             with under("study"):
@@ -104,25 +109,33 @@ class Scenario:
     def _build(self, replication: int) -> dict[str, Path]:
         """Make the protocol, the network and the faults, and return the files that they came from."""
         tables, top = Tables(self.base, self.files), self._top
-        # Copies, because a run may change a list that it was given as a setting.
-        parts = resolved({"protocol": top.protocol, "network": top.network, "fault": top.fault}, self.objects)
-        has_objects = holds_objects(given := list(parts.values()))
-        self.python_files = list(dict.fromkeys(_python_files(given)))
+        parts = {"protocol": top.protocol, "network": top.network, "fault": top.fault, "script": top.script}
+        self.python_files = list(dict.fromkeys(_python_files(parts)))
         """Those that the scenario names, as they are written."""
         paths = tuple(
             (self.files.get(file) or self.base / Path(file).expanduser()).resolve()
             for file in self.python_files
         )
         chance = Inside(top.seed, replication, real_time=True, stream="@load")
+        has_objects = bool(self.objects) or holds_objects(parts)
         with using(paths) as self.code, chance if paths or has_objects else nullcontext():
+            with under("script"):
+                main, in_script = _find_main(tables, top.script)
+            # Copies, because a run may change a list that it was given as a setting.
+            *given, script = resolved(parts, {**self.objects, **in_script}).values()
             self._read(tables, *given)
+            self.script: Script | None = None
+            if script is not None:
+                with under("script"):
+                    written = script.pop("main", None)
+                    self.script = Script.read(tables, main or written, script)
         # What was drawn as the files were loaded is this replication's.
         self.code.is_taken |= has_drawn(chance)
         # An entry point is installed wherever its files are, but a class that was handed over may not be.
         is_named = isinstance(given[0], Mapping) and isinstance(given[0].get("name"), str)
 
         def is_own(module: str) -> bool:
-            return is_users(module) if is_named else not is_library(module)
+            return is_users(module) or not (is_named or is_library(module))
 
         self.packages = {
             cls.__module__.partition(".")[0]
@@ -132,7 +145,7 @@ class Scenario:
         """The installed packages that the protocol comes from."""
         # The shipped protocols are tested to change nothing that runs share.
         is_watched = paths or has_objects or self.packages - SHIPPED.keys()
-        shared = self.protocol, self.network, self.faults, self.code.modules
+        shared = self.protocol, self.network, self.faults, self.code.modules, self.script
         self._snapshot = Snapshot(shared, is_own) if is_watched else None
         known = set(tables.inputs.values())
         return tables.inputs | {str(file): file for file in self.code.sources if file not in known}
@@ -199,17 +212,19 @@ class Scenario:
         self.code.is_taken = True
         return simulation
 
-    def _simulation(self, replication: int, faults: Sequence[Fault]) -> Simulation:
+    def _simulation(
+        self, replication: int, faults: Sequence[Fault], watch: Sequence[str | None] = ()
+    ) -> Simulation:
         top = self._top
         with self.errors():
             self._renew(replication)
-            return Simulation(
+            simulation = Simulation(
                 self.network,
                 None if top.protocol is None else self.protocol,
                 slot=self.slot,
                 seed=self.seed,
                 replication=replication,
-                engine=top.engine,
+                engine="simpy" if self.script else top.engine,
                 faults=[*self.faults, *faults],
                 record_every=top.record_every,
                 recovered_below=top.recovered_below,
@@ -217,6 +232,9 @@ class Scenario:
                 memory_limit=top.memory_limit,
                 _is_bound=top.protocol is not None,
             )
+        for metric in watch:
+            simulation.watch(metric)
+        return simulation
 
     def run(
         self,
@@ -225,22 +243,50 @@ class Scenario:
         progress: Callable[[float], None] | None = None,
         watch: Sequence[str | None] = (),
     ) -> Result:
-        """One run of the scenario's whole length. Each metric in `watch` is given to `Simulation.watch`."""
+        """One run of the scenario's whole length, or of its script, whose numbers join the metrics.
+
+        Each metric in `watch` is given to `Simulation.watch`.
+        """
+        if self.script is not None:
+            returned, result = self.run_script(replication, faults, watch)
+            result.metrics = metrics_of(returned, result)
+            return result
         with self.errors():
             if self._top.protocol is None:
                 raise SettingError(("protocol",), 'this is required, as in [protocol] with name = "average"')
             self.duration()
-        simulation = self._simulation(replication, faults)
-        for metric in watch:
-            simulation.watch(metric)
+        simulation = self._simulation(replication, faults, watch)
         return simulation.run(self._top.slots, duration=self._top.duration, progress=progress)
+
+    def run_script(
+        self, replication: int = 0, faults: Sequence[Fault] = (), watch: Sequence[str | None] = ()
+    ) -> tuple[Any, Result]:
+        """What the script's `main` returned, and the result."""
+        simulation = self._simulation(replication, faults, watch)
+        if self.script is None:
+            raise InputError(f"{self.name} has no script")
+        return self.script.run(simulation)
+
+
+def _find_main(tables: Tables, script: Any) -> tuple[Any, dict[str, Any]]:
+    """The function that "file.py:main" stands for, and the objects in that file's `scenario`."""
+    if script is None or not isinstance(reference := as_table(script).get("main"), str):
+        return None, {}
+    written, _, name = reference.rpartition(":")
+    if not written.endswith(".py"):
+        raise SettingError(("main",), f'should be a function or a file, as in "story.py", not {reference!r}')
+    module = import_file(path := tables.locate(Path(written)))
+    for file in sources_of(path).keys() - {path}:
+        tables.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
+    return getattr(module, name, None), scenario_in(module)[1]
 
 
 def _python_files(value: Any) -> Iterator[str]:
-    """The file of each "file.py:Name" that stands for a protocol or a model."""
+    """The file of each "file.py:Name" that stands for a protocol, a model or a script."""
     if isinstance(value, Mapping):
         for key, part in value.items():
-            if key in ("name", "kind") and isinstance(part, str) and ".py:" in part:
+            is_reference = str(key).rpartition(".")[2] in ("name", "kind", "main")
+            if is_reference and isinstance(part, str) and ".py:" in part:
                 yield str(Path(part.rpartition(":")[0]))
             else:
                 yield from _python_files(part)

@@ -92,6 +92,10 @@ class UserCode:
         except OSError:
             return False
 
+    def names_imported(self) -> set[str]:
+        """The top-level names in the import statements of the files."""
+        return {name.partition(".")[0] for source in self.imported for name in _imports(source, "")}
+
     def run_file(self, path: Path) -> ModuleType:
         folder, search_path = path.parent, list(sys.path)
         if (folder, path) in self._scanned and str(path) in self.modules:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -34,61 +36,84 @@ class Curve:
 
 
 def curve_of(outcomes: Outcomes, store: Store, metrics: list[str]) -> Curve:
-    stored = (history for _, history in store.curves(outcomes.point.key, outcomes.point.replications))
-    # The runs of a point are recorded at the same times, though one that diverges may stop early.
-    longest = max(filter(len, stored), key=lambda history: history[-1, 1], default=np.empty((0, 2)))
-    records, never_negative = _thinned(len(longest)), outcomes.never_negative(metrics)
+    first, shared = _shared_records(outcomes, store)
+    records, never_negative = shared[_thinned(len(shared))], outcomes.never_negative(metrics)
+    times = first[records, 1]
     parts = [np.empty((2, 3, 0, len(metrics)))] + [
         np.array([statistics.mean_of_metric(values, never_negative), statistics.median(values)])
-        for values in _stretches(outcomes, store, metrics, records)
+        for values in _stretches(outcomes, store, metrics, times)
     ]
     mean, median = (
         {name: Estimate(*table[..., index]) for index, name in enumerate(metrics)}
         for table in np.concatenate(parts, axis=2)
     )
-    blank = np.full(len(longest), np.nan)
+    blank = np.full(len(first), np.nan)
     predicted = {
         name: np.append(values, blank)[records] for name, values in outcomes.about["predicted"].items()
     }
-    times = longest[records, 1]
-    costs = _costs(outcomes, store, records, times)
-    return Curve(longest[records, 0].astype(np.int64), times, costs, mean, median, predicted)
+    costs = _costs(outcomes, store, times)
+    return Curve(first[records, 0].astype(np.int64), times, costs, mean, median, predicted)
 
 
-def _costs(outcomes: Outcomes, store: Store, records: Ints, times: Floats) -> dict[str, Floats]:
+def _shared_records(outcomes: Outcomes, store: Store) -> tuple[Floats, Ints]:
+    """The first good run's history, and its rows whose times all the good runs have. Else the longest run's.
+
+    The runs of a script may differ in their length, and in their records after a fault.
+    """
+    first, shared, is_good = np.empty((0, 2)), np.empty(0, bool), False
+    for is_bad, (_, history) in zip(outcomes.bad, _curves(outcomes, store), strict=True):
+        if is_good and not is_bad:
+            shared &= np.isin(first[:, 1], history[:, 1])
+        elif not is_good and len(history) and (not is_bad or history[-1, 1] > first[:, 1].max(initial=-1)):
+            first, shared, is_good = history, np.ones(len(history), bool), not is_bad
+    return first, np.flatnonzero(shared)
+
+
+def _curves(outcomes: Outcomes, store: Store) -> Iterator[tuple[list[str], Floats]]:
+    return islice(store.curves(outcomes.point.key, outcomes.point.replications), len(outcomes))
+
+
+def _rows_at(history: Floats, times: Floats) -> tuple[Floats, Any]:
+    """A history's rows at some times, and which of them it has."""
+    rows = history[np.minimum(np.searchsorted(history[:, 1], times), len(history) - 1)]
+    return rows, rows[:, 1] == times
+
+
+def _costs(outcomes: Outcomes, store: Store, times: Floats) -> dict[str, Floats]:
     names = [name for name in COSTS if name in outcomes.counts]
-    totals, runs = np.zeros((len(records), len(names))), np.zeros((len(records), 1))
-    for columns, history in store.curves(outcomes.point.key, outcomes.point.replications):
+    totals, runs = np.zeros((len(times), len(names))), np.zeros((len(times), 1))
+    for columns, history in _curves(outcomes, store):
         if len(history):
-            rows = history[np.minimum(records, len(history) - 1)]
-            # A run that stopped early has its last record where the others have none.
-            got_there = (rows[:, 1] == times)[:, None]
-            totals += got_there * rows[:, [columns.index(name) for name in names]]
-            runs += got_there
+            rows, is_there = _rows_at(history, times)
+            totals += is_there[:, None] * rows[:, [columns.index(name) for name in names]]
+            runs += is_there[:, None]
     means = dict(zip(names, (totals / runs).T, strict=True))
-    return {name: means.get(name, np.full(len(records), np.nan)) for name in COSTS}
+    return {name: means.get(name, np.full(len(times), np.nan)) for name in COSTS}
 
 
-def _stretches(outcomes: Outcomes, store: Store, metrics: list[str], records: Ints) -> Iterator[Floats]:
+def _stretches(outcomes: Outcomes, store: Store, metrics: list[str], times: Floats) -> Iterator[Floats]:
     """Arrays of runs × some records × metrics. A scratch file turns run after run into that order."""
-    runs, point = len(outcomes), outcomes.point
-    length = max(1, min(len(records), _CURVE_NUMBERS // max(runs * len(metrics), 1)))
-    starts, size = range(0, len(records), length), 8 * length * len(metrics)
+    runs = len(outcomes)
+    length = max(1, min(len(times), _CURVE_NUMBERS // max(runs * len(metrics), 1)))
+    starts, size = range(0, len(times), length), 8 * length * len(metrics)
     worsts = np.array([outcomes.worst(name) for name in metrics])
     with tempfile.SpooledTemporaryFile(8 * _CURVE_NUMBERS) as scratch:
-        for row, (columns, history) in enumerate(store.curves(point.key, point.replications)):
+        for row, (columns, history) in enumerate(_curves(outcomes, store)):
             values = np.tile(worsts, (len(starts) * length, 1))
             # The last record of a bad run is where it counts as worst, and so are any that it lacks.
-            good = history[records[records < len(history) - outcomes.bad[row]]]
-            for index, name in enumerate(metrics):
-                values[: len(good), index] = good[:, columns.index(name)] if name in columns else np.nan
+            if len(good := history[: len(history) - outcomes.bad[row]]):
+                rows, is_there = _rows_at(good, times)
+                for index, name in enumerate(metrics):
+                    absent = 0.0 if name in outcomes.tallies else np.nan
+                    found = rows[is_there, columns.index(name)] if name in columns else absent
+                    values[np.flatnonzero(is_there), index] = found
             for number, start in enumerate(starts):
                 scratch.seek((number * runs + row) * size)
                 scratch.write(values[start : start + length].tobytes())
         scratch.seek(0)
         for start in starts:
             values = np.frombuffer(scratch.read(runs * size)).reshape(runs, length, len(metrics))
-            yield statistics.ranked(values, values == worsts, worsts)[:, : len(records) - start]
+            yield statistics.ranked(values, values == worsts, worsts)[:, : len(times) - start]
 
 
 def _thinned(records: int) -> Ints:

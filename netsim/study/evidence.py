@@ -77,7 +77,8 @@ class Evidence:
     @property
     def recorded(self) -> list[str]:
         """The metrics that have a history."""
-        return [name for name in self.metrics if name not in (*self.to_target, "recovery_time")]
+        others = {*self.to_target, "recovery_time"}.union(*(each.unrecorded for each in self.outcomes))
+        return [name for name in self.metrics if name not in others]
 
     def statistic(self, metric: str) -> str:
         """What to lead with: the mean, unless some run makes it infinite."""

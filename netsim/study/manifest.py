@@ -11,6 +11,7 @@ from netsim.core.errors import InputError
 from netsim.run.result import jsonable
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_object
+from netsim.scenario.plain import toml
 from netsim.study import provenance
 from netsim.study.csv_files import TABLES
 from netsim.study.plan import Plan
@@ -23,7 +24,6 @@ from netsim.study.store import (
     remove_figures,
     write_manifest,
 )
-from netsim.study.values import toml
 
 MAX_STORED_LINKS = 40_000
 _DERIVED = (*TABLES, "report.html")
@@ -41,7 +41,7 @@ def _changes(old: Any, new: Any, parts: dict[str, dict[str, str]], key: str = ""
         elif old[OBJECT] != new[OBJECT]:
             yield f"{key} was {old[OBJECT]} and is now {new[OBJECT]}"
         else:
-            part = _first_change(parts[old[DIGEST]], parts[new[DIGEST]]) or "its content"
+            part = _first_change(parts.get(old[DIGEST], {}), parts.get(new[DIGEST], {})) or "its content"
             yield f"in {key}, {part} has changed"
     elif all(isinstance(each, Mapping) and not stands_for_object(each) for each in (old, new)):
         for name in {**old, **new}:

@@ -107,6 +107,15 @@ def add_curve(run: Run, result: Result, watch: tuple[str | None, ...]) -> None:
     run.curve = np.hstack(parts, dtype="<f8").tobytes()
 
 
+def without_history(run: Run, result: Result, scenario: Scenario) -> list[str]:
+    """The numbers that a script returned, and all its metrics if nothing was recorded before the end."""
+    if scenario.script is None:
+        return []
+    recorded = result.records[-1] if len(result.records) > 1 else {}
+    names = [name for name in result.metrics if name not in recorded or name in HISTORY_COLUMNS]
+    return [_column(name, run.counts) for name in names]
+
+
 def notes_of(result: Result, scenario: Scenario) -> list[str]:
     try:
         return [str(note) for note in result.notes]
@@ -125,7 +134,8 @@ def theory_of(result: Result, scenario: Scenario) -> dict[str, Any]:
             about["predicted"][column] = curve = np.asarray(values, float).tolist()
             # Beside what the runs end at stands what the curve ends at, and never a limit in its place.
             about["theory"].pop(f"predicted_{name}", None)
-            if result.status == "ok" and not math.isnan(curve[-1]):
+            # The runs of a script need not end at one time.
+            if result.status == "ok" and scenario.script is None and not math.isnan(curve[-1]):
                 about["theory"][f"predicted_{column}"] = curve[-1]
     except Exception as error:
         about["failure"] = f"The protocol's theory or notes failed: {reason_for(error, scenario)}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from netsim.core.errors import suggest
+from netsim.core.samples import STATISTICS
 from netsim.core.settings import SettingError
 from netsim.study.curves import COSTS
 from netsim.study.measuring import Run
@@ -12,13 +13,21 @@ from netsim.study.outcomes import TO_TARGET, to_target
 from netsim.study.plan import Plan
 
 
+def _is_of_samples(metric: str) -> bool:
+    return metric.rpartition("_")[2] in STATISTICS
+
+
 class MetricNames:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._metrics: dict[str, None] = {}
         self._counts: dict[str, None] = {}
+        self._unrecorded = {"recovery_time", "recovery_resolution"}
         self._heard: set[str] = set()
         self._is_settled = False
+        # A script may return other numbers in its next run, and any run may be the first to record a sample.
+        named = filter(None, (plan.settings.metric, plan.settings.tune_by, *plan.settings.maximise))
+        self._may_come_later = plan.scenario.script is not None or any(map(_is_of_samples, named))
         self.doubt: SettingError | None = None
         """What is wrong, if no further point has other metrics."""
 
@@ -27,11 +36,12 @@ class MetricNames:
             if run.counts:
                 self._metrics |= dict.fromkeys(run.metrics)
                 self._counts |= dict.fromkeys(run.counts)
+                self._unrecorded.update((run.about or {}).get("unrecorded", ()))
                 self.doubt = self._fault()
                 if self.doubt is None:
                     self._is_settled = True
                     return
-            if run.status == "ok":
+            if run.status == "ok" and not self._may_come_later:
                 self._heard.add(point)
         if len(self._heard) == len(self._plan.tasks):
             self.insist()
@@ -51,10 +61,11 @@ class MetricNames:
         if (name := settings.tune_by or metric) not in (*known, *times):
             hint = "This needs a target" if name in TO_TARGET else suggest(name, [*known, *times])
             return SettingError(("study", "tune_by"), f"no metric is named {name!r}. {hint}")
-        if settings.target is not None and (metric in self._counts or metric == "recovery_time"):
-            return SettingError(("study", "target"), f"this needs a history, and {metric} has none")
+        if settings.target is not None and (metric in self._counts or metric in self._unrecorded):
+            hint = ". Samples get one with record_every" * _is_of_samples(metric)
+            return SettingError(("study", "target"), f"this needs a history, and {metric} has none{hint}")
         if (effort := settings.effort) is not None:
-            recorded = [name for name in self._metrics if not name.startswith("recovery_")]
+            recorded = [name for name in self._metrics if name not in self._unrecorded]
             recorded += [name for name in COSTS if name in self._counts]
             if effort not in recorded:
                 return SettingError(

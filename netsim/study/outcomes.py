@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from netsim.core.samples import STATISTICS
 from netsim.network.topology import Floats
 from netsim.study import statistics
 from netsim.study.measuring import Run
@@ -51,12 +52,21 @@ def is_beyond(values: Any, limit: float, worst_value: float) -> Any:
 
 
 def main_metric(settings: StudySettings, outcomes: Iterable[Outcomes]) -> str:
-    return settings.metric or next((name for each in outcomes for name in each.metrics), "sent")
+    return settings.metric or next((each.first for each in outcomes if each.first), "sent")
+
+
+def _is_count_of_samples(name: str, names: set[str]) -> bool:
+    stem = name.removesuffix("_count")
+    return stem != name and all(f"{stem}_{statistic}" in names for statistic in STATISTICS)
 
 
 def outcomes_of(points: Iterable[Point], store: Store, settings: StudySettings) -> list[Outcomes]:
     """With their times to target, if there is one."""
     outcomes = [Outcomes(store.runs(point.key, point.replications), point, settings) for point in points]
+    names = {name for each in outcomes for name in each.metrics}
+    tallies = [name for name in sorted(names) if _is_count_of_samples(name, names)]
+    for each in outcomes:
+        each.count_no_samples(tallies)
     if settings.target is not None:
         metric = main_metric(settings, outcomes)
         counts = list(dict.fromkeys(name for each in outcomes for name in each.counts))
@@ -112,6 +122,10 @@ class Outcomes:
         self.reasons: list[str] = []
         self.metrics: dict[str, Floats] = {}
         self.counts: dict[str, Floats] = {}
+        self.unrecorded: set[str] = set()
+        """The metrics that have no history."""
+        self.tallies: list[str] = []
+        """The metrics that count samples. A run that has no such metric had none."""
         told = defaultdict[str, _Telling](_Telling)
         for row, run in enumerate(runs):
             self.replications.append(run.replication)
@@ -119,6 +133,7 @@ class Outcomes:
             self.reasons.append(run.reason)
             if run.about:
                 told[run.status].add(run.replication, run.about)
+                self.unrecorded.update(run.about.get("unrecorded", ()))
             for columns, values in ((self.metrics, run.metrics), (self.counts, run.counts)):
                 for name, value in values.items():
                     if name not in columns:
@@ -128,6 +143,7 @@ class Outcomes:
         self.about = told["ok"].about(False) if "ok" in told else told["diverged"].about(True)
         self.bad = np.array([status != "ok" for status in self.statuses], dtype=bool)
         self.resolutions = {name: self.metrics.pop(name) for name in RESOLUTIONS if name in self.metrics}
+        self.first = next(iter(self.metrics), None)
         self.unwatched = 0
         """How many runs do not say what the target's metric did between records."""
         self.know(list(self.counts), settings.metric)
@@ -135,6 +151,11 @@ class Outcomes:
     def know(self, counts: list[str], main: str | None) -> None:
         """Take the study's word for these, since a point whose runs all failed cannot tell."""
         self._count_names, self._main = counts, main
+
+    def count_no_samples(self, tallies: list[str]) -> None:
+        self.tallies = tallies
+        for name in tallies:
+            self.metrics[name] = np.where(np.isnan(self.raw(name)) & ~self.bad, 0.0, self.raw(name))
 
     def __len__(self) -> int:
         return len(self.replications)
@@ -168,6 +189,7 @@ class Outcomes:
 
     def never_negative(self, names: list[str]) -> Any:
         known = {*_NEVER_NEGATIVE, *to_target(self._settings, self._count_names), *self._count_names}
+        known.update(self.tallies)
         return np.array([name in known for name in names], dtype=bool)
 
     def estimate(self, name: str, statistic: str) -> Estimate:

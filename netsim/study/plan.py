@@ -13,10 +13,11 @@ from netsim.core.settings import under
 from netsim.network.topology import Topology
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply, setting_of
+from netsim.scenario.plain import plain
 from netsim.study import provenance
 from netsim.study.objects.catalogue import Catalogue
 from netsim.study.settings import StudySettings
-from netsim.study.values import Span, label, plain, readable
+from netsim.study.values import Span, label, readable
 from netsim.study.worker import Task
 
 MAX_POINTS = 100_000
@@ -83,6 +84,7 @@ class Plan:
         self.contents: dict[Path | str, bytes] = {self.catalogue.key: self.catalogue.parcel}
         """Each input file as it was when the study began, and the parcel of its objects."""
         self.inputs: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
         self.code: dict[str, str] = {}
         self.topology: Topology | None = None
         """That of the first point."""
@@ -174,19 +176,23 @@ class Plan:
 
     def _checked(self, key: str, data: dict[str, Any]) -> Task:
         source, scenario = self.scenario, self._scenario(data)
-        if "protocol" not in data:
+        if "protocol" not in data and scenario.script is None:
             raise InputError(
                 f'{source.name}: a study needs a protocol, as in [protocol] with name = "average"'
             )
         self.topology = self.topology or scenario.network.topology
-        # Refuses a scenario that gives no length.
-        scenario.duration()
+        if scenario.script is None:
+            # Refuses a scenario that gives no length.
+            scenario.duration()
         for written, path in scenario.inputs.items():
             if written not in self.inputs:
-                self.inputs[written] = provenance.digest(self.contents.setdefault(path, path.read_bytes()))
+                content = self.contents.setdefault(path, path.read_bytes())
+                self._digests[written] = provenance.digest(content)
+                is_source = path.suffix == ".py"
+                self.inputs[written] = provenance.of_source(content) if is_source else self._digests[written]
         code = provenance.installed_code(scenario, self.catalogue.libraries)
         self.code |= code
-        files = {written: (path, self.inputs[written]) for written, path in scenario.inputs.items()}
+        files = {written: (path, self._digests[written]) for written, path in scenario.inputs.items()}
         watch = () if self.settings.target is None else (self.settings.metric,)
         return Task(key, data, source.base, source.name, files, code, watch, self.catalogue.key)
 

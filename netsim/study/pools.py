@@ -6,16 +6,15 @@ import logging
 import multiprocessing
 import os
 import signal
-import threading
 import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import suppress
 from typing import Any, Protocol
 
 from netsim.core.environment import ENVIRONMENT
 from netsim.core.errors import InputError, SimulationError
+from netsim.study.isolation import exit_when_closed
 
 MAX_WORKERS = 1024
 # loky takes a worker that grows by 300 MB for a leaking one, and restarts it. One compile can do that.
@@ -47,17 +46,11 @@ def check_choice(workers: int | None, scheduler: str | None) -> None:
 
 
 def _serve_while_open(lifeline: Any) -> None:
-    """Prepare a worker. It ends when the study's end of the pipe closes, as it does even on SIGKILL."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
+    """Prepare a worker. It ends with the study."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Workers would write over the progress bar. What matters of their log is in the notes too.
     log.addHandler(logging.NullHandler())
-    threading.Thread(target=watch, daemon=True).start()
+    exit_when_closed(lifeline)
 
 
 class LocalPool:

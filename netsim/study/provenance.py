@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
+import sys
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 from netsim.scenario import Scenario
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.overrides import OBJECT
+from netsim.scenario.script_file import without_study
 
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")
 # A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
@@ -21,10 +23,17 @@ _DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
 # These parts of netsim only handle finished runs, but for the files that make one and say what is kept of it.
 _DOWNSTREAM = {"study", "report", "cli"}
 _MEASURING = {("study", "worker.py"), ("study", "measuring.py"), ("study", "objects", "parcel.py")}
+VERSION_OF = "the version of "
 
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+@lru_cache(maxsize=256)
+def of_source(content: bytes) -> str:
+    """No run depends on a script's `study`, which may so be edited as that of a TOML file may."""
+    return digest(without_study(content))
 
 
 def simulated_part(data: dict[str, Any]) -> dict[str, Any]:
@@ -57,15 +66,27 @@ def decisive_versions() -> dict[str, str]:
 def installed_code(scenario: Scenario, libraries: Iterable[str] = ()) -> dict[str, str]:
     """A hash of netsim, of each installed package that the protocol comes from, and of the user's modules.
 
-    `libraries` are those that a study's objects use, of which the shipped ones count too.
+    `libraries` are those that a study's objects use. They count too, as a script's do: the shipped ones by
+    their source, and others by their version.
 
     Each of the user's files has a hash of its own too. This one also tells when one is added or dropped.
     """
+    libraries = {*libraries, *(scenario.code.names_imported() if scenario.script else ())}
     code = {name: _source_digest(name) for name in sorted(scenario.packages | (SHIPPED.keys() & libraries))}
+    for name in sorted(libraries.difference(sys.stdlib_module_names, SHIPPED, _PACKAGES)):
+        code |= _versions_of(name)
     if scenario.python_files:
-        sources = sorted(digest(source) for source in scenario.code.imported)
+        sources = sorted(map(of_source, scenario.code.imported))
         code[f"what {' and '.join(scenario.python_files)} imports"] = digest("".join(sources).encode())
     return code
+
+
+@cache
+def _versions_of(module: str) -> dict[str, str]:
+    return {f"{VERSION_OF}{name}": metadata.version(name) for name in _distributions().get(module, ())}
+
+
+_distributions = cache(metadata.packages_distributions)
 
 
 def describe(code: str) -> str:

@@ -177,6 +177,8 @@ class Study(Evidence):
         return Tables(self).differences()
 
     def curve_rows(self) -> Iterator[Row]:
+        if not self.recorded and "script" in self.scenario:
+            return iter(())
         return Tables(self).curves(self.recorded, self.curves_of(range(len(self.points)), self.recorded))
 
     def tuning_rows(self) -> list[Row]:

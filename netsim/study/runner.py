@@ -12,6 +12,7 @@ from typing import Any
 from netsim.core.settings import under
 from netsim.scenario import Scenario, load
 from netsim.scenario.overrides import apply
+from netsim.scenario.plain import plain
 from netsim.study import pools, tuning
 from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
@@ -26,7 +27,6 @@ from netsim.study.questions import question_of
 from netsim.study.questions.question import Question
 from netsim.study.results import Study
 from netsim.study.store import Store, locked
-from netsim.study.values import plain
 from netsim.study.worker import Task
 
 Progress = Callable[[int, int], None]
@@ -43,10 +43,10 @@ def run(
 ) -> Study:
     """Run a study, or the part of it that the folder `out` lacks, and write its tables there.
 
-    `scenario` is a path, a shipped name, a Scenario, or a dict, which may hold protocols, graphs, models and
-    arrays. `overrides` are by dotted key. With no `out`, the folder is temporary. `progress` is called with
-    the runs that have ended in this call and the number known to be needed. `netsim.report.write(out)` adds
-    the report.
+    `scenario` is the path of a file or a script, a shipped name, a Scenario, or a dict, which may hold
+    protocols, graphs, models, arrays and a `script`. `overrides` are by dotted key. With no `out`, the folder
+    is temporary. `progress` is called with the runs that have ended in this call and the number known to be
+    needed. `netsim.report.write(out)` adds the report.
     """
     pools.check_choice(workers, scheduler)
     catalogue = Catalogue()

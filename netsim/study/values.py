@@ -2,64 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
 from netsim.core.errors import InputError
-from netsim.core.settings import under
 from netsim.core.units import DURATION, RATE
-from netsim.scenario.overrides import OBJECT, changes_in, stands_for_object
+from netsim.scenario.plain import toml
 
 # For each kind of quantity, the units to show it in, largest first.
 _SHOWN_IN = {DURATION: ("s", "ms", "us", "ns"), RATE: ("Gbit/s", "Mbit/s", "kbit/s", "bit/s")}
-
-
-def _refuse(value: Any) -> Any:
-    raise InputError(f"a study cannot store {value!r:.60}")
-
-
-def plain(value: Any, stand_in: Callable[[Any], Any] = _refuse, path: tuple[str | int, ...] = ()) -> Any:
-    """`value` in the types that a scenario file can hold, with a stand-in for each object of another."""
-    if isinstance(value, np.generic) or (hasattr(value, "tolist") and _lists_values(path)):
-        value = list(value) if np.ndim(value) > 1 else value.tolist()
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {str(key): plain(part, stand_in, (*path, key)) for key, part in value.items()}
-    if type(value) in (list, tuple, range):
-        return [plain(part, stand_in, (*path, place)) for place, part in enumerate(value)]
-    if isinstance(value, PurePath):
-        return str(value)
-    with under(*path):
-        return stand_in(value)
-
-
-def _lists_values(path: tuple[str | int, ...]) -> bool:
-    """Whether an array here is the values to try, and not one value."""
-    text = ".".join(step if isinstance(step, str) else "[]" for step in path)
-    return bool(re.fullmatch(r"study\..*\b(sweep|tune|ranges|between|maximise)\b((?!\[\]).)*", text))
-
-
-def toml(value: Any) -> str:
-    """`value` as inline TOML, with the name of each object in it."""
-    if stands_for_object(value):
-        return value[OBJECT] + (f" with {toml(changes)}" if (changes := changes_in(value)) else "")
-    if isinstance(value, Mapping):
-        pairs = (
-            f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else toml(key)} = {toml(part)}"
-            for key, part in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(toml, value))}]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def label(value: Any) -> Any:

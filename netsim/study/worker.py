@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,8 @@ from netsim.run.experience import expecting
 from netsim.scenario import Scenario, user_code
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.snapshot import Snapshot, file_stamp
-from netsim.study import provenance, second_opinion
-from netsim.study.measuring import Run, add_curve, measured, notes_of, reason_for, theory_of
+from netsim.study import isolation, provenance, second_opinion
+from netsim.study.measuring import Run, add_curve, measured, notes_of, reason_for, theory_of, without_history
 from netsim.study.objects.parcel import Unpacked
 
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.
@@ -91,14 +91,9 @@ def _some_runs(task: Task, files: dict[str, Path], replications: list[int], stam
                 _first_told.clear()
             _scenarios[place] = _load(task, files)
         deadline = min(deadline, time.perf_counter() + BATCH_SECONDS)
-        runs.append(_run(scenario := _scenarios[place], replication, task, place))
-        _drop_changed_packages()
-        _drop_changed_objects()
-        for file in scenario.code.sources.keys() - scenario.inputs.values():
-            raise InputError(
-                f"a run imported {file}, which the study could not know of as it began, and so has not "
-                "hashed. Name it in an import statement, or import it at the top of your file"
-            )
+        runs.append(run := _afresh(scenario := _scenarios[place], replication, task, place))
+        if "theory" in (run.about or ()):
+            _first_told[place, run.status] = replication
         if time.perf_counter() > deadline:
             break
     modules = hash(tuple(map(id, list(sys.modules.values()))))
@@ -126,7 +121,7 @@ def _check_code(task: Task, found: dict[str, str]) -> None:
         if task.code.get(code) != digest:
             mend = (
                 "Install the same one everywhere, restart Python and the workers, and run this again"
-                if code.isidentifier()
+                if code.isidentifier() or code.startswith(provenance.VERSION_OF)
                 else "Workers are sure to get only the modules beside your file; move the others there"
             )
             raise InputError(
@@ -215,6 +210,30 @@ def _load(task: Task, files: dict[str, Path]) -> Scenario:
     return scenario
 
 
+def _afresh(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
+    """A run that leaves nothing behind for the next."""
+    call = partial(_run_of_known_files, scenario, replication, task, place)
+    if scenario.script is not None and isolation.IS_POSSIBLE:
+        try:
+            return isolation.isolated(call)
+        except isolation.Died:
+            return Run(replication, "lost", "its process died, as from a crash or from running out of memory")
+    run = call()
+    _drop_changed_packages()
+    _drop_changed_objects()
+    return run
+
+
+def _run_of_known_files(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
+    run = _run(scenario, replication, task, place)
+    for file in scenario.code.sources.keys() - scenario.inputs.values():
+        raise InputError(
+            f"a run imported {file}, which the study could not know of as it began, and so has not "
+            "hashed. Name it in an import statement, or import it at the top of your file"
+        )
+    return run
+
+
 def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     watch, drawn_as = task.watch, task.first + replication
     try:
@@ -230,8 +249,10 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
         return Run(replication, status, reason_for(error, scenario))
     # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
     if replication <= _first_told.get((place, run.status), replication):
-        run.about, _first_told[place, run.status] = theory_of(result, scenario), replication
+        run.about = theory_of(result, scenario)
     run.about = (run.about or {}) | {"notes": notes_of(result, scenario)}
+    if unrecorded := without_history(run, result, scenario):
+        run.about["unrecorded"] = unrecorded
     if not result.programs <= _checked_programs and second_opinion.check(scenario, drawn_as):
         _checked_programs.update(result.programs)
     return run

@@ -6,6 +6,7 @@ from typing import Any
 
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
+from netsim.scenario.plain import toml
 from netsim.study import tuning
 from netsim.study.evidence import Evidence, Row
 from netsim.study.grid import Factors, Place, grid
@@ -14,7 +15,7 @@ from netsim.study.questions.comparison import of_algorithms
 from netsim.study.questions.question import Question
 from netsim.study.questions.sweep_findings import of_one_point, of_series
 from netsim.study.series import Layout, layout
-from netsim.study.values import label, toml
+from netsim.study.values import label
 
 
 class Sweep(Question):
