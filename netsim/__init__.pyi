@@ -22,6 +22,8 @@ from .core.settings import Settings as Settings
 from .core.settings import under as under
 from .core.units import Seconds as Seconds
 from .core.world import World as World
+from .kernel.events import Event as Event
+from .kernel.events import EventLog as EventLog
 from .network.chances import IID as IID
 from .network.chances import Crashes as Crashes
 from .network.chances import GilbertElliott as GilbertElliott
@@ -29,6 +31,7 @@ from .network.chances import Gossip as Gossip
 from .network.chances import Markov as Markov
 from .network.chances import SharedRisk as SharedRisk
 from .network.changing import GraphSequence as GraphSequence
+from .network.clocks import Clocks as Clocks
 from .network.contacts import Contacts as Contacts
 from .network.delays import Constant as Constant
 from .network.delays import Exponential as Exponential
@@ -45,6 +48,7 @@ from .network.faults import Change as Change
 from .network.faults import Crash as Crash
 from .network.faults import Cut as Cut
 from .network.faults import Partition as Partition
+from .network.faults import Pause as Pause
 from .network.mobility import RandomWaypoint as RandomWaypoint
 from .network.mobility import Tracks as Tracks
 from .network.model import Chance as Chance
@@ -59,6 +63,9 @@ from .network.recordings import FailureTrace as FailureTrace
 from .network.recordings import LossTrace as LossTrace
 from .network.spectrum import lambda2 as lambda2
 from .network.topology import Topology as Topology
+from .run.failure import Failure as Failure
+from .run.failure import explain as explain
+from .run.invariant import Moment as Moment
 from .run.link_laws import LinkLaws as LinkLaws
 from .run.protocol import Protocol as Protocol
 from .run.protocol import State as State

@@ -49,7 +49,7 @@ class Context:
         keys: "array[int]",
         notebook: Notebook,
     ) -> None:
-        self._notebook = notebook
+        self._notebook, self._clocks = notebook, notebook.clocks
         self._id = NOBODY
         self._clock = clock
         self._post = post
@@ -68,9 +68,11 @@ class Context:
 
     @property
     def now(self) -> float:
-        """Simulated seconds since the start."""
+        """Simulated seconds since the start, by this node's clock."""
         if self._id < 0:
             raise SimulationError(_OUTSIDE)
+        if self._clocks is not None:
+            return self._clocks.read(self._id, self._clock.now / 1e9)
         return self._clock.now / 1e9
 
     @property
@@ -122,6 +124,11 @@ class Context:
     def record(self, name: str, value: float) -> None:
         """Add a sample. The run reports `<name>_mean`, `_p50`, `_p90`, `_p99`, `_max` and `_count`."""
         self._notebook.samples.add(name, value)
+
+    @python_only
+    def log(self, text: object) -> None:
+        """Write a line, for the trace, the last events of a failed run, and the logger `netsim.log`."""
+        self._notebook.log(self.id, text)
 
     @property
     @python_only

@@ -1,13 +1,70 @@
-"""What agents and scripts write down. It stays in Python's objects on every engine."""
+"""What agents and scripts write down, and who is writing. It stays in Python's objects on every engine."""
 
+from __future__ import annotations
+
+import logging
 from collections import defaultdict
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
+from netsim.core.description import shortened
+from netsim.core.journal import Journal, Page
 from netsim.core.samples import Samples
+from netsim.core.time import Clock, HasNow, NodeClocks
+
+NODE: ContextVar[int | None] = ContextVar("netsim_node", default=None)
+"""The node on which code runs that is no handler, such as an asyncio task."""
+LOG = logging.getLogger("netsim.log")
+_LONGEST_LINE = 2000
+
+
+class Scene(NamedTuple):
+    """Where and when an error was raised."""
+
+    error: BaseException
+    node: int | None
+    page: Page
 
 
 class Notebook:
-    def __init__(self) -> None:
-        self.samples = Samples()
+    clock: HasNow = Clock(1)
+    net: Any = None
+
+    def __init__(self, topology: Any, is_traced: bool, clocks: NodeClocks | None) -> None:
+        self.topology, self.clocks = topology, clocks
+        self.samples, self.journal = Samples(), Journal(is_traced)
         self.disks: defaultdict[int, dict[Any, Any]] = defaultdict(dict)
         """Each node's storage."""
+        self._scenes: dict[object, Scene] = {}
+
+    def node(self) -> int | None:
+        """The node whose code is running."""
+        return node if self.net is not None and (node := self.net._id) >= 0 else NODE.get()
+
+    def local_time(self, now: int) -> int:
+        """What the clock of the node whose code is running shows, in nanoseconds."""
+        if self.clocks is None or (node := self.node()) is None:
+            return now
+        return round(self.clocks.read(node, now / 1e9) * 1e9)
+
+    def log(self, node: int | None, text: object) -> None:
+        self.note_line(node, "", line := str(text))
+        LOG.info("%s", line)
+
+    def note_line(self, node: int | None, level: str, line: str) -> None:
+        self.journal.note((self.clock.now, "log", node, None, (level, shortened(line, _LONGEST_LINE))))
+
+    def witness(self, error: BaseException, node: int | None, may_wait: bool = False) -> None:
+        """Keep the scene of an error that is on its way up. One that `may_wait` may end the run later."""
+        key = id(error) if may_wait else None
+        if key not in self._scenes or self._scenes[key].error is not error:
+            self._scenes[key] = Scene(error, node, self.journal.page(self.clock.now))
+
+    def scene_of(self, error: BaseException) -> Scene:
+        first = error
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        for key in (id(first), None):
+            if (scene := self._scenes.get(key)) is not None and scene.error is first:
+                return scene
+        return Scene(error, self.node(), self.journal.page(self.clock.now))

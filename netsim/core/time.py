@@ -1,7 +1,9 @@
 """Simulated time: whole nanoseconds inside, so that ties are exact, and seconds outside."""
 
 import math
+from array import array
 from numbers import Real
+from typing import Protocol
 
 from netsim.core.errors import InputError
 from netsim.core.units import DURATION
@@ -32,6 +34,25 @@ def format_seconds(seconds: float) -> str:
         if seconds >= (3 * size if size > 1 else size):
             return f"{seconds / size:.4g} {unit}"
     return f"{seconds:g} s"
+
+
+class HasNow(Protocol):
+    @property
+    def now(self) -> int: ...
+
+
+class NodeClocks:
+    """Each node's own clock in one run."""
+
+    def __init__(self, rates: "array[float]", offsets: "array[float]") -> None:
+        self.rates, self.offsets = rates, offsets
+
+    def read(self, node: int, seconds: float) -> float:
+        return self.offsets[node] + self.rates[node] * seconds
+
+    def true_span(self, node: int, seconds: float) -> float:
+        """How long it takes for so many seconds to pass on this node's clock."""
+        return seconds / self.rates[node]
 
 
 class Clock:

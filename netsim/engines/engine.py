@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
-from netsim.kernel.kernel import Kernel
+from netsim.kernel.kernel import PAUSE, RESUME, Kernel
 from netsim.kernel.scheduler import Message, Timer
 
 
@@ -35,6 +35,7 @@ class Engine:
 
     name = "none"
     bytes_per_event = 400
+    is_machine_code = False
     outbox: Any = None
     compile_seconds = 0.0
     programs: frozenset[str] = frozenset()
@@ -52,6 +53,7 @@ class Engine:
         self.kernel = kernel
         self._held = waiting
         kernel.use(self)
+        kernel.notebook.journal.is_deaf = False
 
     @property
     def now(self) -> int:
@@ -75,8 +77,14 @@ class Engine:
 
     def obey(self, command: int, target: int) -> None:
         """Call `Kernel.obey` at the present time."""
-        self.kernel.obey(command, target)
-        self.kernel.renew()
+        kernel = self.kernel
+        if command == PAUSE:
+            kernel.hire_usher().paused[target] += 1
+        elif command == RESUME:
+            kernel.hire_usher().resume(target, kernel.net)
+        else:
+            kernel.obey(command, target)
+            kernel.renew()
 
     def waiting(self) -> Waiting:
         """Every event that is not yet due. The kernel is then up to date, for another engine to take on."""

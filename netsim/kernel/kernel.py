@@ -6,6 +6,7 @@ deliveries. The engine's scheduler calls these methods; the compiled engine comp
 
 from __future__ import annotations
 
+import copy
 import math
 from array import array
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from netsim.core.arrays import filled, ints
 from netsim.core.context import NOBODY, Context
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
+from netsim.core.journal import Entry, Journal
 from netsim.core.notebook import Notebook
 from netsim.core.payload import flat, put
 from netsim.core.random import subkeys
@@ -27,11 +29,14 @@ from netsim.kernel.lookout import Lookout
 from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message, Scheduler, Timer
 from netsim.kernel.timers import CANCELLED, Timers
+from netsim.kernel.usher import Usher
 from netsim.network.chances import Crashes
 from netsim.network.ledger import CRASH, CUT
 
 # The commands of `Kernel.obey`.
 CUT_ARC, REPAIR_ARC, CRASH_AND_FORGET, CRASH_AND_KEEP, RESTART, GATHER = range(6)
+# The usher's, which only Python can carry out.
+PAUSE, RESUME = range(6, 8)
 _OTHER_LENGTH = (
     "estimate() must return as many numbers as it did at the start. One that starts as None must give as "
     "many as all the others, or else as the truth, or else one"
@@ -57,10 +62,15 @@ class Kernel:
         self.post = post
         self.clock = post.clock
         self.down = post.down
-        self.timers = Timers(nodes, post.clock, post.backlog, post.scheduler)
+        self.timers = Timers(nodes, post.clock, notebook.clocks, post.backlog, post.scheduler)
         seen = World() if world is None else world
         self.net = Context(post.clock, post, self.timers, seen, subkeys(key, np.arange(nodes)), notebook)
-        self.notebook = notebook
+        self.notebook, notebook.net = notebook, self.net
+        self.usher: Usher | None = None
+        # The journal's ears, which compiled code must find to be None.
+        self.journal: Journal | None = None
+        self.note_arrival: Callable[[Entry], None] | None = None
+        self.note_timer: Callable[[Entry], None] | None = None
         self.crashes = crashes
         self.crash_keys = subkeys(key, -1 - np.arange(nodes if crashes else 0))
         self.randomly_down = filled(nodes if crashes else 0)
@@ -80,9 +90,26 @@ class Kernel:
     def use(self, scheduler: Scheduler) -> None:
         self.post.scheduler = self.timers.scheduler = scheduler
         self.post.outbox = scheduler.outbox
+        journal = self.notebook.journal
+        if scheduler.is_machine_code:
+            journal.go_deaf()
+            self.journal = self.note_arrival = self.note_timer = None
+        else:
+            self.journal, self.note_timer = journal, journal.note
+            # In a traced run, the trace tells of arrivals.
+            self.note_arrival = None if journal.is_whole else journal.note
+        if self.post.trace is not None:
+            self.post.journal = self.post.trace.journal = self.timers.journal = self.journal
+
+    def hire_usher(self) -> Usher:
+        """Call this while the engine rests."""
+        self.usher = self.usher or Usher(self.agents, self.world, self.post, self.notebook)
+        return self.usher
 
     def needs_python(self) -> str:
         """What this run has that compiled agents cannot, as far as is known without compiling."""
+        if self.usher is not None:
+            return "an invariant" if self.usher.invariant else "a pause"
         return "a node's storage" if self.notebook.disks else ""
 
     def notice_handlers(self) -> None:
@@ -102,6 +129,8 @@ class Kernel:
                 if is_down != self.randomly_down[agent]:
                     self.randomly_down[agent] = is_down
                     self.has_crash_news = True
+                    if self.journal is not None:
+                        self.journal.random_crash(self.clock.now, agent, is_down)
                     if is_down:
                         self.crash(agent, self.crashes.forgets)
                     else:
@@ -115,7 +144,11 @@ class Kernel:
             self.rebuild(self.forgotten[:count].tolist())
 
     def rebuild(self, numbers: list[int]) -> None:
+        disks = self.notebook.disks
         for number in numbers:
+            if number in disks and hasattr(self.agents[number], "attach_loop"):
+                # Its coroutine has yet to unwind, and must not reach the storage through what it has kept.
+                disks[number] = copy.deepcopy(disks[number])
             self.agents[number] = agent = self.build_agent(number)
             if self.ignores_slots and _uses_slots(agent):
                 raise SimulationError(
@@ -157,13 +190,13 @@ class Kernel:
         for agent in range(self.count):
             if not self.down[agent]:
                 self.net._id = agent
-                self.agents[agent].on_start(self.net)
+                (self.agents[agent] if self.usher is None else self.usher).on_start(self.net)
         self.net._id = NOBODY
 
     def start_slot_of(self, agent: int) -> None:
         if not self.down[agent]:
             self.net._id = agent
-            self.agents[agent].on_slot_start(self.net)
+            (self.agents[agent] if self.usher is None else self.usher).on_slot_start(self.net)
             self.net._id = NOBODY
         elif self.world is not None:
             self.world.rest(agent)
@@ -171,7 +204,7 @@ class Kernel:
     def end_slot_of(self, agent: int) -> None:
         if not self.down[agent]:
             self.net._id = agent
-            self.agents[agent].on_slot_end(self.net)
+            (self.agents[agent] if self.usher is None else self.usher).on_slot_end(self.net)
             self.net._id = NOBODY
 
     def deliver(self, message: Message) -> None:
@@ -180,13 +213,17 @@ class Kernel:
         if self.post.arrive(order, arc, sent_slot):
             net, agent = self.net, self.post.targets[arc]
             net._sent_slot = sent_slot
+            if self.note_arrival is not None:
+                self.note_arrival(message)
             self.hand_over(agent, arc, payload)
             net._id = net._arc = NOBODY
 
     def hand_over(self, agent: int, arc: int, payload: Any) -> None:
         net = self.net
         net._id, net._arc = agent, arc
-        self.agents[agent].on_message(net, self.post.sources[arc], payload)
+        (self.agents[agent] if self.usher is None else self.usher).on_message(
+            net, self.post.sources[arc], payload
+        )
 
     def ring(self, timer: Timer) -> None:
         self.clock.now = timer.time
@@ -194,7 +231,11 @@ class Kernel:
         if agent != CANCELLED:
             self.net._id = agent
             self.timers.ringing, self.timers.ringing_tag = agent, self.timers.tags[timer.handle]
-            self.agents[agent].on_timer(self.net, self.timers.ringing_tag)
+            if self.note_timer is not None:
+                self.note_timer((timer.time, "timer", agent, timer.order, self.timers.ringing_tag))
+            (self.agents[agent] if self.usher is None else self.usher).on_timer(
+                self.net, self.timers.ringing_tag
+            )
             self.net._id = self.timers.ringing = NOBODY
 
     @out_of_line
@@ -237,7 +278,7 @@ class Kernel:
             # A handler may have called for this restart, and goes on afterwards.
             net, caller, arc = self.net, self.net._id, self.net._arc
             net._id, net._arc = agent, NOBODY
-            self.agents[agent].on_restart(net)
+            (self.agents[agent] if self.usher is None else self.usher).on_restart(net)
             net._id, net._arc = caller, arc
 
     @out_of_line

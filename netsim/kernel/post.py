@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from netsim.core.arrays import filled, ints, view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import guarded, out_of_line
+from netsim.core.journal import Journal
 from netsim.core.payload import for_all, for_one, room_for, size_of
 from netsim.core.random import subkeys
 from netsim.core.time import MAX_SECONDS, Clock, nanoseconds
@@ -63,6 +64,7 @@ class Post:
         self.link_keys = ints(view(self.keys)[view(self.failure_arcs)])
         self.ledger = Ledger(topology.arcs)
         self.trace = Trace(topology.arcs) if trace else None
+        self.journal: Journal | None = None
         self.order = 0
         self.launched = 0
         # The sum of all delays is exact, so that the order of adding cannot show.
@@ -115,6 +117,8 @@ class Post:
     @out_of_line
     def transmit_on(self, first: int, last: int, payload: Any, size: int, room: int) -> None:
         self.backlog.check_room(self.scheduler.bytes_per_event + room)
+        if self.journal is not None:
+            self.journal.sending(payload)
         for arc in range(first, last):
             self.transmit(arc, payload, size)
 

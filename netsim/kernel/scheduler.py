@@ -23,6 +23,7 @@ class Scheduler(Protocol):
     """Runs events by time, then deliveries before timers, then by order."""
 
     bytes_per_event: int
+    is_machine_code: bool
     outbox: Any
     """None, or what `takes` sends so as to deliver them itself."""
 

@@ -3,7 +3,8 @@
 from netsim.core.arrays import filled
 from netsim.core.context import NOBODY
 from netsim.core.errors import SimulationError
-from netsim.core.time import Clock, nanoseconds
+from netsim.core.journal import Journal
+from netsim.core.time import Clock, NodeClocks, nanoseconds
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.scheduler import Scheduler, Timer
 
@@ -19,8 +20,11 @@ def wait_for(seconds: float) -> int:
 class Timers:
     """A pool of entries. Each agent's pending ones form a doubly linked list, and entry 0 means none."""
 
-    def __init__(self, agents: int, clock: Clock, backlog: Backlog, scheduler: Scheduler) -> None:
-        self.clock = clock
+    def __init__(
+        self, agents: int, clock: Clock, clocks: NodeClocks | None, backlog: Backlog, scheduler: Scheduler
+    ) -> None:
+        self.clock, self.clocks = clock, clocks
+        self.journal: Journal | None = None
         self.backlog = backlog
         self.scheduler = scheduler
         self.first = filled(agents)
@@ -30,7 +34,10 @@ class Timers:
         self.ringing, self.ringing_tag = NOBODY, 0
 
     def start(self, agent: int, seconds: float, tag: int) -> None:
-        self.start_after(agent, wait_for(seconds), tag)
+        if self.clocks is not None:
+            self.start_after(agent, wait_for(self.clocks.true_span(agent, seconds)), tag)
+        else:
+            self.start_after(agent, wait_for(seconds), tag)
 
     def is_same_tag(self, first: int, second: int) -> bool:
         return first == second
@@ -59,6 +66,8 @@ class Timers:
         self.order += 1
         self.backlog.timers += 1
         self.scheduler.push_timer(Timer(self.clock.now + wait, self.order, handle))
+        if self.journal is not None:
+            self.journal.timer_set(self.clock.now, agent, handle, self.order, tag, wait)
         return handle
 
     def cancel(self, agent: int, tag: int, every_tag: bool) -> None:
@@ -66,6 +75,8 @@ class Timers:
         while handle:
             if every_tag or self.is_same_tag(self.tags[handle], tag):
                 self.unlink(handle)
+                if self.journal is not None:
+                    self.journal.timer_cancelled(self.clock.now, agent, handle, self.tags[handle])
             handle = self.after[handle]
 
     def unlink(self, handle: int) -> None:

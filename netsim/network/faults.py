@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Stage(Protocol):
 
     def cutting(self) -> Effect: ...
     def crashing(self, forgets: bool) -> Effect: ...
+    def pausing(self) -> Effect: ...
     def add_layer(self, role: str, arcs: Ints, model: LinkModel | None) -> tuple[Stack, int]: ...
 
 
@@ -50,6 +51,10 @@ def _listed_links(pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> st
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
+    kind: ClassVar[str] = "fault"
+    """As a scenario file names it."""
+    acts_on_nodes: ClassVar[bool] = False
+
     at: Seconds = 0.0
     until: Seconds | None = None
 
@@ -62,7 +67,7 @@ class Fault:
                 object.__setattr__(self, name, _as_list(getattr(self, name), depth))
 
     def targets(self, topology: Topology) -> Ints:
-        """The arcs that the fault acts on or, for a crash, the nodes."""
+        """The arcs that the fault acts on or, if it `acts_on_nodes`, those."""
         raise NotImplementedError
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
@@ -79,6 +84,7 @@ class Fault:
 class Cut(Fault):
     """Links that carry nothing, both ways or, with `one_way`, from the first node of each pair."""
 
+    kind = "cut"
     links: Sequence[tuple[NodeRef, NodeRef]]
     one_way: bool = False
 
@@ -94,9 +100,14 @@ class Cut(Fault):
 
 @dataclass(frozen=True)
 class Partition(Fault):
-    """Groups of nodes that cannot reach one another. The nodes left out form one more group."""
+    """Groups of nodes that cannot reach one another. The nodes left out form one more group, the last.
 
+    With `one_way`, a group cannot send to those after it, but still hears from them.
+    """
+
+    kind = "partition"
     groups: Sequence[Sequence[NodeRef]]
+    one_way: bool = False
 
     def targets(self, topology: Topology) -> Ints:
         side = np.zeros(topology.nodes, dtype=int)
@@ -107,39 +118,65 @@ class Partition(Fault):
                 if side[topology.index(node)] not in (0, number):
                     raise InputError(f"node {node!r} is in two groups of one partition")
                 side[topology.index(node)] = number
-        return np.flatnonzero(side[topology.sources] != side[topology.targets])
+        side[side == 0] = len(self.groups) + 1
+        sources, targets = side[topology.sources], side[topology.targets]
+        return np.flatnonzero(sources < targets if self.one_way else sources != targets)
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
         return stage.cutting()
 
     def __str__(self) -> str:
+        if self.one_way:
+            return "partition " + " ↛ ".join(
+                [*map(listed, self.groups), *["the rest"] * (len(self.groups) == 1)]
+            )
         return "partition " + " | ".join(map(listed, self.groups))
 
 
 @dataclass(frozen=True)
-class Crash(Fault):
+class _OfNodes(Fault):
+    acts_on_nodes = True
+    nodes: Sequence[NodeRef]
+
+    def targets(self, topology: Topology) -> Ints:
+        if not isinstance(self.nodes, list):
+            raise InputError(f"a {self.kind} takes a list of nodes, such as [{self.nodes!r}]")
+        return np.array(sorted({topology.index(node) for node in self.nodes}), dtype=np.int64)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {listed(self.nodes)}"
+
+
+@dataclass(frozen=True)
+class Crash(_OfNodes):
     """Nodes that stop. Each returns to its initial state unless `memory` is "keep"."""
 
-    nodes: Sequence[NodeRef]
+    kind = "crash"
     memory: Literal["lose", "keep"] = "lose"
 
     def targets(self, topology: Topology) -> Ints:
         forgets(self.memory)
-        if not isinstance(self.nodes, list):
-            raise InputError(f"a crash takes a list of nodes, such as [{self.nodes!r}]")
-        return np.array(sorted({topology.index(node) for node in self.nodes}), dtype=np.int64)
+        return super().targets(topology)
 
     def prepare(self, stage: Stage, targets: Ints) -> Effect:
         return stage.crashing(forgets(self.memory))
 
-    def __str__(self) -> str:
-        return f"crash {listed(self.nodes)}"
+
+@dataclass(frozen=True)
+class Pause(_OfNodes):
+    """Nodes that freeze. They skip their slots, and their messages, timers and tasks wait."""
+
+    kind = "pause"
+
+    def prepare(self, stage: Stage, targets: Ints) -> Effect:
+        return stage.pausing()
 
 
 @dataclass(frozen=True)
 class Change(Fault, LinkSettings):
     """Other settings for some links, or for all if none are named. Of two changes, the later one wins."""
 
+    kind = "change"
     links: Sequence[tuple[NodeRef, NodeRef]] | None = None
     one_way: bool = False
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from netsim.core.arrays import filled, view
 from netsim.core.errors import SimulationError
 from netsim.core.hints import out_of_line
+from netsim.core.journal import Journal
 from netsim.network.topology import Ints
 
 CAUSES = ("failure", "loss", "queue", "cut", "crash")
 FAILURE, LOSS, QUEUE, CUT, CRASH = range(len(CAUSES))
 DELIVERED, IN_FLIGHT = -1, -2
 MAX_TRACED = 5_000_000
+_STARTS, _ENDS = ("send", "duplicate"), ("drop", "deliver")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Trace:
         self.sent_at, self.ended_at, self.fate = [0], [0], [DELIVERED]
         self.previous = [0]
         self.newest = filled(arcs)
+        self.journal: Journal | None = None
 
     @out_of_line
     def open(self, arc: int, now: int, size: int, is_copy: int) -> None:
@@ -75,6 +78,8 @@ class Trace:
             raise SimulationError(
                 "the trace has reached its limit of 5,000,000 messages; trace a shorter run"
             )
+        if self.journal is not None:
+            self.journal.note((now, _STARTS[is_copy], arc, len(self.arc), self.journal.in_hand))
         self.previous.append(self.newest[arc])
         self.newest[arc] = len(self.arc)
         self.arc.append(arc)
@@ -87,6 +92,17 @@ class Trace:
     def close(self, order: int, now: int, fate: int) -> None:
         self.ended_at[order] = now
         self.fate[order] = fate
+        if self.journal is not None:
+            self.journal.note((now, _ENDS[fate == DELIVERED], self.arc[order], order, fate))
+
+    def columns(self) -> dict[str, list[int]]:
+        return {name: getattr(self, name) for name in ("arc", "size", "copy", "sent_at", "ended_at", "fate")}
+
+    def frozen(self) -> Trace:
+        """A copy that the rest of the run does not change."""
+        twin = Trace(0)
+        vars(twin).update({name: column[:] for name, column in self.columns().items()})
+        return twin
 
     def close_arc(self, arc: int, now: int, cause: int) -> None:
         order = self.newest[arc]

@@ -15,6 +15,7 @@ from netsim.core.errors import InputError, suggest
 from netsim.core.random import stream_key
 from netsim.network.chances import IID, Crashes, IIDByArc
 from netsim.network.changing import ChangingGraph
+from netsim.network.clocks import Clocks
 from netsim.network.delays import FromTopology, Propagation
 from netsim.network.layers import NOTHING, AnyOf, Stack, models_in
 from netsim.network.model import Chance, Delay, LinkModel, Scope
@@ -149,6 +150,7 @@ class Network:
         ignore: Sequence[str] = (),
         largest_component: bool = False,
         routes: str = "hops",
+        clocks: Clocks | None = None,
     ) -> None:
         if routes not in ("hops", "delay"):
             raise InputError(f'routes must be "hops" or "delay", not {routes!r}')
@@ -161,6 +163,11 @@ class Network:
         self.topology = as_topology(topology)
         if largest_component:
             self.topology = self.topology.largest_component()
+        if clocks is not None:
+            if not isinstance(clocks, Clocks):
+                raise InputError(f"clocks must be such as netsim.Clocks(drift=0.01), not {clocks!r:.80}")
+            clocks.given(self.topology)
+        self.clocks = clocks
         self.crashes: Crashes | None = None if crashes is None else _checked("crashes", crashes)
         default = LinkSettings(
             failure=failure,

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from netsim.core.context import NOBODY
 from netsim.core.errors import InputError
+from netsim.core.journal import Trouble
 from netsim.core.time import NEVER, format_seconds, nanoseconds
 from netsim.core.words import counted, listed
 from netsim.engines.engine import Engine
-from netsim.kernel.kernel import CRASH_AND_FORGET, CRASH_AND_KEEP, CUT_ARC, REPAIR_ARC, RESTART
+from netsim.kernel.kernel import CRASH_AND_FORGET, CRASH_AND_KEEP, CUT_ARC, PAUSE, REPAIR_ARC, RESTART, RESUME
 from netsim.network.faults import Change, Effect, Fault
 from netsim.network.layers import Stack
 from netsim.network.model import LinkModel
@@ -41,6 +43,7 @@ class Agenda:
     def __init__(self, recorder: Recorder, stacks: dict[str, Stack], recovered_below: float) -> None:
         self.recorder = recorder
         self.stacks = stacks
+        self._journal = recorder.kernel.notebook.journal
         self.network = recorder.protocol.network
         self._recovered_below = recovered_below
         self.halted = False
@@ -85,7 +88,7 @@ class Agenda:
 
     def _prepare(self, fault: Fault) -> _Episode:
         if not isinstance(fault, Fault):
-            raise InputError(f"a fault is a netsim.Cut, Partition, Crash or Change, not {fault!r}")
+            raise InputError(f"a fault is a netsim.Cut, Partition, Crash, Pause or Change, not {fault!r}")
         targets = fault.targets(self.network.topology)
         episode = _Episode(fault, targets, fault.prepare(self, targets))
         if not len(targets):
@@ -100,7 +103,12 @@ class Agenda:
         episode.began = self.engine.now
         self._active[episode] = None
         self._warn_engine(episode)
+        fault = episode.fault
+        self._journal.begin(
+            episode, Trouble(fault.kind, fault, episode.began, episode.targets, fault.acts_on_nodes)
+        )
         episode.effect.begin(episode.targets)
+        self._check_invariant()
         self.recorder.after_fault(has_ended=False)
 
     def _end(self, episode: _Episode, only: Ints | None = None) -> None:
@@ -110,11 +118,18 @@ class Agenda:
         lifted = np.full(len(episode.targets), True) if only is None else np.isin(episode.targets, only)
         targets, episode.targets = episode.targets[lifted], episode.targets[~lifted]
         self._warn_engine(episode)
-        episode.effect.end(targets)
         if lifted.all():
             episode.ended = self.engine.now
             del self._active[episode]
+            self._journal.end(episode, episode.ended)
+        episode.effect.end(targets)
+        self._check_invariant()
         episode.span_after = self.recorder.after_fault(has_ended=True)
+
+    def _check_invariant(self) -> None:
+        # A handler that has called for the fault is checked when it is done.
+        if (kernel := self.recorder.kernel).usher is not None and kernel.net._id == NOBODY:
+            kernel.usher.check(None)
 
     def _warn_engine(self, episode: _Episode) -> None:
         if isinstance(episode.fault, Change):
@@ -126,6 +141,10 @@ class Agenda:
     def crashing(self, forgets: bool) -> Effect:
         crash = CRASH_AND_FORGET if forgets else CRASH_AND_KEEP
         return Effect(partial(self._command, crash), partial(self._command, RESTART))
+
+    def pausing(self) -> Effect:
+        self.recorder.kernel.hire_usher()
+        return Effect(partial(self._command, PAUSE), partial(self._command, RESUME))
 
     def add_layer(self, role: str, arcs: Ints, model: LinkModel | None) -> tuple[Stack, int]:
         stack = self.stacks[role]

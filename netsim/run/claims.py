@@ -25,6 +25,7 @@ _CLAIMS = {"theory": dict, "predict": dict, "notes": list}
 _HARMLESS = {
     *_CLAIMS,
     *("metrics", "details", "diverged", "stops_when_diverged", "agents_agree", "check", "keeps_theory"),
+    "invariant",
     *("default_topology", "default_slot", "default_slots", "plain_facts", "needs_two_way_links", "_abc_impl"),
 }
 _MACHINERY = sys.stdlib_module_names | {"netsim", "pydantic"}
@@ -146,6 +147,7 @@ class Claims:
             for cls in type(protocol).__mro__
             if _package(cls.__module__) != "netsim" and vars(cls).keys() & _CLAIMS
         ]
+        self._has_clocks = protocol.network.clocks is not None
         self._patched: list[str] = []
         self._redefined: set[str] = set()
         if self._authors:
@@ -172,7 +174,7 @@ class Claims:
     def theory(self) -> dict[str, Any]:
         if self._patched:
             return {}
-        if self._first_fault < math.inf:
+        if self._first_fault < math.inf or self._has_clocks:
             facts = self._protocol.plain_facts
             return {name: x for name, x in self._protocol.theory().items() if name in facts} if facts else {}
         dropped = {f"{kind}_{name}" for kind in ("limit", "predicted") for name in self._redefined}
@@ -182,7 +184,7 @@ class Claims:
         """The protocol's curves, as far as the first scripted fault."""
         slots = np.asarray(slots)
         holds = slots * self._protocol.slot <= self._first_fault + 0.5e-9
-        if self._patched or (not slots[holds].any() and not holds.all()):
+        if self._patched or self._has_clocks or (not slots[holds].any() and not holds.all()):
             return {}
         curves = self._protocol.predict(slots).items()
         return {name: np.where(holds, curve, np.nan) for name, curve in curves if name not in self._redefined}
@@ -199,6 +201,8 @@ class Claims:
             notes = [f"Scripted faults aside: {note}" for note in notes]
             if protocol.theory() or protocol.predict(np.zeros(1, np.int64)):
                 notes.append("Theory does not cover scripted faults, so it predicts nothing after the first.")
+        if self._has_clocks and (protocol.theory() or protocol.predict(np.zeros(1, np.int64))):
+            notes.append("Theory takes every clock to be right, so it predicts nothing here.")
         for author in self._authors:
             if changes := _changes(type(protocol), author):
                 notes.append(

@@ -104,7 +104,10 @@ class Adviser:
         self._kernel, post = kernel, kernel.post
         self._size = kernel.count + len(post.targets)
         parts = [each for role in NOTHING for each in (*models_in(getattr(post, role)), None)]
-        shape = [type(each).__qualname__ for each in (*parts, kernel.world, kernel.crashes, post.trace)]
+        shape = [
+            type(each).__qualname__
+            for each in (*parts, kernel.world, kernel.crashes, post.trace, kernel.notebook.clocks)
+        ]
         types = set(map(type, kernel.agents))
         classes = sorted(cls.__qualname__ for cls in types)
         self._experience = _experiences.setdefault(type(kernel.agents[0]), {}).setdefault(
@@ -112,6 +115,9 @@ class Adviser:
         )
         may_compile = all(each.compiles for each in kernel.agents) and not any(map(_names_python_only, types))
         self.barred = set() if may_compile else {"compiled"}
+        if post.trace is not None:
+            # Machine code would leave gaps in the record.
+            self.barred = set(_LOADING)
         self._paces = {name: _Pace() for name in _SPEED}
         self._last_run, self._spent = "", 0.0
 

@@ -20,14 +20,16 @@ from functools import cached_property, partial
 from itertools import dropwhile, takewhile
 from operator import attrgetter
 from types import BuiltinFunctionType, FrameType, MethodType
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from netsim.core.errors import SimulationError
+from netsim.core.notebook import Notebook
 from netsim.core.random import stream_key
-from netsim.core.time import Clock, format_seconds
+from netsim.core.time import Clock, HasNow, format_seconds
 from netsim.run.redirect import Function, Redirect, redirect_attribute, redirect_function, redirect_object
+from netsim.run.stamps import stamping
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,11 +49,6 @@ LONGEST_WAIT = 10
 _READS_PER_LOOK = 32
 
 
-class HasNow(Protocol):
-    @property
-    def now(self) -> int: ...
-
-
 class Inside(ContextDecorator):
     """`with` it, or in a function that it decorates, this thread has one run's clock and chance.
 
@@ -60,6 +57,7 @@ class Inside(ContextDecorator):
 
     clock: HasNow = Clock(1)
     """It stands at 0 until the run has an engine."""
+    notebook: Notebook | None = None
     _reads = 0
     # The call and the instant at which the clock was last seen being read, and since when in real time.
     _reader: tuple[FrameType, int] | None = None
@@ -89,13 +87,15 @@ class Inside(ContextDecorator):
     def aside(self) -> Inside:
         """The same clock, with chance that depends on the time alone and leaves the run's as it is."""
         twin = Inside(self._seed, self._replication, real_time=self.real_time, stream=f"@{self.clock.now}")
-        twin.clock = self.clock
+        twin.clock, twin.notebook = self.clock, self.notebook
         return twin
 
     def read_clock(self, reader: FrameType) -> int:
         self._reads += 1
         if not self._reads % _READS_PER_LOOK:
             self._check_for_busy_wait(reader)
+        if (notebook := self.notebook) is not None and notebook.clocks is not None:
+            return notebook.local_time(self.clock.now)
         return self.clock.now
 
     def _check_for_busy_wait(self, call: FrameType) -> None:
@@ -271,6 +271,7 @@ _OTHER_REDIRECTS = [
     redirect_attribute(np.random.bit_generator, "randbits", _numpy_seed),
     redirect_attribute(_DATETIME, "now", _datetime_now),
     redirect_attribute(_DATETIME, "utcnow", _datetime_utcnow),
+    stamping(lambda: _here.run and _here.run.notebook),
 ]
 
 

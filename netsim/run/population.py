@@ -2,17 +2,20 @@
 
 import inspect
 from difflib import get_close_matches
-from typing import Any
+from functools import partial
 
 from netsim.core.agent import Agent, Node
 from netsim.core.arrays import floats, no_collection
 from netsim.core.errors import InputError, suggest
+from netsim.core.notebook import NODE, Notebook
 from netsim.run.protocol import Protocol
 
 
 class AgentBuilder:
-    def __init__(self, protocol: Protocol, disks: dict[int, dict[Any, Any]]) -> None:
-        self._make, self._disks = protocol.agent, disks
+    def __init__(self, protocol: Protocol, notebook: Notebook) -> None:
+        self._make, self._disks = protocol.agent, notebook.disks
+        if notebook.clocks is not None:
+            self._make = partial(_make_on_its_node, protocol)
         self._topology = topology = protocol.network.topology
         self._weights = floats(topology.mixing_weights())
 
@@ -48,6 +51,15 @@ class AgentBuilder:
         for cls in set(map(type, agents)):
             _check_class(cls)
         return agents
+
+
+def _make_on_its_node(protocol: Protocol, node: Node) -> Agent:
+    """Its `__init__` may read the node's clock."""
+    token = NODE.set(node.id)
+    try:
+        return protocol.agent(node)
+    finally:
+        NODE.reset(token)
 
 
 def _check_class(cls: type) -> None:

@@ -34,6 +34,8 @@ class State:
     """Which agents are up."""
     measured: NDArray[np.bool_]
     """Which are up and have an estimate. A metric should leave out the rest: `estimates[measured]`."""
+    storage: Mapping[int, dict[Any, Any]] = field(repr=False)
+    """Each node's `net.storage`, by its index."""
     get_agents: Callable[[], list[Any]] = field(repr=False)
     get_world: Callable[[], Any] = field(repr=False)
 
@@ -91,6 +93,10 @@ class Protocol(Settings):
 
     def truth(self) -> ArrayLike | None:
         """What the estimates should reach, computed from the model: one row for all agents, or one each."""
+        return None
+
+    def invariant(self, state: Any) -> bool | None:
+        """Assert what must always hold. It is checked after every event, with a `netsim.Moment`."""
         return None
 
     def metrics(self, state: State) -> dict[str, float]:

@@ -7,13 +7,14 @@ import math
 import pickle
 from collections.abc import Callable
 from dataclasses import asdict, is_dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netsim.core.words import in_order
+from netsim.kernel.events import EventLog, read_journal
 from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Messages
 from netsim.network.topology import Floats, Ints
 from netsim.run.agenda import Agenda
@@ -56,6 +57,7 @@ class Result:
         agenda: Agenda,
         timing: dict[str, float],
         chance: Callable[[], Inside],
+        seeds: tuple[int, int],
     ) -> None:
         kernel, engine, post = recorder.kernel, recorder.engine, recorder.kernel.post
         state = recorder.show()
@@ -89,7 +91,10 @@ class Result:
         self._remarks = agenda.notes() + engine.notes()
         if recorder.yardstick.names and state.alive.any() and not state.measured.any():
             self._remarks.append("estimate() returns None in every agent that is up, so nothing is measured.")
-        self._trace = post.trace
+        self._trace, notebook = post.trace, kernel.notebook
+        self._read_journal = post.trace and partial(
+            read_journal, notebook, notebook.journal.page(engine.now), *seeds
+        )
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)
         self._chance = chance
@@ -127,8 +132,7 @@ class Result:
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
             self._agents = [copied(agent) for agent in self._agents]
         if self._trace is not None:
-            self._trace = copy.copy(self._trace)
-            vars(self._trace).update({name: column[:] for name, column in vars(self._trace).items()})
+            self._trace = self._trace.frozen()
 
     @cached_property
     def theory(self) -> dict[str, Any]:
@@ -189,7 +193,9 @@ class Result:
         import pandas as pd
 
         topology = self.protocol.network.topology
-        columns = {name: np.array(column[1:], dtype=np.int64) for name, column in vars(self._trace).items()}
+        columns = {
+            name: np.array(column[1:], dtype=np.int64) for name, column in self._trace.columns().items()
+        }
         arc, fate = columns["arc"], columns["fate"]
         about = {"source": topology.sources[arc], "target": topology.targets[arc], "bytes": columns["size"]}
 
@@ -203,6 +209,11 @@ class Result:
         ends = events(columns["ended_at"], np.where(fate == DELIVERED, "deliver", "drop"), causes)
         frame = pd.concat([sends, ends[fate != IN_FLIGHT]]).sort_values(["time", "message"], kind="stable")
         return frame.assign(time=frame["time"] / 1e9).reset_index(drop=True)
+
+    @cached_property
+    def events(self) -> EventLog | None:
+        """Messages with their contents, timers, log lines and faults, if `trace=True` was asked for."""
+        return self._read_journal and self._read_journal(self._trace)
 
     def to_json(self) -> dict[str, Any]:
         """What `netsim run --json` prints."""

@@ -10,10 +10,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
-from netsim.core.errors import InputError, SimulationError
-from netsim.core.notebook import Notebook
+from netsim.core.arrays import view
+from netsim.core.errors import CompileError, InputError, SimulationError
+from netsim.core.notebook import NODE, Notebook
 from netsim.core.random import stream_key
-from netsim.core.time import MAX_SECONDS, Clock, check_seconds, nanoseconds
+from netsim.core.time import MAX_SECONDS, NEVER, Clock, check_seconds, nanoseconds
 from netsim.engines.engine import Engine
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.kernel import Kernel
@@ -25,7 +26,9 @@ from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
 from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
+from netsim.run.failure import MOST_REPLAYED, REPLAYING, Failure, failure_of, witnessed
 from netsim.run.inside import Inside, measuring_methods, outside
+from netsim.run.invariant import checker
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.recorder import MAX_RECORDS, Recorder
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
+_WATCHED = 50_000
 _COROUTINES, _SCRIPTS = "coroutine agents run", "sim.env and scripts work"
 
 
@@ -62,7 +66,7 @@ def run_length(
 
 
 def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
-    agenda.engine = agenda.recorder.engine = inside.clock = engine
+    agenda.engine = agenda.recorder.engine = inside.clock = agenda.recorder.kernel.notebook.clock = engine
     engine.measuring = inside.aside
 
 
@@ -92,6 +96,13 @@ class Simulation(FaultVerbs):
     ) -> None:
         started = time.perf_counter()
         check_engine(engine)
+        self._watched_from = NEVER
+        if (replayed := REPLAYING.get()) is not None:
+            engine = "auto" if engine in MACHINE_ENGINES else engine
+            trace = replayed.sent <= MOST_REPLAYED
+            self._watched_from = (
+                NEVER if trace else int(replayed.time * 1e9 * (1 - _WATCHED / replayed.sent)) - 1
+            )
         self.network = network if isinstance(network, Network) else Network(network)
         has_agents = protocol is not None
         if isinstance(protocol, type) and issubclass(protocol, Protocol):
@@ -122,6 +133,8 @@ class Simulation(FaultVerbs):
         with self.inside:
             self._recorder = Recorder(self._kernel, self.protocol, every)
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
+        if getattr(self.protocol.invariant, "__func__", None) is not Protocol.invariant:
+            self._kernel.hire_usher().invariant = checker(self._recorder)
         measuring_methods(self._recorder, "state", "metrics", "notice_changes")
         measuring_methods(self._agenda, "observe")
         self._choice = Choice(engine, self._kernel, self._agenda, partial(_follow, self._agenda, self.inside))
@@ -130,6 +143,7 @@ class Simulation(FaultVerbs):
             self._recorder.has_faults = True
         self._last_result: Callable[[], Result | None] = lambda: None
         self._running = False
+        self._failure: Failure | None = None
         # Coroutine agents bring their own event loop, so that this module needs no asyncio.
         loops = {getattr(cls, "attach_loop", None) for cls in {*map(type, self._kernel.agents)}} - {None}
         self._attach_loop: Any = loops.pop() if loops else None
@@ -144,12 +158,13 @@ class Simulation(FaultVerbs):
         def key(purpose: str) -> int:
             return stream_key(self.seed, self.replication, purpose)
 
+        clocks = self.network.clocks and self.network.clocks.start(topology, key("clocks"))
+        self.inside.notebook = notebook = Notebook(topology, trace, clocks)
         no_scheduler_yet: Any = None
         post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
         if (world := self.protocol.world()) is not None:
             world.key = key("world")
-        notebook = Notebook()
-        builder = AgentBuilder(self.protocol, notebook.disks)
+        builder = AgentBuilder(self.protocol, notebook)
         agents = builder.all() if has_agents else []
         return Kernel(
             agents, builder.one, world, post, self.network.started_crashes(self.slot), key("agents"), notebook
@@ -210,6 +225,23 @@ class Simulation(FaultVerbs):
         """Add a sample. The run reports `<name>_mean`, `_p50`, `_p90`, `_p99`, `_max` and `_count`."""
         self._kernel.notebook.samples.add(name, value)
 
+    def log(self, text: object) -> None:
+        """Write a line as `net.log` does, for the node whose task this is, or else for the whole run."""
+        with self.inside:
+            self._kernel.notebook.log(self._kernel.notebook.node(), text)
+
+    def failure(self, error: BaseException) -> Failure:
+        """Explain an error as this run's, and attach that to it. One that ends `run` has been explained."""
+        if self._failure is None or failure_of(error) is not self._failure:
+            kernel = self._kernel
+            self.engine.rest()
+            sent = int(view(kernel.post.ledger.sent).sum())
+            self._failure = witnessed(
+                error, kernel.notebook, kernel.post.trace, sent, self.seed, self.replication
+            )
+            self._failure.attach_to(error)
+        return self._failure
+
     def storage(self, node: NodeRef) -> dict[Any, Any]:
         """The dict that outlives the node's crashes, and that its agent knows as `net.storage`."""
         self._detach_result()
@@ -226,8 +258,17 @@ class Simulation(FaultVerbs):
         self._check_not_running()
         self._detach_result()
         started, self._running = time.perf_counter(), True
-        with self.inside:
-            yield
+        # This may be called from a task of another simulation.
+        token = NODE.set(None)
+        try:
+            with self.inside:
+                yield
+        except Exception as error:
+            if not isinstance(error, CompileError):
+                self.failure(error)
+            raise
+        finally:
+            NODE.reset(token)
         self._running = False
         self._timing["run"] += time.perf_counter() - started
 
@@ -264,6 +305,9 @@ class Simulation(FaultVerbs):
                 if length and self._kernel.is_open:
                     # Within a slot, faults that are due come before what a verb has just sent.
                     self._agenda.act()
+                if self._watched_from < start + length:
+                    self._choice.run(max(start, self._watched_from), lambda: None)
+                    self._choice.simpy(_SCRIPTS)
                 self._choice.run(start + length, lambda: tell and tell((self.engine.now - start) / length))
                 result = self._result()
             finally:
@@ -304,7 +348,7 @@ class Simulation(FaultVerbs):
     def _result(self) -> Result:
         chance = partial(Inside, self.seed, self.replication, real_time=True, stream="@theory")
         with self.inside.aside():
-            result = Result(self._recorder, self._agenda, self._timing, chance)
+            result = Result(self._recorder, self._agenda, self._timing, chance, (self.seed, self.replication))
         self._detach_result()
         self._last_result = weakref.ref(result)
         return result
@@ -315,5 +359,10 @@ class Simulation(FaultVerbs):
         self.engine.rest()
         with self.inside:
             self._recorder.notice_changes()
-            yield
+            try:
+                yield
+            except Exception as error:
+                if not isinstance(error, InputError):
+                    self.failure(error)
+                raise
         self.engine.heed_stops()

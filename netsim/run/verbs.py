@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
-from netsim.network.faults import Change, Crash, Cut, Fault, Partition
+from netsim.network.faults import Change, Crash, Cut, Fault, Partition, Pause
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
@@ -21,9 +21,12 @@ class FaultVerbs:
     def repair(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
         self._end("repair", Cut, Cut([(source, target)], one_way))
 
-    def partition(self, *groups: Sequence[NodeRef]) -> None:
-        """Separate groups of nodes until `heal`. The nodes left out form one more group."""
-        self._begin(Partition(groups))
+    def partition(self, *groups: Sequence[NodeRef], one_way: bool = False) -> None:
+        """Separate groups of nodes until `heal`. The nodes left out form one more group, the last.
+
+        With `one_way`, a group cannot send to those after it, but still hears from them.
+        """
+        self._begin(Partition(groups, one_way))
 
     def heal(self) -> None:
         """End every partition. Links that were cut stay cut."""
@@ -34,6 +37,13 @@ class FaultVerbs:
 
     def restart(self, node: NodeRef) -> None:
         self._end("restart", Crash, Crash([node]))
+
+    def pause(self, node: NodeRef) -> None:
+        """Freeze a node until `resume`. It skips its slots, and its messages, timers and tasks wait."""
+        self._begin(Pause([node]))
+
+    def resume(self, node: NodeRef) -> None:
+        self._end("resume", Pause, Pause([node]))
 
     def change(
         self,

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from netsim.core.errors import InputError, suggest
 from netsim.core.settings import SettingError, alternatives, kind_of, under, validated
 from netsim.network import chances, changing, contacts, delays, faults, mobility, readers, recordings
+from netsim.network.clocks import Clocks
 from netsim.network.generators import GENERATORS
 from netsim.network.model import LinkModel
 from netsim.network.network import Link, Network, as_topology, union_of
@@ -59,7 +60,7 @@ MODELS: dict[str, Mapping[str, Any]] = {
     "bandwidth": {"fifo": Bandwidth},
     "crashes": {"markov": chances.Crashes},
 }
-FAULTS = {"cut": faults.Cut, "partition": faults.Partition, "crash": faults.Crash, "change": faults.Change}
+FAULTS = {cls.kind: cls for cls in (faults.Cut, faults.Partition, faults.Crash, faults.Pause, faults.Change)}
 
 # The kind of a table that names none.
 _DEFAULT_KINDS = {
@@ -238,7 +239,11 @@ class Tables:
                 raise InputError('this is required, as in topology = { kind = "ring", nodes = 20 }')
         with under("link"):
             links = self.each(table.pop("link", []), self._link)
-        return self.call(Network, table, topology=topology, links=links)
+        with under("clocks"):
+            clocks = table.pop("clocks", None)
+            if clocks is not None:
+                clocks = clocks if isinstance(clocks, Clocks) else self.call(Clocks, as_table(clocks))
+        return self.call(Network, table, topology=topology, links=links, clocks=clocks)
 
     def _link(self, given: Any) -> Link:
         return given if isinstance(given, Link) else self.call(Link, as_table(given))

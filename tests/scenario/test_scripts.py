@@ -113,7 +113,7 @@ def test_a_script_may_set_up_logging(script):
     text = "import logging\nlogging.basicConfig(level='INFO', format='<%(message)s>')\n"
     path = script(text + "async def main(sim): logging.info('mine')")
     done = subprocess.run([sys.executable, "-m", "netsim", "run", path], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "<mine>\n")
+    assert (done.returncode, done.stderr) == (0, "<[0.000000 s] mine>\n")
 
 
 OWN_FOLDERS = """

@@ -16,7 +16,7 @@ from netsim.compiler.reach import Entries, Reach
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.queue import ADVANCE
 from netsim.engines.engine import Engine, Stops, Waiting
-from netsim.kernel.kernel import Kernel
+from netsim.kernel.kernel import PAUSE, RESUME, Kernel
 from netsim.network.layers import NOTHING, models_in
 
 _CHUNK_SECONDS = 0.03
@@ -32,7 +32,7 @@ def reach_for(kernel: Kernel, entries: Entries) -> Reach:
     post = kernel.post
     models = [getattr(post, role) for role in NOTHING]
     groups: list[list[Any]] = [kernel.agents, *map(models_in, models)]
-    parts = kernel.world, kernel.crashes, post.trace, post.outbox, *models
+    parts = kernel.world, kernel.crashes, kernel.notebook.clocks, post.trace, post.outbox, *models
     classes = *map(type, parts), *(tuple(dict.fromkeys(map(type, group))) for group in groups)
     if not (last := _last_reach(entries, classes)) or not last[0].is_current():
         last[:] = [Reach(entries)]
@@ -120,7 +120,9 @@ class Driver(Engine):
                 return
 
     def obey(self, command: int, target: int) -> None:
-        if (machine := self._loaded()) is None:
+        if command == RESUME and self.kernel.hire_usher().holds_any(target):
+            self.rest()
+        if command in (PAUSE, RESUME) or (machine := self._loaded()) is None:
             return super().obey(command, target)
         self._call(machine, command, target)
         self._rebuild()

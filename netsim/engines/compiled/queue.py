@@ -86,6 +86,8 @@ ENTRIES = Entries(entry, initiate, respond)
 
 
 class Queue:
+    is_machine_code = True
+
     def __init__(self, kernel: Kernel, outbox: Outbox | None) -> None:
         self.bytes_per_event = 100
         self.messages = Shelf(

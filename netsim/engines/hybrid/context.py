@@ -43,6 +43,7 @@ def classes_for(
 
     words, place = machine.mirror.block, machine.mirror.place_in_block
     call, address, tags = machine.program.code.entry_point, machine.address, kernel.timers.tags
+    clocks = kernel.notebook.clocks
     agent_at, now_at, slot_at = (
         place(kernel.net, "_id"),
         place(kernel.clock, "now"),
@@ -65,7 +66,9 @@ def classes_for(
 
         @property
         def now(self) -> float:
-            return words[now_at] / 1e9 if words[agent_at] >= 0 else super().now
+            if (agent := words[agent_at]) < 0:
+                return super().now
+            return words[now_at] / 1e9 if clocks is None else clocks.read(agent, words[now_at] / 1e9)
 
         @property
         def slot(self) -> int:
@@ -98,6 +101,8 @@ def classes_for(
         def set_timer(self, seconds: float, tag: Any = 0) -> None:
             if unsized is None:
                 return Context.set_timer(self, seconds, tag)
+            if clocks is not None:
+                seconds = clocks.true_span(self.id, seconds)
             handle = call(address, SET_TIMER, wait_for(seconds), id(tag), 0, 0)
             tags[handle : handle + 1] = (tag,)
 

@@ -34,6 +34,7 @@ def _standing_in(kernel: Kernel) -> Iterator[None]:
     cast, post, timers = Cast(kernel), kernel.post, kernel.timers
     changes: list[tuple[Any, str, Any]] = [
         (kernel, "agents", [cast] * kernel.count),
+        (kernel, "usher", None),
         (kernel, "world", None if kernel.world is None else cast),
     ]
     changes += [(timers, "__class__", PythonTags), (timers, "tags", list(map(id, timers.tags)))]

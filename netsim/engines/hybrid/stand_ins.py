@@ -78,7 +78,8 @@ class Cast:
     """Stands for every agent, and for the world. Each call looks its method up afresh, as Python would."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.agents, self.world, self.net = id(kernel.agents), id(kernel.world), id(kernel.net)
+        called = kernel.agents if kernel.usher is None else kernel.usher.for_each_agent
+        self.agents, self.world, self.net = id(called), id(kernel.world), id(kernel.net)
         self.start, self.restart, self.message = id("on_start"), id("on_restart"), id("on_message")
         self.slot_start, self.slot_end, self.timer = id("on_slot_start"), id("on_slot_end"), id("on_timer")
         self.advancing, self.settling, self.resting = id("advance"), id("settle"), id("rest")

@@ -1,0 +1,167 @@
+"""What a failed run says about itself, and the replay that fills in what an untraced run did not keep."""
+
+from __future__ import annotations
+
+import io
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr, redirect_stdout
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
+from typing import Any
+
+from netsim.core.description import shortened
+from netsim.core.notebook import Notebook
+from netsim.core.words import listed
+from netsim.kernel.events import Event, EventLog, read_journal
+from netsim.network.ledger import Trace
+from netsim.run.stamps import IS_MUTED
+
+SHOWN_EVENTS = 20
+MOST_REPLAYED = 500_000
+"""A run that sent more messages is replayed on its own engine, and only its end is watched."""
+_KEY = "netsim_failure"
+_LONGEST_MESSAGE = 2000
+# These would crowd out the events that tell more.
+_DULL = "set_timer", "cancel_timer"
+
+REPLAYING: ContextVar[Failure | None] = ContextVar("netsim_replaying", default=None)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`str` of it is the whole explanation."""
+
+    error_type: str
+    message: str
+    seed: int
+    replication: int
+    time: float
+    node: int | None
+    events: EventLog
+    sent: int
+    """The number of messages until the run stopped."""
+    stopped_at: float
+    """Later than `time` if nothing awaited the task that failed."""
+    command: str = ""
+    remark: str = ""
+
+    @property
+    def error(self) -> str:
+        return f"{self.error_type}: {self.message}" if self.message else self.error_type
+
+    @property
+    def headline(self) -> str:
+        replication = f", replication {self.replication}," * bool(self.replication)
+        node = "" if self.node is None else f", on node {self.events.nodes[self.node]}"
+        time = f"{self.time:.9f}".rstrip("0").rstrip(".")
+        return f"Failed with seed {self.seed}{replication} at {time} s of simulated time{node}."
+
+    @property
+    def story(self) -> str:
+        """The last events, and how to see them again."""
+        log, lines = self.events, []
+        if in_force := [each.text for each in log.faults if each.until is None]:
+            lines.append(f"Faults in force: {listed(in_force, 8)}")
+        if last := [each for each in log[-50 * SHOWN_EVENTS : -1] if each.kind not in _DULL][-SHOWN_EVENTS:]:
+            lines += ["The last events:", *map(log.line, last)]
+        repeat = f"To repeat it: {self.command}" if self.command else ""
+        return "\n".join(filter(None, [*lines, self.remark or log.gaps, repeat]))
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.error, self.headline, self.story]))
+
+    def attach_to(self, error: BaseException) -> None:
+        """As a note too, which a traceback shows. It takes the place of an earlier one."""
+        earlier = vars(error).get(_KEY)
+        notes = [note for note in vars(error).get("__notes__", ()) if not earlier or note != earlier._note]
+        vars(error).update({_KEY: self, "__notes__": [*notes, self._note]})
+
+    @property
+    def _note(self) -> str:
+        return f"{self.headline}\n{self.story}".rstrip()
+
+
+def witnessed(
+    error: BaseException, notebook: Notebook, trace: Trace | None, sent: int, seed: int, replication: int
+) -> Failure:
+    cause, node, page = notebook.scene_of(error)
+    name, time = type(cause).__name__, page.time / 1e9
+    try:
+        message = shortened(str(cause), _LONGEST_MESSAGE)
+    except Exception:
+        message = ""
+    log = read_journal(notebook, page, seed, replication, trace)
+    log.events.append(Event(time, "failure", node, label=name, text=message))
+    return Failure(name, message, seed, replication, time, node, log, sent, notebook.clock.now / 1e9)
+
+
+def failure_of(error: BaseException | None) -> Failure | None:
+    """The Failure that an error carries, or one that caused it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if _KEY in vars(error):
+            return vars(error)[_KEY]
+        seen.add(id(error))
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    return None
+
+
+def explain(
+    error: BaseException, again: Callable[[], object] | None = None, command: str = ""
+) -> Failure | None:
+    """Why the run that raised this error failed, or None if no run did.
+
+    If that run was not traced, `again` may be a function that runs it anew. It is called with a trace forced
+    on and its output hidden, to get every event. Whatever else it does, such as write files, is done twice.
+    """
+    if (failure := failure_of(error)) is None:
+        return None
+    if again is not None and failure.events.gaps:
+        failure = copy_context().run(_replayed, failure, again)
+    return replace(failure, command=command or failure.command)
+
+
+def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
+    REPLAYING.set(failure)
+    IS_MUTED.set(True)
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            again()
+        outcome = "did not fail"
+    except Exception as error:
+        if (twin := failure_of(error)) is not None and _marks(twin) == _marks(failure):
+            too_long = f"The run sent {failure.sent:,} messages, too many to keep. These are its last events."
+            return replace(twin, remark=too_long * (failure.sent > MOST_REPLAYED))
+        outcome = f"ended with {type(error).__name__}" + (f" at {twin.time:g} s" if twin else "")
+    return replace(
+        failure,
+        remark=f"A replay with the same seed differed: it {outcome}. So the run depends on something besides "
+        "its seed, such as a file, the wall clock, or the order of a set of strings. These events are those "
+        "that the first run kept.",
+    )
+
+
+def _marks(failure: Failure) -> tuple[Any, ...]:
+    """Not the message, which may hold an address."""
+    return failure.error_type, failure.seed, failure.replication, failure.stopped_at, failure.sent
+
+
+def replay_command(source: object, overrides: Mapping[str, Any] | None = None, replication: int = 0) -> str:
+    """The `netsim run` that repeats a run, quoted for the shell. `overrides` are by dotted key."""
+    words = ["netsim", "run", f"./{source}" if str(source).startswith("-") else str(source)]
+    for key, value in (overrides or {}).items():
+        words += [f"--{key}", str(value)] if key in ("seed", "engine") else ["--set", f"{key}={_toml(value)}"]
+    return shlex.join(words + ["--replication", str(replication)] * bool(replication))
+
+
+def _toml(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(str(key))} = {_toml(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    if isinstance(value, float):
+        return repr(value)
+    return json.dumps(value if isinstance(value, int) else str(value), ensure_ascii=False)
