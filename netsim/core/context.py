@@ -147,23 +147,32 @@ class Context:
         random.fill(numbers.ravel(), law, self._keys[self.id], self._next_draw(numbers.size))
         return numbers
 
+    def _as_large(self, draws: Any, scaled: Any) -> Any:
+        if scaled.size > draws.size:
+            raise SimulationError("size must cover every mean and deviation, or they would share their draws")
+        return scaled
+
     def random(self, size: Shape | None = None) -> Any:
         """Uniform on [0, 1), from this agent's own stream. With a `size`, an array of the next draws."""
         if size is not None:
             return self._array(random.UNIFORM, size)
         return random.uniform(self._keys[self._id], self._next_draw())
 
-    def integer(self, count: int, size: Shape | None = None) -> Any:
-        """Uniform on 0…count−1."""
+    def integer(self, count: int, stop: int | None = None, size: Shape | None = None) -> Any:
+        """Uniform on 0…count−1. Two numbers are a start and a stop, as in `range`."""
+        start = 0
+        if stop is not None:
+            start, count = count, stop - count
         if count < 1:
-            raise SimulationError("integer(count) needs a count of at least 1")
+            raise SimulationError("integer(count) needs a count of at least 1, or a start below its stop")
         if size is not None:
-            return (self.random(size) * count).astype(np.int64)
-        return int(self.random() * count)
+            return start + (self.random(size) * count).astype(np.int64)
+        return start + int(self.random() * count)
 
     def normal(self, mean: Any = 0.0, sd: Any = 1.0, size: Shape | None = None) -> Any:
         if size is not None:
-            return mean + sd * self._array(random.NORMAL, size)
+            draws = self._array(random.NORMAL, size)
+            return self._as_large(draws, mean + sd * draws)
         if isinstance(mean, np.ndarray):
             return mean + sd * self._array(random.NORMAL, (mean + sd).shape)
         if isinstance(sd, np.ndarray):
@@ -172,7 +181,8 @@ class Context:
 
     def exponential(self, mean: Any = 1.0, size: Shape | None = None) -> Any:
         if size is not None:
-            return mean * self._array(random.EXPONENTIAL, size)
+            draws = self._array(random.EXPONENTIAL, size)
+            return self._as_large(draws, mean * draws)
         if isinstance(mean, np.ndarray):
             return mean * self._array(random.EXPONENTIAL, mean.shape)
         return mean * random.exponential(self._keys[self._id], self._next_draw())

@@ -118,6 +118,9 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
     return result
 
 
+_FILE_KEYS = ("file", "matrix", "weights", "floor_plan", "graphs")
+
+
 def from_working_folder(key: str, value: Any) -> Any:
     """Make the paths in an override absolute if they exist here, as a shell's user means them."""
     if isinstance(value, Mapping):
@@ -128,6 +131,6 @@ def from_working_folder(key: str, value: Any) -> Any:
         file, marker, name = str(value).rpartition(".py:")
         if marker and Path(f"{file}.py").is_file():
             return f"{Path(f'{file}.py').resolve()}:{name}"
-        if key.split(".")[-1] in ("file", "matrix") and Path(value).is_file():
+        if key.split(".")[-1] in _FILE_KEYS and Path(value).is_file():
             return str(Path(value).resolve())
     return value

@@ -1,6 +1,7 @@
 """What every optimiser's agent has."""
 
 import math
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,14 @@ class Descender(Optimiser):
 
     def step_in(self, slot: int) -> float:
         return self.step / (1 + slot / self.halved_after)
+
+
+def can_lie(agent: Any) -> bool:
+    """False for an Optimiser whose own methods never mention how to lie."""
+    classes = [cls for cls in type(agent).__mro__ if cls is not Optimiser]
+    codes = [each.__code__ for cls in classes for each in vars(cls).values() if hasattr(each, "__code__")]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return not isinstance(agent, Optimiser) or any(
+        {"said", "lie", "lies"} & {*code.co_names} for code in codes
+    )

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat
 
 import netsim
 from protocols.array_types import Floats
+from protocols.optimisation.agent import can_lie
 from protocols.optimisation.liars import Liars, Lie
 from protocols.optimisation.losses import Loss
 from protocols.optimisation.optimum import excess, minimiser, smoothness
@@ -96,6 +97,8 @@ class Optimisation(netsim.Protocol):
         """`suboptimality` is f − min f at the mean of the agents' answers."""
         if self._liars and state.measured[[*self._liars]].any():
             raise netsim.InputError("a liar holds no data, so estimate() must return None where self.lies")
+        if self._liars and not state.slot and not all(can_lie(state.agents[liar]) for liar in self._liars):
+            raise netsim.InputError("these liars would not lie. Send self.said(net, vector) for each vector")
         if not state.measured.any():
             return {"suboptimality": math.nan}
         mean = np.mean(state.estimates, axis=0, where=state.measured[:, None])

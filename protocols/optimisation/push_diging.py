@@ -8,6 +8,7 @@ lost ones before it. Meanwhile the receiver's v drains, and its step in x, step/
 So below `least_v`, which an ideal network never reaches, the step shrinks with v.
 """
 
+from bisect import bisect_left
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -74,10 +75,16 @@ class PushDIGing(Published):
     def _least_v(self) -> float:
         return least_mass(self._shares)
 
+    def _lag(self) -> int:
+        """By how many slots the slowest arc's messages are usually late."""
+        beyond = netsim.LinkLaws(self.network, self.slot).delay_beyond
+        return bisect_left(range(10**6), True, key=lambda lag: (beyond((lag + 1) * self.slot) < 0.5).all())
+
     def default_step(self) -> float:
-        """About half of the largest stable step, which leaves room for loss, but little for delay."""
+        """About half of the largest stable step, which leaves room for loss."""
         with netsim.under("step"):
-            return stable_gain(self._shares) * self._least_v / (2 * self.smoothness)
+            gain = stable_gain(self._shares) / (1 + self._lag()) ** 2
+        return gain * self._least_v / (2 * self.smoothness)
 
     def agent(self, node: netsim.Node) -> PushDIGingAgent:
         return PushDIGingAgent(*self.parts_of(node), receivers=node.degree, least_v=self._least_v / 2)
@@ -90,6 +97,6 @@ class PushDIGing(Published):
             notes.append(
                 f"Only small steps are stable here. The default is {share:.2g}/L, so runs must be long."
             )
-        if self.step_scale >= 1 and (self.links.late > 0.1).any():
-            notes.append("Late messages can make the default step unstable. If so, lower step_scale.")
+        if self._lag() > 1:
+            notes.append("Delays of several slots that hardly vary can make even the default step unstable.")
         return notes

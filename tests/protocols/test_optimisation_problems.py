@@ -71,6 +71,8 @@ def test_an_algorithm_of_ones_own_shares_the_problem_and_the_metric():
     f = result.protocol.objective
     expected = f.value(result.estimates.mean(axis=0)) - f.value(result.truth)
     assert (result.metrics["suboptimality"], result.notes) == (pytest.approx(expected), [])
+    with pytest.raises(netsim.InputError, match="would not lie"):
+        netsim.Simulation(nx.cycle_graph(4), Mine(liars={"count": 1})).run(5)
 
 
 def test_a_loss_of_ones_own_needs_only_its_terms_and_their_derivatives():

@@ -179,7 +179,7 @@ def test_each_compiles_and_two_reach_the_optimum_under_loss(protocol, graph, exa
     assert_identical(run(protocol, network, 40, "compiled"), run(protocol, network, 40))
     result = run(protocol, network, 5000, "compiled")
     assert result.metrics["error"] < 1e-9 if exact else result.metrics["error"] > 1e-3
-    assert any("lower step_scale" not in note for note in result.notes) != exact
+    assert bool(result.notes) != exact
 
 
 def test_gradient_tracking_is_exact_where_links_fail_both_ways():
@@ -211,7 +211,7 @@ def test_a_rule_that_crashes_spoil_says_so(cls, memory):
         (GradientTracking, {"bandwidth": netsim.Bandwidth(3500)}, "waits for bandwidth"),
         (CHOCO, {"bandwidth": netsim.Bandwidth(300, queue=2)}, "never arrives"),
         (CHOCO, {"failure": netsim.FailureTrace([(0, 1, 0, 1)])}, "never arrives"),
-        (PushDIGing, {"delay": netsim.Constant(1.0)}, "step_scale"),
+        (PushDIGing, {"delay": netsim.Constant(1.0)}, "unstable"),
     ],
 )
 def test_a_network_that_spoils_a_rule_is_noted(cls, models, note):
@@ -229,6 +229,15 @@ def test_a_liar_is_never_measured():
 
     with pytest.raises(netsim.InputError, match="must return None"):
         run(Mine(liars={"count": 1}))
+
+
+def test_push_digings_default_step_allows_for_late_messages():
+    late = netsim.Network(nx.cycle_graph(3, nx.DiGraph), delay=netsim.Constant(0.25))
+    protocol = PushDIGing(
+        problem={"kind": "least-squares", "dimension": 1, "samples": 200, "split": "random"}
+    )
+    assert run(protocol, late, 1500).metrics["error"] < 1e-3
+    assert run(protocol.model_copy(update={"step_scale": 9}), late, 1500).metrics["error"] > 1e3
 
 
 def test_push_diging_waits_out_an_agent_that_hears_nothing():

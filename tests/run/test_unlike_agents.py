@@ -22,7 +22,7 @@ class Holder(netsim.Agent):
                 net.random(size=30),
                 net.normal(1.0, 2.0, size=(20, 20)).ravel(),
                 net.exponential(3.0, 400),
-                net.integer(7, size=3) * 1.0,
+                net.integer(2, 9, size=3) * 1.0,
                 net.normal(self.value),
                 net.exponential(self.value),
                 net.random(0),
@@ -80,7 +80,7 @@ def test_an_array_holds_the_draws_that_would_come_one_by_one(engine):
                 *(net.random() for _ in range(30)),
                 *(net.normal(1.0, 2.0) for _ in range(400)),
                 *(net.exponential(3.0) for _ in range(400)),
-                *(net.integer(7) for _ in range(3)),
+                *(2 + net.integer(7) for _ in range(3)),
                 *(net.normal(float(mean)) for mean in self.value),
                 *(net.exponential(float(mean)) for mean in self.value),
             ]
@@ -137,3 +137,19 @@ def test_a_forgotten_return_is_pointed_out():
 def test_a_late_estimate_of_unknown_length_is_refused():
     with pytest.raises(netsim.SimulationError, match="starts as None"):
         deciding([(1, 2), (2, 2)], None)
+
+
+@pytest.mark.parametrize(
+    ("draw", "cause"),
+    [
+        (lambda net: net.normal(np.zeros((2, 3)), 1.0, 3), "size must cover"),
+        (lambda net: net.exponential(np.ones(3), 1), "size must cover"),
+    ],
+)
+def test_a_size_that_would_mislead_is_refused(draw, cause):
+    class Drawer(netsim.Agent):
+        def on_start(self, net):
+            draw(net)
+
+    with pytest.raises(netsim.SimulationError, match=cause):
+        netsim.Simulation(nx.path_graph(2), Drawer, engine="simpy").run(1)
