@@ -35,6 +35,9 @@ class _Handle(asyncio.Handle, Shared):
 class _Timer(_Handle, asyncio.TimerHandle):
     __slots__ = ()
 
+    def when(self: Any) -> float:
+        return self._loop.local(self._when)
+
 
 def _code(callback: Any) -> Any:
     """The same for each closure, bound method or partial that is made of one function."""
@@ -64,6 +67,10 @@ class CallbackLoop(ClosedOffLoop, Shared):
         now = self._clock.now / 1e9
         return now if now > self._latest_deadline else self._latest_deadline
 
+    def local(self, when: float) -> float:
+        """A true time as the calling code's node tells it."""
+        return when
+
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if self._closed:
             raise RuntimeError("Event loop is closed")
@@ -77,7 +84,7 @@ class CallbackLoop(ClosedOffLoop, Shared):
     def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         if delay <= 0:
             due = self._overdue(max(self._clock.now - nanoseconds(-delay), 0), callback)
-            return self._set_timer(due, self.time() + delay, callback, args, context)
+            return self._set_timer(due, CallbackLoop.time(self) + delay, callback, args, context)
         # However short the delay, time moves, so that a loop that sleeps up to a deadline ends.
         due = NEVER if delay > MAX_SECONDS else self._clock.now + (int(delay * 1e9 + 0.5) or 1)
         return self._set_timer(due, due / 1e9, callback, args, context)

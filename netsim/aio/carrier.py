@@ -19,6 +19,7 @@ class Carrier:
         self.routes = routes
         self.in_flight = 0
         self._engine = engine
+        self._note_arrival = engine.kernel.note_arrival
         self._post: Any = engine.kernel.post
         self._receive: Callable[[Message], None] | None = None
 
@@ -26,6 +27,8 @@ class Carrier:
         """Send one hop. The Post hands what it lets through to `push_message` here, not to the engine's."""
         post, size = self._post, packet[1]
         post.backlog.check_room(self._engine.bytes_per_event + size)
+        if post.journal is not None:
+            post.journal.in_hand = post.journal.describe_packet(packet)
         post.scheduler, self._receive = self, partial(self._arrive, packet)
         try:
             post.transmit(arc, None, size)
@@ -37,9 +40,11 @@ class Carrier:
         self._engine.push_message(message, self._receive)
 
     def _arrive(self, packet: Packet, message: Message) -> None:
-        _, order, arc, sent_slot, _ = message
+        time, order, arc, sent_slot, _ = message
         self.in_flight -= 1
         if self._post.arrive(order, arc, sent_slot):
+            if self._note_arrival is not None:
+                self._note_arrival((time, "packet", arc, order, packet))
             destination, _, receive, contents = packet
             if (node := self._post.targets[arc]) == destination:
                 receive(contents)

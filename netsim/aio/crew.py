@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import copy
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial, wraps
 from typing import Any, NamedTuple
@@ -87,6 +89,9 @@ class AsyncContext(Context, Shared):
         silence: Any = _Silence()
         world: Any = _WorldOutOfReach(self._world)
         self._post, self._timers, self._world = silence, silence, world
+        # What it writes from now on reaches no disk.
+        self._notebook = notebook = copy.copy(self._notebook)
+        notebook.disks = defaultdict(dict, {self._id: copy.deepcopy(notebook.disks.get(self._id, {}))})
         self._inbox = asyncio.Queue()
         self._loop.end(self._life)
 

@@ -28,6 +28,8 @@ from netsim.aio.deadlock import Stall, listed
 from netsim.aio.executor import call_at_once
 from netsim.aio.guard import Guard, real_sockets
 from netsim.aio.hosts import Hosts
+from netsim.aio.nodes import Freezer, keep_node_clocks
+from netsim.aio.packets import describe_packet
 from netsim.aio.refusals import THREADS, NotSimulated
 from netsim.aio.routes import Routes
 from netsim.aio.sockets.adoption import Adopter
@@ -36,6 +38,7 @@ from netsim.aio.sockets.loop import SocketLoop
 from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
 from netsim.aio.tcp.stack import Stack
 from netsim.core.errors import InputError, SimulationError
+from netsim.core.notebook import NODE
 from netsim.core.time import NEVER, format_seconds
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.engines.simpy import DELIVERY, OPEN
@@ -71,7 +74,17 @@ class SimulatedLoop(SocketLoop):
         self._broken = False
         self._generators: weakref.WeakKeyDictionary[Any, Life | None] = weakref.WeakKeyDictionary()
         self._inside = sim.inside
+        self._notebook = notebook = self.engine.kernel.notebook
+        notebook.journal.describe_packet = describe_packet
+        if notebook.clocks is not None:
+            keep_node_clocks(self, notebook.clocks)
+        self._freezer: Freezer | None = None
+        self._notice_usher()
         self.engine.guest = self
+
+    def _notice_usher(self) -> None:
+        if self._freezer is None and (usher := self.engine.kernel.usher) is not None:
+            self._freezer = Freezer(usher)
 
     @classmethod
     def of(cls, sim: Simulation) -> SimulatedLoop:
@@ -104,7 +117,14 @@ class SimulatedLoop(SocketLoop):
         else:
             task = super().create_task(coro, name=name, context=context, **options)
         self.roll.add(task, LIFE.get() if context is None else context.get(LIFE))
+        node = NODE.get() if context is None else context.get(NODE)
+        if node is not None or self._notebook.journal.is_whole:
+            task.add_done_callback(partial(self._witness, node), context=Context())
         return task
+
+    def _witness(self, node: int | None, task: Any) -> None:
+        if (error := task._exception) is not None:
+            self._notebook.witness(error, node, may_wait=is_fatal(error))
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         return call_at_once(self, self.roll, partial(func, *args))
@@ -139,10 +159,14 @@ class SimulatedLoop(SocketLoop):
                 handle = self._in_hand = ready.popleft()
                 if not handle._cancelled:
                     try:
-                        handle._context.run(handle._callback, *handle._args)
+                        if self._freezer is None:
+                            handle._context.run(handle._callback, *handle._args)
+                        else:
+                            self._run_with_care(handle, self._freezer)
                     except (SystemExit, KeyboardInterrupt):
                         raise
                     except BaseException as error:
+                        self._notebook.witness(error, handle._context.get(NODE), is_fatal(error))
                         self._report_failure(handle, error)
             self._in_hand = None
             if self._failure is not None:
@@ -150,6 +174,18 @@ class SimulatedLoop(SocketLoop):
                 raise failure
             if self._stopping:
                 return
+
+    def _run_with_care(self, handle: Any, freezer: Freezer) -> None:
+        """In a run that has a pause or an invariant."""
+        if freezer.takes(handle, node := handle._context.get(NODE)):
+            return
+        handle._context.run(handle._callback, *handle._args)
+        if node is not None and self._failure is None and not self._broken:
+            try:
+                freezer.usher.check(node)
+            except Exception as error:
+                self._notebook.witness(error, node, may_wait=True)
+                self.fail(error)
 
     def _advance(self) -> None:
         """Let time pass until a callback is ready."""
@@ -198,6 +234,12 @@ class SimulatedLoop(SocketLoop):
             )
 
     def run_forever(self) -> None:
+        if (freezer := self._freezer) is not None:
+            # That is how `clear` begins, and an asyncio.Runner's end.
+            tasks = () if self._progress else self.roll.unowned()
+            freezer.is_tidying = any(task.cancelling() for task in tasks)
+            for node in freezer.nodes() if freezer.is_tidying else ():
+                self._ready += freezer.thaw(node)
         # A broken loop runs only so that its tasks can unwind. It leaves the environment alone.
         with self._inside if self._broken or self._progress else self.sim.running():
             try:
@@ -282,6 +324,10 @@ class SimulatedLoop(SocketLoop):
 
     def after_fault(self, nodes: Iterable[int]) -> None:
         self.carrier.routes.mark_stale()
+        self._notice_usher()
+        if (freezer := self._freezer) is not None:
+            for node in nodes:
+                self._ready += freezer.thaw(node)
         self.crew.follow(nodes)
 
     def forget(self, node: int) -> None:

@@ -7,6 +7,8 @@ hooks, adds no fixture until it meets a marked test, and imports the simulator o
 from __future__ import annotations
 
 import inspect
+import os
+import shlex
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
@@ -149,12 +151,28 @@ def pytest_fixture_setup(request: Any) -> None:
         request.addfinalizer(run.close)
 
 
+def _command(item: pytest.Item, seed: int) -> str:
+    """With one seed, a test has none in its name."""
+    name, bracket, cases = str(item.nodeid).partition("::")[2].partition("[")
+    parts = cases.removesuffix("]").split("-")
+    if (own := f"seed{seed}") in parts:
+        parts.remove(own)
+    name += f"[{'-'.join(parts)}]" if bracket and parts else ""
+    return shlex.join(["pytest", f"{os.path.relpath(item.path)}::{name}", f"--netsim-seed={seed}"])
+
+
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+    run, failure = _run_of(item), None
+    if run is not None and run.sim is not None and call.excinfo is not None:
+        failure = run.sim.failure(call.excinfo.value)
+        # It gets a section of its own.
+        failure.remove_note_from(call.excinfo.value)
     outcome = yield
-    if (run := _run_of(item)) is not None and (report := outcome.get_result()).failed:
-        when = "" if run.sim is None else f" at {run.sim.now:g} s of simulated time"
-        text = f"Failed with seed {run.seed}{when}. To repeat it, add --netsim-seed={run.seed}"
+    if run is not None and (report := outcome.get_result()).failed:
+        headline = f"Failed with seed {run.seed}." if failure is None else failure.headline
+        lines = [f"{headline} To repeat it, add --netsim-seed={run.seed}", failure.story if failure else ""]
+        text = "\n".join(filter(None, [*lines, _command(item, run.seed)]))
         if hasattr(report.longrepr, "addsection"):
             report.longrepr.addsection("netsim", text)
         else:

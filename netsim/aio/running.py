@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from netsim.aio.loop import SimulatedLoop
-from netsim.aio.tasks import LIFE, NODE
+from netsim.aio.tasks import LIFE, NODE, is_fatal
 from netsim.core.errors import InputError
 from netsim.core.time import NEVER, check_seconds, format_seconds, nanoseconds
 from netsim.engines.nesting import outer_loop_set_aside
@@ -63,14 +63,16 @@ def _run(main: Any, sim: Simulation) -> Any:
         task = loop.create_task(coroutine, name="main")
         try:
             value = loop.run_until_complete(task)
-        except BaseException:
+            loop.clear()
+        except BaseException as error:
             if task.done() and not task.cancelled():
                 task.exception()
+            if isinstance(error, Exception):
+                sim.failure(error)
             # What goes wrong while the rest unwinds must not hide the cause.
             with suppress(Exception):
                 loop.clear()
             raise
-        loop.clear()
     return value
 
 
@@ -115,10 +117,15 @@ async def wait_until(
 def at_node(node: NodeRef) -> Iterator[None]:
     """Put on this node the sockets that name none: those with no local address, 0.0.0.0 or localhost.
 
-    This holds for the block, and for the tasks and callbacks that are started in it.
+    This holds for the block, and for the tasks and callbacks that are started in it. They also have the
+    node's clock, and stand still while it is paused.
     """
-    token = NODE.set(_running_loop("at_node").sim.network.topology.index(node))
+    loop = _running_loop("at_node")
+    token = NODE.set(loop.sim.network.topology.index(node))
     try:
         yield
+    except Exception as error:
+        loop.engine.kernel.notebook.witness(error, NODE.get(), may_wait=is_fatal(error))
+        raise
     finally:
         NODE.reset(token)

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from netsim.core.errors import NetsimError
+from netsim.core.notebook import NODE as NODE
 
 
 def _serial_hash(future: Any) -> int:
@@ -86,7 +87,6 @@ class Life:
 
 
 LIFE: ContextVar[Life | None] = ContextVar("netsim_life", default=None)
-NODE: ContextVar[int | None] = ContextVar("netsim_node", default=None)
 
 
 class Roll:
@@ -130,6 +130,7 @@ class Roll:
         failed, self._tasks = [task for task in self._tasks if task._log_traceback], self.unfinished()
         for task in failed:
             if is_fatal(task._exception):
+                task._exception.add_note("It was raised in a task that nothing awaited, and noticed later.")
                 task.result()
             self.count_lost(task._exception)
 

@@ -9,33 +9,41 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from netsim.core.errors import InputError
+from netsim.kernel.events import UNTRACED, EventLog
 from netsim.report import terminal
+from netsim.run.failure import Failure, explain, failure_of
 from netsim.run.result import Result, jsonable
 from netsim.scenario import load
 from netsim.scenario.registry import find_scenario
+from netsim.scenario.replay import replay_command
 
-_FILES = ("result.json", "history.csv", "links.csv", "trace.csv", "convergence.png", "space-time.png")
+_FILES = (
+    *("result.json", "history.csv", "links.csv", "trace.csv", "convergence.png", "space-time.png"),
+    *("events.txt", "failure.txt", "timeline.html"),
+)
+Writers = dict[str, Callable[[Path], Any]]
 
 
 def run(source: str, overrides: dict[str, Any], replication: int, out: Path | None, as_json: bool) -> None:
-    path, returned = find_scenario(source), None
+    path = find_scenario(source)
     # What a protocol or a script prints must not get into the JSON.
     with redirect_stdout(sys.stderr) if as_json else nullcontext():
-        if path.suffix == ".py":
-            from netsim.scenario.scripts import run_script
-
-            _prepare_folder(out)
-            returned, result = run_script(path, overrides=overrides, replication=replication)
-        else:
-            if studied := [key for key in overrides if key.split(".")[0] == "study"]:
-                raise InputError(f"{studied[0]} has no effect on a single run; use `netsim study`")
-            scenario = load(path, overrides)
-            _prepare_folder(out)
-            with terminal.progress_bar(path.stem) as progress:
-                result = scenario.run(replication, progress=progress)
+        try:
+            returned, result = _attempt(path, overrides, replication, out)
+        except Exception as error:
+            if isinstance(error, InputError) or (failure := failure_of(error)) is None:
+                raise
+            wants_more = out is not None or failure.events.gaps != UNTRACED
+            again = partial(_attempt, path, overrides, replication) if wants_more else None
+            _fail(
+                error,
+                explain(error, again, replay_command(source, overrides, replication)) or failure,
+                path,
+                out,
+            )
         report = result.to_json() if as_json or out else {}
         if returned is not None:
             report["returned"] = jsonable(returned)
@@ -45,8 +53,46 @@ def run(source: str, overrides: dict[str, Any], replication: int, out: Path | No
     if as_json:
         print(text)
     if out is not None:
-        written = _write(result, text, out)
+        written = _write(result, text, out, path.stem)
         print(f"Wrote {', '.join(written)} in {out}", file=sys.stderr)
+
+
+def _attempt(
+    path: Path, overrides: dict[str, Any], replication: int, out: Path | None = None
+) -> tuple[Any, Result]:
+    """What a script returned, and the result."""
+    if path.suffix == ".py":
+        from netsim.scenario.scripts import run_script
+
+        _prepare_folder(out)
+        return run_script(path, overrides=overrides, replication=replication)
+    if studied := [key for key in overrides if key.split(".")[0] == "study"]:
+        raise InputError(f"{studied[0]} has no effect on a single run; use `netsim study`")
+    scenario = load(path, overrides)
+    _prepare_folder(out)
+    with terminal.progress_bar(path.stem) as progress:
+        return None, scenario.run(replication, progress=progress)
+
+
+def _fail(error: Exception, failure: Failure, path: Path, out: Path | None) -> NoReturn:
+    print(text := terminal.failure_text(error, failure), file=sys.stderr)
+    if out is not None:
+        writers: Writers = {
+            "failure.txt": partial(_write_lines, [text]),
+            **_of_events(failure.events, path.stem),
+        }
+        _put_in_place(out, writers, stale=_FILES)
+        print(f"Wrote {', '.join(writers)} in {out}", file=sys.stderr)
+    sys.exit(1)
+
+
+def _of_events(events: EventLog, title: str) -> Writers:
+    return {"events.txt": partial(_write_lines, map(events.line, events))}
+
+
+def _write_lines(lines: Iterable[str], path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def _prepare_folder(out: Path | None) -> None:
@@ -58,13 +104,15 @@ def _prepare_folder(out: Path | None) -> None:
         tempfile.TemporaryFile(dir=out).close()
 
 
-def _write(result: Result, text: str, out: Path) -> list[str]:
+def _write(result: Result, text: str, out: Path, title: str) -> list[str]:
     from netsim.report import run_figures
 
-    writers: dict[str, Callable[[Path], Any]] = {"result.json": lambda path: path.write_text(text + "\n")}
+    writers: Writers = {"result.json": lambda path: path.write_text(text + "\n")}
     for name, table in {"history": result.history, "links": result.links, "trace": result.trace}.items():
         if table is not None:
             writers[f"{name}.csv"] = partial(table.to_csv, index=False)
+    if result.events is not None:
+        writers |= _of_events(result.events, title)
     # Any file left by an earlier run would pass for this run's.
     _put_in_place(out, writers, stale=_FILES)
     written = list(writers)
@@ -79,7 +127,7 @@ def _write(result: Result, text: str, out: Path) -> list[str]:
     return written
 
 
-def _put_in_place(out: Path, writers: dict[str, Callable[[Path], Any]], stale: Iterable[str] = ()) -> None:
+def _put_in_place(out: Path, writers: Writers, stale: Iterable[str] = ()) -> None:
     """Write all of these files whole, or else leave the folder as it was."""
     try:
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:

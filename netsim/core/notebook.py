@@ -56,15 +56,17 @@ class Notebook:
 
     def witness(self, error: BaseException, node: int | None, may_wait: bool = False) -> None:
         """Keep the scene of an error that is on its way up. One that `may_wait` may end the run later."""
-        key = id(error) if may_wait else None
-        if key not in self._scenes or self._scenes[key].error is not error:
-            self._scenes[key] = Scene(error, node, self.journal.page(self.clock.now))
+        first, key = _first_of(error), id(_first_of(error)) if may_wait else None
+        if key not in self._scenes or self._scenes[key].error is not first:
+            self._scenes[key] = Scene(first, node, self.journal.page(self.clock.now))
 
     def scene_of(self, error: BaseException) -> Scene:
-        first = error
-        while isinstance(first, BaseExceptionGroup):
-            first = first.exceptions[0]
+        first = _first_of(error)
         for key in (id(first), None):
             if (scene := self._scenes.get(key)) is not None and scene.error is first:
                 return scene
-        return Scene(error, self.node(), self.journal.page(self.clock.now))
+        return Scene(first, self.node(), self.journal.page(self.clock.now))
+
+
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -18,7 +18,7 @@ from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Trace
 MAX_ARCS_OF_A_FAULT = 1000
 _MESSAGES = {"send": "sends", "duplicate": "duplicates", "deliver": "receives", "drop": "loses"}
 _TIMERS = {"set_timer": "sets timer", "timer": "timer fires:", "cancel_timer": "cancels timer"}
-_UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps everything."
+UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps everything."
 _UNTRACED_MACHINE = "Machine code keeps no record of messages and timers. A trace does."
 _TRACED_MACHINE = (
     "Machine code does not record timers, random crashes or the contents of messages, nor the order in an "
@@ -107,7 +107,7 @@ def read_journal(
 ) -> EventLog:
     journal, entries = notebook.journal, list(islice(page.entries, page.length))
     if trace is None:
-        gaps = _UNTRACED_MACHINE if journal.is_deaf else _UNTRACED
+        gaps = _UNTRACED_MACHINE if journal.is_deaf else UNTRACED
     elif gaps := _TRACED_MACHINE * journal.has_been_deaf:
         entries = sorted([*entries, *_unheard(trace, entries)], key=itemgetter(0))
     reader = _Reader(notebook)

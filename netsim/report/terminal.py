@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
+import sysconfig
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -14,10 +18,17 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from netsim.core.errors import NetsimError
 from netsim.core.time import format_seconds
+from netsim.run.failure import Failure, failure_of
 from netsim.run.recorder import recovery_metric
 from netsim.run.result import Result
 
+_MACHINERY = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    os.path.join(sysconfig.get_path("purelib"), "simpy", ""),
+    *(os.path.join(sysconfig.get_path("stdlib"), name) for name in ("asyncio", "contextlib.py")),
+)
 # Other errors may have a unit, and are then no percentage.
 _RELATIVE = ("error", "disagreement", "component_disagreement", "predicted_error", "limit_error")
 
@@ -58,6 +69,19 @@ def show_notes(notes: Sequence[str]) -> None:
         show_rows("Notes", [("•", note) for note in notes])
 
 
+def failure_text(error: BaseException, failure: Failure) -> str:
+    """netsim's own errors say all in one message. Any other has its traceback, from the user's code on."""
+    if isinstance(error, NetsimError):
+        return "\n".join(filter(None, [f"error: {error}", failure.headline, failure.story]))
+    if (first := failure_of(error)) is not None:
+        first.remove_note_from(error)
+    told = traceback.TracebackException.from_exception(error)
+    told.stack[:] = (
+        list(dropwhile(lambda frame: frame.filename.startswith(_MACHINERY), told.stack)) or told.stack
+    )
+    return "\n".join([f"error: {failure.error}", failure.headline, "", "".join(told.format()), failure.story])
+
+
 def _number(name: str, value: float) -> str:
     is_share = (name in _RELATIVE or name.endswith("share")) and 1e-5 <= abs(value) < 10
     return f"{value:.4g}" + (f"  ({100 * value:.3g}%)" if is_share else "")
@@ -65,6 +89,14 @@ def _number(name: str, value: float) -> str:
 
 def _numbers(row: Any) -> str:
     return "  ".join(f"{value:.6g}" for value in row[:8]) + ("  …" if len(row) > 8 else "")
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name.replace('_', ' ')} {_fact(part)}" for name, part in value.items())
+    return (
+        f"{value:,}" if isinstance(value, int) else f"{value:.4g}" if isinstance(value, float) else str(value)
+    )
 
 
 def _course(result: Result) -> list[tuple[str, str]]:
@@ -93,7 +125,7 @@ def show_result(title: str, result: Result, returned: Any = None) -> None:
     if timing["run"]:
         rate = f"{count.sent / timing['run']:,.0f} messages a second"
         rows.append(("engine", f"{result.engine}: {timing['run']:.2f} s, {rate}"))
-    rows += [(name.replace("_", " "), str(value)) for name, value in result.engine_report.items()]
+    rows += [(name.replace("_", " "), _fact(value)) for name, value in result.engine_report.items()]
     show_rows(title, rows + ([] if returned is None else [("returned", str(returned))]))
     if course := _course(result):
         show_rows(f"{next(iter(result.metrics)).capitalize()} over time", course)

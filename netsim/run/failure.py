@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import io
-import json
-import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
@@ -21,7 +19,7 @@ from netsim.run.stamps import IS_MUTED
 SHOWN_EVENTS = 20
 MOST_REPLAYED = 500_000
 """A run that sent more messages is replayed on its own engine, and only its end is watched."""
-_KEY = "netsim_failure"
+KEY = "netsim_failure"
 _LONGEST_MESSAGE = 2000
 # These would crowd out the events that tell more.
 _DULL = "set_timer", "cancel_timer"
@@ -74,9 +72,13 @@ class Failure:
 
     def attach_to(self, error: BaseException) -> None:
         """As a note too, which a traceback shows. It takes the place of an earlier one."""
-        earlier = vars(error).get(_KEY)
-        notes = [note for note in vars(error).get("__notes__", ()) if not earlier or note != earlier._note]
-        vars(error).update({_KEY: self, "__notes__": [*notes, self._note]})
+        if KEY in vars(error):
+            vars(error)[KEY].remove_note_from(error)
+        vars(error).update({KEY: self, "__notes__": [*vars(error).get("__notes__", ()), self._note]})
+
+    def remove_note_from(self, error: BaseException) -> None:
+        own = self._note
+        vars(error)["__notes__"] = [note for note in vars(error).get("__notes__", ()) if note != own]
 
     @property
     def _note(self) -> str:
@@ -101,8 +103,8 @@ def failure_of(error: BaseException | None) -> Failure | None:
     """The Failure that an error carries, or one that caused it."""
     seen = set()
     while error is not None and id(error) not in seen:
-        if _KEY in vars(error):
-            return vars(error)[_KEY]
+        if KEY in vars(error):
+            return vars(error)[KEY]
         seen.add(id(error))
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
     return None
@@ -146,22 +148,3 @@ def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
 def _marks(failure: Failure) -> tuple[Any, ...]:
     """Not the message, which may hold an address."""
     return failure.error_type, failure.seed, failure.replication, failure.stopped_at, failure.sent
-
-
-def replay_command(source: object, overrides: Mapping[str, Any] | None = None, replication: int = 0) -> str:
-    """The `netsim run` that repeats a run, quoted for the shell. `overrides` are by dotted key."""
-    words = ["netsim", "run", f"./{source}" if str(source).startswith("-") else str(source)]
-    for key, value in (overrides or {}).items():
-        words += [f"--{key}", str(value)] if key in ("seed", "engine") else ["--set", f"{key}={_toml(value)}"]
-    return shlex.join(words + ["--replication", str(replication)] * bool(replication))
-
-
-def _toml(value: Any) -> str:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_toml(str(key))} = {_toml(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, float):
-        return repr(value)
-    return json.dumps(value if isinstance(value, int) else str(value), ensure_ascii=False)

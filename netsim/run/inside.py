@@ -271,7 +271,7 @@ _OTHER_REDIRECTS = [
     redirect_attribute(np.random.bit_generator, "randbits", _numpy_seed),
     redirect_attribute(_DATETIME, "now", _datetime_now),
     redirect_attribute(_DATETIME, "utcnow", _datetime_utcnow),
-    stamping(lambda: _here.run and _here.run.notebook),
+    stamping(lambda: _here.run.notebook if _here.run else None),
 ]
 
 

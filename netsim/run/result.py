@@ -92,8 +92,10 @@ class Result:
         if recorder.yardstick.names and state.alive.any() and not state.measured.any():
             self._remarks.append("estimate() returns None in every agent that is up, so nothing is measured.")
         self._trace, notebook = post.trace, kernel.notebook
-        self._read_journal = post.trace and partial(
-            read_journal, notebook, notebook.journal.page(engine.now), *seeds
+        self._read_journal = (
+            None
+            if post.trace is None
+            else partial(read_journal, notebook, notebook.journal.page(engine.now), *seeds)
         )
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)
@@ -213,7 +215,7 @@ class Result:
     @cached_property
     def events(self) -> EventLog | None:
         """Messages with their contents, timers, log lines and faults, if `trace=True` was asked for."""
-        return self._read_journal and self._read_journal(self._trace)
+        return self._read_journal(self._trace) if self._read_journal else None
 
     def to_json(self) -> dict[str, Any]:
         """What `netsim run --json` prints."""

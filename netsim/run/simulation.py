@@ -26,7 +26,7 @@ from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
 from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
-from netsim.run.failure import MOST_REPLAYED, REPLAYING, Failure, failure_of, witnessed
+from netsim.run.failure import KEY, MOST_REPLAYED, REPLAYING, Failure, witnessed
 from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.invariant import checker
 from netsim.run.population import AgentBuilder
@@ -158,7 +158,7 @@ class Simulation(FaultVerbs):
         def key(purpose: str) -> int:
             return stream_key(self.seed, self.replication, purpose)
 
-        clocks = self.network.clocks and self.network.clocks.start(topology, key("clocks"))
+        clocks = self.network.clocks.start(topology, key("clocks")) if self.network.clocks else None
         self.inside.notebook = notebook = Notebook(topology, trace, clocks)
         no_scheduler_yet: Any = None
         post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
@@ -232,7 +232,8 @@ class Simulation(FaultVerbs):
 
     def failure(self, error: BaseException) -> Failure:
         """Explain an error as this run's, and attach that to it. One that ends `run` has been explained."""
-        if self._failure is None or failure_of(error) is not self._failure:
+        is_known = vars(error).get(KEY) is self._failure
+        if self._failure is None or not is_known:
             kernel = self._kernel
             self.engine.rest()
             sent = int(view(kernel.post.ledger.sent).sum())

@@ -12,8 +12,8 @@ from support import Probe
 
 import netsim
 from netsim.core.description import LONGEST, describe
-from netsim.run.failure import replay_command
 from netsim.scenario.overrides import parse_assignment
+from netsim.scenario.replay import replay_command
 
 PAIR = netsim.Network(nx.path_graph(["a", "b"]), delay=netsim.Constant(0.01))
 
