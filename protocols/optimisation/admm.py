@@ -30,13 +30,17 @@ class ADMMAgent(Optimiser):
         self.local = proximal(self.f, self.step * len(self.z), basis)
 
     def on_slot_start(self, net: netsim.Context) -> None:
-        self.x = self.local.minimiser(sum(self.z, np.zeros_like(self.x)))
+        pull = np.zeros_like(self.x)
+        for z in self.z:
+            pull += z
+        self.x = self.local.minimiser(pull)
         for index, z in enumerate(self.z):
             net.send_by_index(index, self.said(net, 2 * self.step * self.x - z))
 
     def on_message(self, net: netsim.Context, sender: int, q: Floats) -> None:
         if self.mixer.is_news(net):
-            self.z[net.sender_index] = (1 - self.relaxation) * self.z[net.sender_index] + self.relaxation * q
+            z = self.z[net.sender_index]
+            z += self.relaxation * (q - z)
 
 
 class ADMM(Published):

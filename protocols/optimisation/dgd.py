@@ -21,21 +21,21 @@ from protocols.optimisation.mixing import Descent
 class DGDAgent(Descender):
     def __init__(self, *parts: Any, halved_after: float | None = None) -> None:
         super().__init__(*parts, halved_after=halved_after)
-        self.pull = np.zeros_like(self.x)
+        self.next_x = self.x.copy()
 
     def on_slot_start(self, net: netsim.Context) -> None:
+        self.next_x = self.x - self.step_in(net.slot) * self.f.gradient(self.x)
         net.broadcast(self.said(net, self.x))
 
     def on_message(self, net: netsim.Context, sender: int, x: Floats) -> None:
         if self.mixer.is_current(net):
-            self.pull += self.mixer.weight(net) * (x - self.x)
+            self.next_x += self.mixer.weight(net) * (x - self.x)
 
     def on_slot_end(self, net: netsim.Context) -> None:
-        self.x = self.x + self.pull - self.step_in(net.slot) * self.f.gradient(self.x)
-        self.pull.fill(0.0)
+        self.x = self.next_x
 
     def on_restart(self, net: netsim.Context) -> None:
-        self.pull.fill(0.0)
+        self.next_x = self.x.copy()
 
 
 class TrimmingAgent(DGDAgent):
@@ -52,12 +52,13 @@ class TrimmingAgent(DGDAgent):
     def on_slot_end(self, net: netsim.Context) -> None:
         if self.count > 2 * self.trim:
             kept = np.sort(self.heard[: self.count], axis=0)[self.trim : self.count - self.trim]
-            self.pull = (kept.sum(axis=0) + self.x) / (len(kept) + 1) - self.x
+            self.next_x += (kept.sum(axis=0) + self.x) / (len(kept) + 1) - self.x
         self.count = 0
         super().on_slot_end(net)
 
     def on_restart(self, net: netsim.Context) -> None:
         self.count = 0
+        super().on_restart(net)
 
 
 class DGD(Descent):

@@ -64,8 +64,9 @@ def _may_change_operands(statement: Any, typemap: Any) -> bool:
 def _numbered(tree: Any, operands: list[Any]) -> Any:
     if isinstance(tree, tuple):
         return tree[0], *(_numbered(part, operands) for part in tree[1:])
-    operands.append(tree)
-    return len(operands) - 1
+    if tree.name not in (names := [each.name for each in operands]):
+        operands.append(tree)
+    return [*names, tree.name].index(tree.name)
 
 
 def _fuse_block(block: Any, state: Any, uses: Counter[str]) -> None:
