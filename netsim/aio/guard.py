@@ -200,6 +200,7 @@ def _redirects() -> list[Redirect]:
         redirect_attribute(_socket.socket, "fileno", _fileno),
         redirect_attribute(_socket, "getaddrinfo", _by_name),
         redirect_attribute(socket, "gethostbyname", _by_name),
+        redirect_attribute(socket, "gethostbyname_ex", _by_name),
         redirect_attribute(threading.Thread, "start", _start),
         Redirect(partial(gc.callbacks.append, note_collection), _stop_noting),
     ]

@@ -25,6 +25,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from tcp_support import real_calls
 
 import netsim
 from netsim.aio import at_node
@@ -122,20 +123,20 @@ async def with_httpx(sim, folder):
 async def with_websockets(sim, folder):
     server_tls, client_tls = contexts(folder)
 
-    async def echo(socket):
-        async for message in socket:
-            await socket.send(message)
+    async def echo(peer):
+        async for message in peer:
+            await peer.send(message)
 
     async def call():
-        await socket.send(BODY)
+        await peer.send(BODY)
         await asyncio.sleep(7)
-        return await socket.recv()
+        return await peer.recv()
 
     async with (
         websockets.serve(echo, sim.address("Server"), 443, ssl=server_tls),
-        websockets.connect("wss://Server/", ssl=client_tls, proxy=None) as socket,
+        websockets.connect("wss://Server/", ssl=client_tls, proxy=None) as peer,
     ):
-        return [*await timed(sim, call), socket.latency]
+        return [*await timed(sim, call), peer.latency]
 
 
 async def with_aioquic(sim, folder):
@@ -184,8 +185,8 @@ async def coap(sim, uri, bind, server_transports=None, client_transports=None):
 
 async def with_aiocoap(sim, folder):
     host = sim.address("Server")
-    # aiocoap's default transport probes an address with a real socket, unless it is given in this form.
-    times = await coap(sim, "coap://server/echo", (f"::ffff:{host}", 5683), None, ["simple6"])
+    times = await coap(sim, "coap://server/echo", (host, 5683))
+    times += await coap(sim, f"coap://{host}/echo", (host, 5683))
     times += await coap(sim, "coap://server/echo", (host, 5683), ["simplesocketserver"], ["simple6"])
     return times + await coap(sim, "coap+tcp://server/echo", (host, 5683), ["tcpserver"], ["tcpclient"])
 
@@ -199,7 +200,9 @@ def tell(story, folder, seed):
             return await story(sim, folder)
 
     sim = netsim.Simulation(NETWORK, seed=seed)
-    times = netsim.aio.run(main, sim)
+    with real_calls() as calls:
+        times = netsim.aio.run(main, sim)
+    assert not calls
     result = sim.result()
     return {"times": times, "lost": result.messages.dropped["loss"], "notes": result.notes}
 

@@ -1,9 +1,12 @@
 import asyncio
+import socket
+from contextlib import contextmanager
 
 import networkx as nx
 
 import netsim
 from netsim.aio import at_node
+from netsim.run.redirect import redirect_attribute
 
 HOP, DATA, FRAME = 0.01, 1448, 1500
 RTT = 2 * HOP
@@ -56,3 +59,20 @@ class Drops(netsim.network.model.Chance):
 
     def draw(self, arc, step, key):
         return arc == 0 and step in self.numbers
+
+
+@contextmanager
+def real_calls():
+    """Puts mocks beneath the guard, so that nothing can leave even if it fails, and gives their calls."""
+    calls = []
+    mocks = [
+        redirect_attribute(socket.SocketType, verb, lambda real: lambda sock, *args: calls.append(args))
+        for verb in ("connect", "connect_ex", "sendto", "sendmsg")
+    ]
+    for mock in mocks:
+        mock.apply()
+    try:
+        yield calls
+    finally:
+        for mock in mocks:
+            mock.undo()

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
 import pytest
+from tcp_support import real_calls
 
 import netsim
 from netsim.aio import NotSimulated, at_node, guard, real_sockets, run
@@ -120,6 +121,20 @@ def test_which_hosts_are_simulated(monkeypatch):
         assert guard.is_simulated(host, hosts), host
     for host in ("10.0.0.3", "192.0.2.1", "2001:db8::1", "far.lan", "unknown.lan"):
         assert not guard.is_simulated(host, hosts), host
+
+
+def test_the_mock_beneath_the_guard_hears_only_what_the_guard_lets_through():
+    async def main(sim):
+        with socket.socket(type=socket.SOCK_DGRAM) as sock:
+            with pytest.raises(NotSimulated):
+                sock.connect((sim.address(1), 5683))
+            assert not calls
+            with real_sockets():
+                sock.connect(listener.getsockname())
+            assert calls == [(listener.getsockname(),)]
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, real_calls() as calls:
+        run(main)
 
 
 def test_the_name_of_a_node_is_not_sent_to_a_name_server():

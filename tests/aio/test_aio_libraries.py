@@ -15,7 +15,10 @@ import netsim
 def test_libraries_run_over_a_lossy_path_and_repeat_in_another_process(tmp_path):
     tcp_libraries.write_certificates(tmp_path)
     here = {story.__name__: tcp_libraries.tell(story, tmp_path, seed=1) for story in tcp_libraries.STORIES}
-    assert all(told["lost"] and not told["notes"] for told in here.values()), here
+    assert all(told["lost"] for told in here.values()), here
+    # aiocoap probes for a route by connecting a real UDP socket, and carries on when that is stopped.
+    (note,) = (note for told in here.values() for note in told["notes"])
+    assert "were stopped. The first: connect to ('::ffff:10.0.0.4', 5683)" in note
     command = [sys.executable, tcp_libraries.__file__, tmp_path]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": "123"})
     assert json.loads(printed) == here

@@ -15,6 +15,7 @@ from tcp_support import HOP, RTT, connect, counts, line, on, time_to_send
 
 import netsim
 from netsim.aio import CoroutineAgent, Deadlock, at_node, run
+from netsim.aio.tcp.connection import Connection
 
 
 @on(line())
@@ -227,6 +228,53 @@ async def test_the_garbage_collector_sends_nothing(sim):
     gc.collect()
     await asyncio.sleep(1)
     assert counts(sim)["segments"] == 3
+
+
+@on(line())
+async def test_a_socket_that_is_dropped_closes_unless_a_transport_has_it(sim):
+    async def dial():
+        await asyncio.get_running_loop().sock_connect(sock := socket.socket(), (sim.address(1), 80))
+        return sock
+
+    accepted = asyncio.Queue()
+    await asyncio.start_server(lambda *streams: accepted.put_nowait(streams), sim.address(1), 80)
+    await dial()
+    assert await (await accepted.get())[0].read() == b""
+    _, writer = await asyncio.open_connection(sock=await dial())
+    far_reader, _far_writer = await accepted.get()
+    assert await time_to_send(sim, writer, far_reader, 1) == approx(HOP)
+
+
+@on(line())
+async def test_keepalive_does_not_hold_a_closed_connection(sim):
+    def connections():
+        gc.collect()
+        return sum(type(each) is Connection and each._host is stack for each in gc.get_objects())
+
+    stack = asyncio.get_running_loop().tcp
+    _, writer, _, far_writer = await connect(sim)
+    set_options(writer, SO_KEEPALIVE=1)
+    writer.close()
+    far_writer.close()
+    del _, writer, far_writer
+    await asyncio.sleep(5)
+    # The run keeps its last few segments, in case it fails.
+    _, writer, far_reader, _far_writer = await connect(sim)
+    await time_to_send(sim, writer, far_reader, 100_000)
+    assert connections() == 2
+
+
+def test_a_handler_that_the_end_of_the_run_cancels_has_not_failed(caplog):
+    async def wait(reader, writer):
+        await asyncio.sleep(100)
+
+    async def main(sim):
+        await asyncio.start_server(wait, sim.address(1), 80)
+        await asyncio.open_connection(sim.address(1), 80, local_addr=(sim.address(0), 0))
+        await asyncio.sleep(1)
+
+    run(main, sim := netsim.Simulation(line()))
+    assert not sim.result().notes and not caplog.records
 
 
 @pytest.mark.netsim(line(loss=netsim.IID(0.2)), seeds=3)

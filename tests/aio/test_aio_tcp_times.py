@@ -124,3 +124,34 @@ def test_a_slowdown_by_reordering_is_noted():
 
     assert "in_order" in notes(False)[-1] and not notes(True)
     assert not transfer(line(loss=netsim.IID(0.1)), 10**6)[1].notes
+
+
+@on(line(delay=0.125, bandwidth=netsim.Bandwidth(1e6)))
+async def test_a_long_steady_path_does_not_time_out_when_segments_grow(sim):
+    reader, writer, far_reader, far_writer = await connect(sim)
+    for _ in range(40):
+        await time_to_send(sim, writer, far_reader, 10)
+        await time_to_send(sim, far_writer, reader, 10)
+    frame = FRAME * 8 / 1e6
+    # Ten segments leave at once. From their first acknowledgement on, the link is busy with the other twenty.
+    expected = frame + 0.25 + 52 * 8 / 1e6 + 20 * frame + 0.125
+    assert await time_to_send(sim, writer, far_reader, 30 * DATA) == approx(expected)
+    assert counts(sim)["timeouts"] == 0
+
+
+@on(line())
+async def test_a_small_receive_buffer_is_announced_as_soon_as_it_is_read(sim):
+    loop = asyncio.get_running_loop()
+    with socket.socket() as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * DATA)
+        listener.bind((sim.address(1), 80))
+        listener.listen()
+        _, writer = await asyncio.open_connection(sim.address(1), 80)
+        accepted, _ = await loop.sock_accept(listener)
+    writer.write(bytes(DATA + 400))
+    writer.write(bytes(DATA))
+    await asyncio.sleep(0.05)
+    assert len(await loop.sock_recv(accepted, 10**6)) == DATA + 400
+    start = sim.now
+    await loop.sock_recv(accepted, 10**6)
+    assert sim.now - start == approx(RTT)

@@ -31,7 +31,7 @@ class Adopted(socket.socket, Shared):
         return repr(self.twin)
 
     def __del__(self) -> None:
-        if self.twin.peer is None and self.twin.reader is None and not is_collecting():
+        if self.twin.transport is None and self.twin.reader is None and not is_collecting():
             self.twin.close()
         _socket.socket.close(self)
 

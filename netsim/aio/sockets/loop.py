@@ -50,8 +50,8 @@ class SocketLoop(CallbackLoop):
     async def create_connection(
         self, protocol_factory: Any, *args: Any, sock: Any = None, **options: Any
     ) -> Any:
-        sock = None if sock is None else self.adopter.twin_of(sock)
-        return await super().create_connection(protocol_factory, *args, sock=sock, **options)
+        twin = None if sock is None else self.adopter.twin_of(sock)
+        return await super().create_connection(protocol_factory, *args, sock=twin, **options)
 
     async def _ensure_resolved(self, address: Any, *, loop: Any, **hints: Any) -> Any:
         return await self.getaddrinfo(*address[:2], **hints)
@@ -128,6 +128,13 @@ class SocketLoop(CallbackLoop):
         context = copy_context()
         context.run(NODE.set, sock.node)
         context.run(_stock._start_serving, self, make_protocol, sock, *args, **options)
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        """Some versions of asyncio report a server's handler as failed if a crash or the end cancels it."""
+        callback = getattr(context.get("handle"), "_callback", None)
+        is_of_streams = getattr(callback, "__module__", None) == asyncio.streams.__name__
+        if not (is_of_streams and isinstance(context.get("exception"), asyncio.CancelledError)):
+            super().call_exception_handler(context)
 
     def _make_socket_transport(self, sock: Any, protocol: Any, waiter: Any = None, **options: Any) -> Any:
         return StreamTransport(self, sock, protocol, waiter, **options)

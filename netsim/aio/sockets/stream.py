@@ -146,7 +146,7 @@ class StreamSocket(SimulatedSocket):
             return
         super().close()
         if self._keepalive is not None:
-            self._keepalive.is_on = False
+            self._keepalive.stop()
         has_crashed = self.life is not None and self.life.has_ended
         waiting = [*self._listener.greeted, *self._listener.ready] if self._listener else []
         for connection in [self._connection] if self._connection else waiting:
@@ -171,7 +171,7 @@ class StreamSocket(SimulatedSocket):
         connection.receiver.fix_buffer(options.buffer(socket.SO_RCVBUF))
         if (limits := (options.user_timeout, options.keepalive)) != self._limits:
             if self._keepalive is not None:
-                self._keepalive.is_on = False
+                self._keepalive.stop()
             self._limits, self._keepalive = limits, self.sockets.tcp.watch_over(connection, *limits)
 
     def _option(self, option: int) -> Any:

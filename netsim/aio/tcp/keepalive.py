@@ -15,15 +15,19 @@ class Schedule(NamedTuple):
 
 class Keepalive:
     def __init__(self, host: Host, connection: Connection, schedule: Schedule) -> None:
-        self._host, self._connection, self._schedule = host, connection, schedule
-        self.is_on = True
+        self._host, self._schedule = host, schedule
+        self._connection: Connection | None = connection
         self._unanswered, self._probed_at = 0, -1
         host.wake_at(host.clock.now + schedule.idle, self._ring)
+
+    def stop(self) -> None:
+        """The alarm may be hours away, and must not hold the connection's memory until then."""
+        self._connection = None
 
     def _ring(self) -> None:
         connection, now = self._connection, self._host.clock.now
         idle, interval, probes = self._schedule
-        if not self.is_on or connection.state > OPEN:
+        if connection is None or connection.state > OPEN:
             return
         if connection.received_at >= self._probed_at:
             self._unanswered = 0

@@ -101,4 +101,5 @@ class Receiver:
     def has_room_to_announce(self) -> bool:
         """Whether reading has freed so much more than the peer knows of that it is worth a segment."""
         offered = self.edge - self._received
-        return self.buffer - len(self.unread) >= 2 * offered + MAX_DATA and not self.has_ended
+        freed = self.buffer - len(self.unread) - offered
+        return freed >= offered and freed >= MAX_DATA and not self.has_ended
