@@ -49,13 +49,13 @@ async def ask(address: str) -> None:
 def nearest_first(sim: netsim.Simulation) -> list[list[str]]:
     """For each node, the addresses of the replicas in order of their hops from it."""
     topology, hops = sim.network.topology, {}
+    links = topology.edges.tolist()
     for replica in REPLICAS:
         reached = hops[replica] = {topology.index(replica): 0}
         for node in (queue := list(reached)):
-            for neighbor in topology.targets[topology.offsets[node] : topology.offsets[node + 1]].tolist():
-                if neighbor not in reached:
-                    reached[neighbor] = reached[node] + 1
-                    queue.append(neighbor)
+            for neighbor in sorted({end for link in links if node in link for end in link} - reached.keys()):
+                reached[neighbor] = reached[node] + 1
+                queue.append(neighbor)
     return [
         [sim.address(replica) for replica in sorted(REPLICAS, key=lambda replica: hops[replica][node])]
         for node in range(topology.nodes)
@@ -68,11 +68,12 @@ async def main(
     async def request(due: float, replicas: list[str]) -> bool:
         # It leaves when it is due. Waiting for the last one would leave out the slow times.
         await asyncio.sleep(due)
+        began = sim.now
         for address in itertools.islice(itertools.cycle(replicas), attempts):
             with contextlib.suppress(OSError, EOFError):
                 async with asyncio.timeout(timeout):
                     await ask(address)
-                sim.record("latency", sim.now - due)
+                sim.record("latency", sim.now - began)
                 return True
         sim.record("latency", math.inf)
         return False

@@ -241,13 +241,16 @@ def _rounded(setting: Any) -> str:
 def drops(study: Study, members: list[int]) -> Plate | None:
     # An empty bar would say that nothing was dropped where no run counted.
     shown = [each for member in spread(members, _MAX_BARS) if (each := study.outcomes[member]).counts]
-    parts = {f"dropped: {cause}": f"dropped_{cause}" for cause in CAUSES} | {"delivered late": "late"}
+    parts = {f"dropped: {cause}": f"dropped_{cause}" for cause in CAUSES}
+    # With no agents, a slot means nothing.
+    if has_slots := "script" not in study.scenario or "protocol" in study.scenario:
+        parts["delivered late"] = "late"
     sent = np.array([np.nansum(each.raw("sent")) or 1 for each in shown])
     shares = {label: [np.nansum(each.raw(name)) for each in shown] / sent for label, name in parts.items()}
     if not any(share.any() for share in shares.values()):
         return None
     ax, entries, left = new_axes(max(2.0, 1.2 + 0.14 * len(shown))), {}, np.zeros(len(shown))
-    for (label, share), colour in zip(shares.items(), (*COLOURS[:5], "0.7"), strict=True):
+    for (label, share), colour in zip(shares.items(), (*COLOURS[:5], "0.7"), strict=False):
         if share.any():
             entries[label] = ax.barh(range(len(shown)), share, left=left, color=colour, height=0.7)
             left = left + share
@@ -262,4 +265,5 @@ def drops(study: Study, members: list[int]) -> Plate | None:
     ax.grid(False, axis="y")
     legend(ax, list(entries.items()))
     where = f" at {len(shown)} of the {len(study.points):,} points" * (len(shown) < len(study.points))
-    return Plate("drops", f"Messages dropped, by cause, or delivered after their slot{where}.", ax.figure)
+    late = ", or delivered after their slot" * has_slots
+    return Plate("drops", f"Messages dropped, by cause{late}{where}.", ax.figure)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import numpy as np
@@ -12,6 +14,8 @@ from pydantic import BaseModel
 
 from netsim.core.errors import InputError
 from netsim.core.settings import alternatives, under, validated
+from netsim.network.model import LinkModel
+from netsim.network.network import Network
 from netsim.run.inside import HIDDEN_GENERATORS
 from netsim.scenario.module_search import is_library
 from netsim.scenario.overrides import DIGEST, OBJECT, TOPOLOGY_SOURCES, apply, changes_in
@@ -35,9 +39,12 @@ def resolved(value: Any, objects: Mapping[str, Any], is_shared: bool = False) ->
         parts = {}
         for key, part in value.items():
             with under(key):
-                # A graph is only read, and may be large.
-                parts[key] = resolved(part, objects, is_shared=key == "topology" and "name" not in value)
+                # A network only reads its graph, which may be large. The user's own code may change one.
+                is_graph = key == "topology" and value.keys().isdisjoint(("name", "kind", "main"))
+                parts[key] = resolved(part, objects, is_shared=is_graph)
         return parts
+    if DIGEST in value and value[DIGEST] not in objects:
+        raise InputError(f"{value[OBJECT]} is a Python object of another script or study. Give it again")
     thing = resolved(objects[value[DIGEST]] if DIGEST in value else value[OBJECT], objects, is_shared)
     return _changed(thing, changes, objects) if (changes := changes_in(value)) else thing
 
@@ -76,8 +83,13 @@ def with_arrays_listed(cls: Any, table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _changed(thing: Any, changes: dict[str, Any], objects: Mapping[str, Any]) -> Any:
-    fields = type(thing).model_fields if isinstance(thing, BaseModel) else {}
-    if any(key in changes and key not in fields for key in TOPOLOGY_SOURCES):
+    maker: Any = type(thing)
+    if maker is Network and hasattr(thing, "given"):
+        table = {"link" if name == "links" else name: x for name, x in thing.given.items() if x is not None}
+        inside = {f"network.{key}": value for key, value in changes.items()}
+        return resolved(apply({"network": table}, inside)["network"], objects)
+    fields = maker.model_fields if isinstance(thing, BaseModel) else {}
+    if any(key in changes and key not in (fields or _parameters(maker)) for key in TOPOLOGY_SOURCES):
         # Another `name` or `kind` takes the object's place.
         return resolved(apply({}, changes), objects)
     if isinstance(thing, type):
@@ -87,27 +99,44 @@ def _changed(thing: Any, changes: dict[str, Any], objects: Mapping[str, Any]) ->
     update = resolved({name: after.get(name) for name in names}, objects)
     if fields:
         return thing.model_copy(update=update)
-    maker: Any = type(thing)
     if is_library(maker.__module__):
         checked = validated(schema(maker, frozenset(before.keys() - names)), before | update)
         update = {name: getattr(checked, name) for name in names}
+        if files := [name for name, value in (before | update).items() if isinstance(value, Path)]:
+            raise InputError(f"this {maker.__name__} would read its {files[0]} anew. Give it as a dict")
     elif unknown := [name for name in names if name not in before]:
-        raise InputError(f"{type(thing).__name__} has no argument {unknown[0]!r}")
+        raise InputError(f"{maker.__name__} has no argument {unknown[0]!r}")
     return maker(**before | update)
 
 
-def _arguments(thing: Any) -> dict[str, Any]:
-    """What an object was made with, if making it again from its attributes gives the same."""
+def _parameters(maker: type) -> list[str]:
     try:
-        arguments = {name: getattr(thing, name) for name in inspect.signature(type(thing)).parameters}
-        own, again = vars(thing), vars(type(thing)(**arguments))
+        return list(inspect.signature(maker).parameters)
+    except (TypeError, ValueError):
+        return []
+
+
+def _arguments(thing: Any) -> dict[str, Any]:
+    """What an object was made with, if making it again from that gives the same.
+
+    A model that can be given in several forms keeps its arguments in `given`. Others have them as attributes.
+    """
+    with suppress(AttributeError, TypeError, ValueError):
+        kept = getattr(thing, "given", {}) if isinstance(thing, LinkModel) else {}
+        arguments = {x: kept[x] if x in kept else getattr(thing, x) for x in _parameters(type(thing))}
+        own, again = _state(thing), _state(type(thing)(**arguments))
         if own.keys() == again.keys() and all(
             x is again[k] or np.array_equal(x, again[k]) for k, x in own.items()
         ):
             return arguments
-    except (AttributeError, TypeError, ValueError):
-        pass
     raise InputError(
         f"no key can be set inside this {type(thing).__name__}, for it does not keep what it was made from. "
         "Give it as a dict of its settings, or vary the whole object"
     )
+
+
+def _state(thing: Any) -> dict[str, Any]:
+    if hasattr(thing, "_asdict"):
+        return dict(thing._asdict())
+    state: Any = object.__getstate__(thing) or {}
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state

@@ -25,7 +25,7 @@ from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
-from netsim.scenario.script_file import scenario_in
+from netsim.scenario.script_file import scenario_in, written_out
 from netsim.scenario.script_main import Script, check_applies, metrics_of
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
 from netsim.scenario.user_code import import_file, is_users, sources_of, using
@@ -83,7 +83,7 @@ class Scenario:
     ) -> None:
         self.objects = objects or {}
         self.data, self.base, self.name, self.files = (
-            dict(data),
+            dict(written_out(data)),
             Path(base).resolve(),
             name,
             dict(files or {}),

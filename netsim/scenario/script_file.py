@@ -11,7 +11,7 @@ from typing import Any
 
 from netsim.core.errors import InputError, suggest
 from netsim.run.inside import Inside
-from netsim.scenario.overrides import DIGEST, OBJECT, stands_for_object
+from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_object
 from netsim.scenario.plain import Names, plain
 from netsim.scenario.script_main import NEEDS_MAIN, is_main
 from netsim.scenario.snapshot import has_drawn
@@ -43,7 +43,7 @@ def scenario_in(module: ModuleType) -> tuple[Any, dict[str, Any]]:
     objects, names = dict[str, Any](), Names()
 
     def stand_in(thing: Any) -> dict[str, str]:
-        objects[place := f"object {len(objects) + 1} of the script"] = thing
+        objects[place := f"object {len(objects) + 1} of {Path(str(module.__file__)).name}"] = thing
         return {OBJECT: names.give(thing), DIGEST: place}
 
     source = getattr(module, "scenario", {})
@@ -56,19 +56,17 @@ def written_out(data: Mapping[str, Any]) -> Mapping[str, Any]:
         return data
     from netsim.aio.running import DEFAULT_DELAY, DEFAULT_NODES
 
-    is_table = isinstance(script, Mapping) and not stands_for_object(script)
-    table = dict(script) if is_table else {"main": script}
+    table = dict(script) if isinstance(script, Mapping) else {"main": script}
+    if stands_for_object(table):
+        function = {key: table[key] for key in (OBJECT, DIGEST) if key in table}
+        table = {"main": function} | changes_in(table)
     if isinstance(main := table.get("main"), str | Path) and Path(main).suffix == ".py":
         table["main"] = f"{main}:main"
-    network = {
-        "topology": {"kind": "complete", "nodes": DEFAULT_NODES},
-        "delay": {"kind": "constant", "value": f"{DEFAULT_DELAY}s"},
-    }
-    return {
-        **({} if data.keys() & {"network", "protocol"} else {"network": network}),
-        **data,
-        "script": table,
-    }
+    if data.keys().isdisjoint(("network", "protocol")):
+        topology = {"kind": "complete", "nodes": DEFAULT_NODES}
+        delay = {"kind": "constant", "value": f"{DEFAULT_DELAY}s"}
+        data = {"network": {"topology": topology, "delay": delay}, **data}
+    return {**data, "script": table}
 
 
 def without_study(source: bytes) -> bytes:

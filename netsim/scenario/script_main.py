@@ -117,7 +117,7 @@ def _type_of(parameter: inspect.Parameter, main: Any, given: Mapping[str, Any]) 
         if type(default) is int and isinstance(given[name], float) and not given[name].is_integer():
             text = f"should be a whole number, as its default is. For {given[name]}, write {name}={default}.0"
             raise SettingError((name,), f"{text} in main")
-        return _BY_DEFAULT.get(type(default), Any)
+        return Path if isinstance(default, Path) else _BY_DEFAULT.get(type(default), Any)
     if given[name] is None:
         return Any
     # A notebook's function reaches a worker with only the globals that its body reads.

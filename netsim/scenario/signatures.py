@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from pydantic import create_model
@@ -14,13 +14,14 @@ from pydantic import create_model
 from netsim.core.settings import Settings
 
 
-@cache
+# A user's class may be made anew for each run, and holds all its module's globals.
+@lru_cache(maxsize=64)
 def hints(maker: Callable[..., Any]) -> dict[str, Any]:
     annotated = maker if inspect.isfunction(maker) or dataclasses.is_dataclass(maker) else maker.__init__
     return typing.get_type_hints(annotated, include_extras=True)
 
 
-@cache
+@lru_cache(maxsize=64)
 def schema(maker: Callable[..., Any], built: frozenset[str]) -> type[Settings]:
     fields: dict[str, Any] = {
         name: (

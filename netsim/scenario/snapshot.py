@@ -14,12 +14,16 @@ from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import FunctionType, GeneratorType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
 
 from netsim.network.network import LinkStatistics, Network
 from netsim.run.inside import Inside
 
 _PROTOCOL = 5
+_LARGE_BYTES = 2**18
 
 
 class _Cached(NamedTuple):
@@ -53,9 +57,22 @@ def _members(namespace: Any) -> dict[str, Any]:
     }
 
 
+class _Copy:
+    """Of a large array, for comparing is several times as quick as hashing again."""
+
+    by_address: ClassVar[WeakValueDictionary[tuple[int, int], _Copy]] = WeakValueDictionary()
+
+    def __init__(self, content: memoryview) -> None:
+        self.content, self.digest = bytearray(content), hashlib.sha256(content).digest()
+
+
 class _Walk(pickle.Pickler):
-    def __init__(self, watches: Callable[[str], bool], trusted: set[tuple[int, Any]]) -> None:
-        self._hash = hashlib.sha256()
+    """With `copies`, it leaves there what makes the next walk quicker."""
+
+    def __init__(
+        self, watches: Callable[[str], bool], trusted: set[tuple[int, Any]], copies: list[_Copy] | None
+    ) -> None:
+        self._hash, self._copies = hashlib.sha256(), copies
         super().__init__(SimpleNamespace(write=self._hash.update), _PROTOCOL)
         self._watches, self._trusted = watches, trusted
         self.untrusted: list[_Cached] = []
@@ -73,9 +90,19 @@ class _Walk(pickle.Pickler):
 
     def _parts(self, value: Any) -> Any:
         cls: Any = type(value)
+        if (
+            cls is np.ndarray
+            and value.nbytes > _LARGE_BYTES
+            and value.flags.forc
+            and value.dtype.kind in "biufc"
+        ):
+            return value.dtype.str, value.shape, value.strides, value.flags.writeable, self._of_large(value)
         if cls is FunctionType:
             if not self._watches(value.__globals__.get("__name__", "")):
-                return id(value), vars(value).get("__wrapped__")
+                # A library's decorator may keep a cache or a count of the user's function.
+                inner = vars(value).get("__wrapped__")
+                is_for_user = inner is not None and self._watches(str(getattr(inner, "__module__", "")))
+                return id(value), inner, value.__closure__ if is_for_user else None
             defaults = value.__defaults__, value.__kwdefaults__
             return id(value.__code__), defaults, value.__closure__, _members(vars(value))
         if isinstance(value, type):
@@ -102,6 +129,16 @@ class _Walk(pickle.Pickler):
                 slots = state[1] if isinstance(state, tuple) else None
                 return cls, self._without_untrusted(members, work_out), slots
         return _contents(value)
+
+    def _of_large(self, array: Any) -> bytes:
+        content, key = array.ravel("K").view(np.uint8).data, (array.ctypes.data, array.nbytes)
+        if (copy := _Copy.by_address.get(key)) is None or copy.content != content:
+            if self._copies is None:
+                return hashlib.sha256(content).digest()
+            copy = _Copy.by_address[key] = _Copy(content)
+        if self._copies is not None:
+            self._copies.append(copy)
+        return copy.digest
 
     def _without_untrusted(self, holder: dict[Any, Any], work_out: dict[Any, Any]) -> dict[Any, Any]:
         left_out = [key for key in work_out if (id(holder), key) not in self._trusted]
@@ -132,12 +169,13 @@ class Snapshot:
         self._roots, self._watches = roots, watches
         self._trusted: set[tuple[int, Any]] = set()
         self._digest: bytes | None = None
+        self._copies: list[_Copy] = []
         # What cannot be walked never holds.
         with suppress(Exception):
             self._trust([])
 
-    def _walk(self, value: Any) -> tuple[bytes, list[_Cached]]:
-        walk = _Walk(self._watches, self._trusted)
+    def _walk(self, value: Any, copies: list[_Copy] | None = None) -> tuple[bytes, list[_Cached]]:
+        walk = _Walk(self._watches, self._trusted, copies)
         return walk.digest(value), walk.untrusted
 
     def _trust(self, cached: list[_Cached]) -> None:
@@ -151,7 +189,8 @@ class Snapshot:
     def holds(self) -> bool:
         """Whether all is as it was, but for cached values that would come out the same again."""
         try:
-            digest, cached = self._walk(self._roots)
+            copies: list[_Copy] = []
+            (digest, cached), self._copies = self._walk(self._roots, copies), copies
             if digest != self._digest or not self._are_repeatable(cached):
                 return False
             if cached:

@@ -107,6 +107,10 @@ class Evidence:
         ends = self.outcomes[number], self.outcomes[other]
         pairs = ends[0].paired_with(ends[1], metric)
         differences = beyond_rounding(*pairs, metric)
+        if metric in ends[0].earliest:
+            # Only what the spacing of the records cannot account for.
+            own, others = ends[0].paired_with(ends[1], metric, earliest=True)
+            differences = np.where((own > pairs[1]) | (others > pairs[0]), differences, 0.0)
         is_finite = bool(np.isfinite(pairs).all())
         if statistic == "mean" and is_finite:
             risk, centre = chance.of_mean(differences), statistics.mean(differences).value

@@ -27,7 +27,8 @@ class MetricNames:
         self._is_settled = False
         # A script may return other numbers in its next run, and any run may be the first to record a sample.
         named = filter(None, (plan.settings.metric, plan.settings.tune_by, *plan.settings.maximise))
-        self._may_come_later = plan.scenario.script is not None or any(map(_is_of_samples, named))
+        self._may_come_later = any("script" in task.data for task in plan.tasks.values())
+        self._may_come_later |= any(map(_is_of_samples, named))
         self.doubt: SettingError | None = None
         """What is wrong, if no further point has other metrics."""
 

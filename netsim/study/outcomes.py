@@ -144,6 +144,8 @@ class Outcomes:
         self.bad = np.array([status != "ok" for status in self.statuses], dtype=bool)
         self.resolutions = {name: self.metrics.pop(name) for name in RESOLUTIONS if name in self.metrics}
         self.first = next(iter(self.metrics), None)
+        self.earliest: dict[str, Floats] = {}
+        """For each time to target, the least that it may truly be, as it is read from records."""
         self.unwatched = 0
         """How many runs do not say what the target's metric did between records."""
         self.know(list(self.counts), settings.metric)
@@ -180,11 +182,14 @@ class Outcomes:
         values = self.by_run(name)
         return values[~np.isnan(values) | self.bad]
 
-    def paired_with(self, other: Outcomes, name: str) -> tuple[Floats, Floats]:
-        """The values of both points, in the replications in which both have one."""
+    def paired_with(self, other: Outcomes, name: str, earliest: bool = False) -> tuple[Floats, Floats]:
+        """The values of both points, or the least that they may be, where both have one."""
         _, own, others = np.intersect1d(self.replications, other.replications, return_indices=True)
         pairs = np.array([self.by_run(name)[own], other.by_run(name)[others]])
-        values, baseline = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        is_known = ~np.isnan(pairs).any(axis=0)
+        if earliest:
+            pairs = np.fmin(pairs, [self.earliest[name][own], other.earliest[name][others]])
+        values, baseline = pairs[:, is_known]
         return values, baseline
 
     def never_negative(self, names: list[str]) -> Any:
@@ -218,12 +223,13 @@ class Outcomes:
         """Add the first record from which the metric meets the target to the end, or infinity."""
         sources = to_target(self._settings, self._count_names)
         times, gaps = np.full((len(sources), len(self)), np.inf), np.full(len(self), np.nan)
+        earliest = times.copy()
         # A run that followed the metric also keeps its extremes from each record to the next.
         extreme = f"{'highest' if self.worst(metric) > 0 else 'lowest'}:{metric}"
         for row, (columns, curve) in enumerate(store.curves(self.point.key, self.point.replications)):
             if metric not in columns and not self.bad[row] and metric not in self.metrics:
                 # This point's protocol has no such metric, and so has not missed the target either.
-                times[:, row] = np.nan
+                times[:, row] = earliest[:, row] = np.nan
             elif metric in columns and not self.bad[row]:
                 judged = curve[:, columns.index(extreme if extreme in columns else metric)]
                 if extreme in columns:
@@ -232,9 +238,10 @@ class Outcomes:
                     self.unwatched += bool(np.diff(curve[:, columns.index("slot")]).max(initial=0) > 1)
                 missed = is_beyond(judged, target, self.worst(metric))
                 if (first := np.flatnonzero(missed).max(initial=-1) + 1) < len(curve):
-                    times[:, row] = [
-                        curve[first, columns.index(x)] if x in columns else np.nan for x in sources.values()
-                    ]
-                    gaps[row] = round(np.ptp(curve[[max(first - 1, 0), first], columns.index("time")]), 9)
+                    ends = dict(zip(columns, curve[[max(first - 1, 0), first]].T, strict=True))
+                    before, at = np.transpose([ends.get(x, (np.nan, np.nan)) for x in sources.values()])
+                    times[:, row], earliest[:, row] = at, before if np.ptp(ends["slot"]) > 1 else at
+                    gaps[row] = round(np.ptp(ends["time"]), 9)
+        self.earliest = dict(zip(sources, earliest, strict=True))
         self.metrics |= dict(zip(sources, times, strict=True))
         self.resolutions["target_resolution"] = gaps

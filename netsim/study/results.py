@@ -177,7 +177,7 @@ class Study(Evidence):
         return Tables(self).differences()
 
     def curve_rows(self) -> Iterator[Row]:
-        if not self.recorded and "script" in self.scenario:
+        if not self.recorded and any(each.unrecorded for each in self.outcomes):
             return iter(())
         return Tables(self).curves(self.recorded, self.curves_of(range(len(self.points)), self.recorded))
 

@@ -169,7 +169,7 @@ class StudySettings(Settings):
     @property
     def compares_algorithms(self) -> bool:
         """Whether there are cases that have protocols of their own, or are tuned."""
-        names_one = any(not case.keys().isdisjoint(("protocol", "protocol.name")) for case in self.cases)
+        names_one = any(case.keys() & {"protocol", "protocol.name"} for case in self.cases)
         return len(self.cases) > 1 and (names_one or bool(self.tuned_keys))
 
 

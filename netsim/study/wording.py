@@ -9,6 +9,9 @@ from typing import Any
 
 from netsim.study.statistics import Estimate
 
+# Times are rounded to nanoseconds, which would otherwise make every latency ten digits long.
+_MOST_IN_AN_INTERVAL = 6
+
 
 def number(value: float, sign: str = "", digits: int = 3) -> str:
     if math.isnan(value):
@@ -33,9 +36,9 @@ def amount(metric: str, value: float) -> str:
     return f"{number(value / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
-def digits_to_tell(one: float, other: float, fewest: int = 3) -> int:
+def digits_to_tell(one: float, other: float, fewest: int = 3, most: int = 12) -> int:
     """How many digits show that two numbers differ, unless they do so only by rounding."""
-    return next((n for n in range(fewest, 13) if number(one, "", n) != number(other, "", n)), fewest)
+    return next((n for n in range(fewest, most + 1) if number(one, "", n) != number(other, "", n)), fewest)
 
 
 def apart(one: float, other: float, sign: str = "") -> tuple[str, str]:
@@ -44,7 +47,7 @@ def apart(one: float, other: float, sign: str = "") -> tuple[str, str]:
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
-    digits = digits_to_tell(estimate.low, estimate.high)
+    digits = digits_to_tell(estimate.low, estimate.high, most=_MOST_IN_AN_INTERVAL)
     value, low, high = (number(part, sign, digits) for part in estimate)
     return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
 

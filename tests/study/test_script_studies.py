@@ -163,6 +163,12 @@ def test_a_function_with_failed_runs_and_samples_that_only_some_runs_have(tmp_pa
     np.testing.assert_array_equal(found.runs.retry_count, [0, 0, 0, np.nan, 0, 2, 0, np.nan])
     assert list(found.runs.status) == ["ok", "ok", "ok", "failed"] * 2 and found.runs.returned[0] == 5
     assert re.search(r"line \d+, at 3 s: too late", found.runs.reason[3])
+
+    async def other(sim, retries=0):
+        return -retries
+
+    study = {"replications": 1, "cases": [{"script": other}], "sweep": {"script.retries": [4]}}
+    assert list(netsim.study.run({"script": main, "study": study}).runs.returned) == [-4]
     assert netsim.load({"script": {"main": main, "retries": 3}}).run(1).metrics["retry_count"] == 3
 
 

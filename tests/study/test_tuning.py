@@ -4,7 +4,7 @@ import math
 
 import networkx as nx
 import pytest
-from study_support import in_process  # noqa: F401
+from study_support import in_process, probe  # noqa: F401
 
 import netsim
 from netsim.report import study_tables
@@ -143,3 +143,22 @@ def test_tuning_resumes_and_tries_only_new_candidates(tmp_path):
 def test_wrong_tuning_is_refused(study, complaint):
     with pytest.raises(netsim.InputError, match=complaint):
         run(bowl(study))
+
+
+def test_a_baseline_with_the_name_of_a_condition_is_that_condition(tmp_path):
+    conditions = [{"name": "low", "protocol.shift": 1}, {"name": "high", "protocol.shift": 5}]
+    study = run(probe(tmp_path, {"replications": 2, "conditions": conditions, "baseline": {"name": "high"}}))
+    assert len(study.points) == 2 and list(study.differences["mean"]) == pytest.approx([-4])
+
+
+@pytest.mark.parametrize(
+    ("falls", "record_every", "verdict"),
+    [((99, 102), None, "but not clearly"), ((99, 102), "100ms", "clearly"), ((50, 102), None, "clearly")],
+)
+def test_the_spacing_of_the_records_puts_no_case_clearly_ahead(tmp_path, falls, record_every, verdict):
+    """The metric is fall / (slot + 1), and slots 89, 100 and 112 are recorded."""
+    scenario = probe(tmp_path, {"replications": 8, "target": 1}, slots=120, sd=0)
+    name = scenario["protocol"]["name"]
+    scenario["study"]["cases"] = [{"protocol.name": name, "protocol.fall": fall} for fall in falls]
+    finding = run(scenario, overrides={"record_every": record_every, "engine": "simpy"}).findings[0]
+    assert f"), {verdict} ahead of case 2" in finding

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -174,11 +175,9 @@ class Plot:
     def _finish(self, axes: list[Any]) -> Figure:
         for ax in axes[::_PANELS_IN_A_ROW] if len(axes) != 4 else axes[::2]:
             ax.set_ylabel(literal(f"{self._statistic} {words(self._metric)}", 70))
+        labelled = {x.get_label(): x for ax in axes for x in ax.lines}
         # matplotlib names a line that has no label `_child0`, and so on.
-        entries = {
-            x.get_label(): x for ax in axes for x in ax.lines if not x.get_label().startswith("_child")
-        }
-        if entries := {name: line for name, line in entries.items() if name}:
+        if entries := {name: x for name, x in labelled.items() if not re.fullmatch(r"(_child\d+)?", name)}:
             axes[0].legend(list(entries.values()), list(entries))
         return axes[0].figure.figure
 

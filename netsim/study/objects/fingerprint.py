@@ -100,6 +100,9 @@ class Fingerprint:
                 self._seen[id(value)] = value, f"cycle {len(self._seen)}"
                 text = _hash(self._text(self._parts(value)))
             self._seen[id(value)] = value, text
+        elif cls in (list, dict, np.ndarray):
+            # `[[0] * 3] * 3` is not three lists.
+            return f"again {self._seen[id(value)][1]}"
         return self._seen[id(value)][1]
 
     def _array(self, array: Any) -> str:
@@ -137,7 +140,8 @@ class Fingerprint:
         if cls is cached_property:
             return cls, value.func
         if cls in (staticmethod, classmethod, CACHED_FUNCTION) or home.startswith("numba."):
-            return cls, getattr(value, "__wrapped__", None) or self._reduced(value)
+            options = getattr(value, "targetoptions", None)
+            return cls, getattr(value, "__wrapped__", None) or self._reduced(value), options
         if cls in (GetSetDescriptorType, MemberDescriptorType):
             return (value.__name__,)
         if isinstance(value, Enum):
@@ -175,11 +179,17 @@ class Fingerprint:
         if isinstance(thing, FunctionType):
             read = dict.fromkeys(globals_read_by(thing))
             known = tuple(self._global(thing.__globals__, name) for name in read if name in thing.__globals__)
-            held = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
+            held = (
+                thing.__defaults__,
+                thing.__kwdefaults__,
+                thing.__closure__,
+                vars(thing),
+                thing.__annotations__,
+            )
             return thing.__code__, held, known
         own = {name: x for name, x in vars(thing).items() if not name.startswith(_NOTES)}
         # Python makes an empty one when it is first asked for.
-        annotated = tuple(own.pop("__annotations__", ()))
+        annotated = tuple(own.pop("__annotations__", {}).items())
         return (
             type(thing),
             thing.__bases__,

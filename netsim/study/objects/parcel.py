@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from netsim.scenario.module_search import is_library
 from netsim.scenario.snapshot import Snapshot
+from netsim.study.objects.code import globals_read_by
 from netsim.study.objects.fingerprint import members
 from netsim.study.objects.kinds import CACHED_FUNCTION, is_users, name_in_library
 
@@ -107,6 +108,9 @@ class _Packer(cloudpickle.Pickler):
                 state[0]["__pydantic_parent_namespace__"] = None
         elif is_users(value):
             arguments = (arguments[0], _Made(vars, self._module(value.__globals__)), *arguments[2:])
+            # cloudpickle misses those that the body of an inner class reads.
+            known = value.__globals__
+            state[1]["__globals__"] |= {name: known[name] for name in globals_read_by(value) if name in known}
         return make, arguments, state, *rest
 
 

@@ -34,8 +34,10 @@ class Sweep(Question):
         known = factors.values | {"case": [label(case["name"]) for case in self.settings.cases]}
         known = {key: values for key, values in known.items() if values}
         baseline = {key: label(value) for key, value in self.settings.baseline.items()}
-        if baseline.get("name") in known.get("case", ()):
-            baseline = self._named_case(plan, baseline, known)
+        for noun, tables in (("case", self.settings.cases), ("condition", self.settings.conditions)):
+            for table in tables:
+                if label(table["name"]) == baseline.get("name"):
+                    baseline = _named(plan, noun, table, baseline, known)
         if baseline.keys() - known.keys():
             return self._add_reference(plan)
         for key, value in baseline.items():
@@ -52,18 +54,6 @@ class Sweep(Question):
         for number, point in enumerate(plan.points):
             other = baselines.get(series[number])
             point.baseline = None if other == number else other
-
-    def _named_case(
-        self, plan: Plan, baseline: dict[str, Any], factors: dict[str, list[Any]]
-    ) -> dict[str, Any]:
-        """A baseline with the name of a case is that case. One more point of that name would pass for it."""
-        case = next(case for case in self.settings.cases if label(case["name"]) == baseline["name"])
-        others = {key: value for key, value in baseline.items() if key not in factors}
-        if any(key not in case or label(case[key]) != value for key, value in others.items()):
-            with plan.scenario.errors():
-                text = f"{case['name']} is the name of a case with other settings. Give it another"
-                raise SettingError(("study", "baseline"), text)
-        return {"case": baseline["name"]} | {key: baseline[key] for key in factors if key in baseline}
 
     def _add_reference(self, plan: Plan) -> None:
         """A baseline that sets other keys than the swept ones is one more point, common to all."""
@@ -85,3 +75,15 @@ class Sweep(Question):
             return of_series(study, lines)
         says_more = lines.across != "case" or lines.reference is not None
         return of_algorithms(study, layout(study, "case")) + (of_series(study, lines) if says_more else [])
+
+
+def _named(
+    plan: Plan, noun: str, table: dict[str, Any], baseline: dict[str, Any], factors: dict[str, list[Any]]
+) -> dict[str, Any]:
+    """A baseline with the name of a case or a condition is that one. One more point would pass for it."""
+    others = {key: value for key, value in baseline.items() if key not in factors}
+    if any(key not in table or label(table[key]) != value for key, value in others.items()):
+        with plan.scenario.errors():
+            text = f"{table['name']} is the name of a {noun} with other settings. Give it another"
+            raise SettingError(("study", "baseline"), text)
+    return {noun: baseline["name"]} | {key: baseline[key] for key in factors if key in baseline}
