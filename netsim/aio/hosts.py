@@ -34,7 +34,7 @@ def os_error(code: int, address: Any) -> OSError:
 
 def plain(host: Any) -> Any:
     """As text, and without the prefix by which an IPv6 socket names an IPv4 address."""
-    host = host.decode() if isinstance(host, bytes | bytearray) else host
+    host = host.decode() if isinstance(host, (bytes, bytearray)) else host
     if isinstance(host, str) and host.startswith(IPV4_IN_IPV6):
         with suppress(ValueError):
             return str(IPv6Address(host).ipv4_mapped or host)

@@ -54,7 +54,7 @@ class SimulatedSocket(Shared):
         self.life = LIFE.get()
         if self.life is not None and self.life.has_ended:
             raise asyncio.CancelledError
-        self.sockets, self.family, self.serial = sockets, socket.AddressFamily(family), next(sockets.serials)
+        self.sockets, self.family, self.serial = sockets, family, next(sockets.serials)
         self.options = Options(sockets.ignored_options)
         self.node = -1
         self.address: Address = ANY, 0

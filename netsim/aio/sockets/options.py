@@ -26,7 +26,7 @@ _NOT_MODELLED = _named(socket.IPPROTO_IP, "IP_TTL") | _named(
     "TCP_CONGESTION TCP_CORK TCP_FASTOPEN TCP_MAXSEG TCP_NOTSENT_LOWAT TCP_SYNCNT TCP_WINDOW_CLAMP",
 )
 _LINGER = socket.SOL_SOCKET, socket.SO_LINGER
-_NO_DELAY = socket.IPPROTO_TCP, socket.TCP_NODELAY
+NO_DELAY = socket.IPPROTO_TCP, socket.TCP_NODELAY
 # Linux's defaults. macOS has another name for the first.
 _KEEPALIVE = {"TCP_KEEPIDLE TCP_KEEPALIVE": 7200, "TCP_KEEPINTVL": 75, "TCP_KEEPCNT": 9}
 _USER_TIMEOUT = getattr(socket, "TCP_USER_TIMEOUT", -1)
@@ -47,7 +47,7 @@ class Options:
             raise NotSimulated(f"{_REFUSED[key]} cannot be set: broadcast and multicast are not simulated")
         if key in _NOT_MODELLED and value:
             self._ignored[_NOT_MODELLED[key]] = None
-        elif key == _NO_DELAY and not value:
+        elif key == NO_DELAY and not value:
             self._ignored["TCP_NODELAY = 0"] = None
         if isinstance(value, bytes) and len(value) == 4 and key != _LINGER:
             (value,) = struct.unpack("i", value)

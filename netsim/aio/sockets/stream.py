@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from netsim.aio.sockets.base import SimulatedSocket, Sockets, failure
+from netsim.aio.sockets.options import NO_DELAY
 from netsim.aio.tasks import NODE
 from netsim.aio.tcp.connection import CONNECTING, GONE, OPEN, Connection
 from netsim.aio.tcp.keepalive import Keepalive, Schedule
@@ -159,7 +160,9 @@ class StreamSocket(SimulatedSocket):
 
     def setsockopt(self, level: int, option: int, value: Any, *size: int) -> None:
         super().setsockopt(level, option, value)
-        self._apply_options()
+        # asyncio sets this one on each connection.
+        if (level, option) != NO_DELAY:
+            self._apply_options()
 
     def _apply_options(self) -> None:
         options, connection = self.options, self._connection
