@@ -53,7 +53,7 @@ def run(source: str, overrides: dict[str, Any], replication: int, out: Path | No
     if as_json:
         print(text)
     if out is not None:
-        written = _write(result, text, out, path.stem)
+        written = _write(result, text, out, path.stem, replay_command(source, overrides, replication))
         print(f"Wrote {', '.join(written)} in {out}", file=sys.stderr)
 
 
@@ -79,15 +79,20 @@ def _fail(error: Exception, failure: Failure, path: Path, out: Path | None) -> N
     if out is not None:
         writers: Writers = {
             "failure.txt": partial(_write_lines, [text]),
-            **_of_events(failure.events, path.stem),
+            **_of_events(failure, failure.events, path.stem),
         }
         _put_in_place(out, writers, stale=_FILES)
         print(f"Wrote {', '.join(writers)} in {out}", file=sys.stderr)
     sys.exit(1)
 
 
-def _of_events(events: EventLog, title: str) -> Writers:
-    return {"events.txt": partial(_write_lines, map(events.line, events))}
+def _of_events(source: Result | Failure, events: EventLog, title: str, command: str = "") -> Writers:
+    from netsim.report.timeline import write_timeline
+
+    return {
+        "events.txt": partial(_write_lines, map(events.line, events)),
+        "timeline.html": partial(write_timeline, source, title=title, command=command),
+    }
 
 
 def _write_lines(lines: Iterable[str], path: Path) -> None:
@@ -104,7 +109,7 @@ def _prepare_folder(out: Path | None) -> None:
         tempfile.TemporaryFile(dir=out).close()
 
 
-def _write(result: Result, text: str, out: Path, title: str) -> list[str]:
+def _write(result: Result, text: str, out: Path, title: str, command: str) -> list[str]:
     from netsim.report import run_figures
 
     writers: Writers = {"result.json": lambda path: path.write_text(text + "\n")}
@@ -112,7 +117,7 @@ def _write(result: Result, text: str, out: Path, title: str) -> list[str]:
         if table is not None:
             writers[f"{name}.csv"] = partial(table.to_csv, index=False)
     if result.events is not None:
-        writers |= _of_events(result.events, title)
+        writers |= _of_events(result, result.events, title, command)
     # Any file left by an earlier run would pass for this run's.
     _put_in_place(out, writers, stale=_FILES)
     written = list(writers)

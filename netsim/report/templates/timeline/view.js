@@ -1,0 +1,87 @@
+// What the reader is looking at: a stretch of the run, and a chosen event. A place on the axis is a time,
+// or with even spacing an event's index.
+
+const EVENTS_AT_OPENING = 36;
+const FURTHEST_FAULT_AT_OPENING = 120;
+const EVENTS_BEFORE_THAT_FAULT = 16;
+
+class View {
+  constructor(run, changed) {
+    Object.assign(this, { run, changed, chosen: NONE, chain: new Set() });
+    this.isEven = run.length > 1 && run.time[0] === run.time.at(-1);
+    [this.from, this.to] = this.limits;
+  }
+
+  get span() { return this.to - this.from; }
+  get begin() { return this.isEven ? -0.5 : this.run.begin; }
+  get end() { return this.isEven ? this.run.length - 0.5 : this.run.end; }
+
+  get limits() {
+    const margin = (this.end - this.begin || 1) * 0.03;
+    return [this.begin - margin, this.end + margin];
+  }
+
+  place(i) { return this.isEven ? i : this.run.time[i]; }
+  includes(i) { return this.place(i) >= this.from && this.place(i) <= this.to; }
+  firstEventFrom(place) { return firstWhere(this.run.length, (i) => this.place(i) >= place); }
+
+  placesOf(fault) {
+    if (!this.isEven) return [fault.at, fault.until ?? this.end];
+    return [fault.first === NONE ? -1 : fault.first, fault.until === null ? this.end : fault.last];
+  }
+
+  show(from, to, reason = "moved") {
+    const [low, high] = this.limits;
+    const narrowest = this.isEven ? 4 : Math.max(1e-8, high * 1e-12);
+    const span = Math.min(Math.max(to - from, narrowest), high - low);
+    const slack = (high - low - span) && span / 4;
+    this.from = clamp((from + to - span) / 2, low - slack, high - span + slack);
+    this.to = this.from + span;
+    this.changed(reason);
+  }
+
+  pan(by, reason) { this.show(this.from + by, this.to + by, reason); }
+  centreOn(place, reason) { this.pan(place - (this.from + this.to) / 2, reason); }
+
+  zoom(factor, around = this.focus) {
+    this.show(around - (around - this.from) / factor, around + (this.to - around) / factor);
+  }
+
+  get focus() {
+    return this.chosen !== NONE && this.includes(this.chosen) ? this.place(this.chosen) : (this.from + this.to) / 2;
+  }
+
+  frame(first, last) {
+    const [from, to] = [this.place(first), this.place(last)];
+    const span = to - from || (this.end - this.begin) / 50;
+    this.show(from - span * 0.04, to + span * 0.1);
+  }
+
+  toggleSpacing() {
+    const first = Math.min(this.firstEventFrom(this.from), this.run.length - 1);
+    const last = Math.max(first, this.firstEventFrom(this.to) - 1);
+    this.isEven = !this.isEven;
+    if (first === NONE) this.show(...this.limits);
+    else this.frame(first, last);
+  }
+
+  choose(i) {
+    this.chosen = i;
+    this.chain = new Set(this.run.chain(i));
+    if (i !== NONE && !this.includes(i)) this.centreOn(this.place(i));
+    this.changed("chosen");
+  }
+
+  /** The last events. If a fault came shortly before them, also that fault and what it interrupted. */
+  showFailure() {
+    const { run } = this;
+    const recent = [];
+    for (let i = run.failure; i >= 0 && recent.length < FURTHEST_FAULT_AT_OPENING + EVENTS_BEFORE_THAT_FAULT; i--) {
+      if (run.group[i] !== "timers set") recent.push(i);
+    }
+    const fault = recent.slice(0, FURTHEST_FAULT_AT_OPENING).findIndex((i) => run.kind[i] === "fault");
+    const count = Math.max(EVENTS_AT_OPENING, fault + EVENTS_BEFORE_THAT_FAULT);
+    this.frame(recent[count] ?? recent.at(-1), run.failure);
+    this.choose(run.failure);
+  }
+}
