@@ -258,6 +258,13 @@ class SimulatedLoop(SocketLoop):
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         error = context.get("exception")
+        callback = getattr(context.get("handle"), "_callback", None)
+        if (
+            isinstance(error, asyncio.CancelledError)
+            and getattr(callback, "__module__", "") == "asyncio.streams"
+        ):
+            # Some releases of Python ask a server's cancelled handler for its exception.
+            return
         # The roll looks after the errors of tasks and futures.
         if error is not None and not context.keys() & {"future", "task"}:
             if is_fatal(error):

@@ -14,6 +14,8 @@ from netsim.core.errors import SimulationError
 
 LAST_EVENTS = 32
 MAX_EVENTS = 25_000_000
+MOST_TOLD = 500_000
+"""For so many messages, `auto` and a replay put a whole record before speed."""
 Entry = tuple[Any, ...]
 
 

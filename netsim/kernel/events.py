@@ -18,11 +18,11 @@ from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Trace
 MAX_ARCS_OF_A_FAULT = 1000
 _MESSAGES = {"send": "sends", "duplicate": "duplicates", "deliver": "receives", "drop": "loses"}
 _TIMERS = {"set_timer": "sets timer", "timer": "timer fires:", "cancel_timer": "cancels timer"}
-UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps everything."
-_UNTRACED_MACHINE = "Machine code keeps no record of messages and timers. A trace does."
+UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps all."
+_UNTRACED_MACHINE = "Machine code kept no messages or timers. To see them, run again with trace=True."
 _TRACED_MACHINE = (
     "Machine code does not record timers, random crashes or the contents of messages, nor the order in an "
-    'instant. For those, trace with engine="simpy" or "auto".'
+    'instant. For those, trace with engine="simpy".'
 )
 
 
@@ -79,7 +79,8 @@ class EventLog:
         is_of_node = event.node is not None and not event.kind.startswith("fault")
         who = f"node {self.nodes[event.node]}" if is_of_node and event.node is not None else ""
         # Users' text must not pass for other lines, nor steer a terminal.
-        deed = "".join(c if c.isprintable() else repr(c)[1:-1] for c in self._deed(event))
+        if not (deed := self._deed(event)).isprintable():
+            deed = "".join(each if each.isprintable() else repr(each)[1:-1] for each in deed)
         return f"{event.time:12.6f} s  {who:<8} {deed}"
 
     def _deed(self, event: Event) -> str:
@@ -107,7 +108,7 @@ def read_journal(
 ) -> EventLog:
     journal, entries = notebook.journal, list(islice(page.entries, page.length))
     if trace is None:
-        gaps = _UNTRACED_MACHINE if journal.is_deaf else UNTRACED
+        gaps = _UNTRACED_MACHINE if journal.is_deaf and Message not in map(type, entries) else UNTRACED
     elif gaps := _TRACED_MACHINE * journal.has_been_deaf:
         entries = sorted([*entries, *_unheard(trace, entries)], key=itemgetter(0))
     reader = _Reader(notebook)
@@ -182,7 +183,7 @@ class _Reader:
         if kind == "deliver":
             node, peer = peer, node
         # Numbered from 0, as in `Result.trace`.
-        return Event(time, kind, node, peer, order - 1, *what, cause)
+        return Event(time, kind, node, peer, order - 1 if order else None, *what, cause)
 
     def _ends_of(self, arc: int) -> tuple[int, int]:
         if arc not in self._ends:

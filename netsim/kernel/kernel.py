@@ -227,16 +227,15 @@ class Kernel:
 
     def ring(self, timer: Timer) -> None:
         self.clock.now = timer.time
-        agent = self.timers.take(timer.handle)
+        timers, net = self.timers, self.net
+        agent = timers.take(timer.handle)
         if agent != CANCELLED:
-            self.net._id = agent
-            self.timers.ringing, self.timers.ringing_tag = agent, self.timers.tags[timer.handle]
+            net._id = timers.ringing = agent
+            timers.ringing_tag = tag = timers.tags[timer.handle]
             if self.note_timer is not None:
-                self.note_timer((timer.time, "timer", agent, timer.order, self.timers.ringing_tag))
-            (self.agents[agent] if self.usher is None else self.usher).on_timer(
-                self.net, self.timers.ringing_tag
-            )
-            self.net._id = self.timers.ringing = NOBODY
+                self.note_timer((timer.time, "timer", agent, timer.order, tag))
+            (self.agents[agent] if self.usher is None else self.usher).on_timer(net, tag)
+            net._id = timers.ringing = NOBODY
 
     @out_of_line
     def obey(self, command: int, target: int) -> None:

@@ -21,7 +21,7 @@ from netsim.network.changing import fails_by_arc
 from netsim.network.layers import Stack, models_in
 from netsim.network.ledger import CRASH, CUT, DELIVERED, FAILURE, IN_FLIGHT, LOSS, QUEUE, Ledger, Trace
 from netsim.network.queues import FULL
-from netsim.network.topology import MAX_NODES, Topology
+from netsim.network.topology import MAX_NODES, Ints, Topology
 
 # Each turns a link's key into an unrelated one for another purpose.
 _FAILURE_KEY, _LOSS_KEY, _DUPLICATE_KEY = 0x243F6A8885A308D3, 0x13198A2E03707344, 0x24093822299F31D0
@@ -34,6 +34,11 @@ NOT_A_NUMBER = FULL - 1
 class NotANeighbor(SimulationError):
     def __str__(self) -> str:
         return f"agent {self.args[0]} sent to {self.args[1]}, which is not one of its neighbours"
+
+
+def unbarred(sources: Ints, targets: Ints, cuts: Ints, down: Ints) -> NDArray[np.bool_]:
+    up = down == 0
+    return (cuts == 0) & up[sources] & up[targets]
 
 
 class Post:
@@ -173,8 +178,7 @@ class Post:
 
     def unbarred_arcs(self) -> NDArray[np.bool_]:
         """The opposite of `is_barred`, for every link at once."""
-        up = view(self.down) == 0
-        return (view(self.cuts) == 0) & up[view(self.sources)] & up[view(self.targets)]
+        return unbarred(view(self.sources), view(self.targets), view(self.cuts), view(self.down))
 
     def drop(self, arc: int, cause: int) -> None:
         self.ledger.drop(arc, cause, 1)

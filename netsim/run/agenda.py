@@ -115,10 +115,12 @@ class Agenda:
         if episode.ended is not None:
             return
         self.recorder.collect()
-        lifted = np.full(len(episode.targets), True) if only is None else np.isin(episode.targets, only)
-        targets, episode.targets = episode.targets[lifted], episode.targets[~lifted]
+        targets, episode.targets = episode.targets, episode.targets[:0]
+        if only is not None:
+            lifted = np.isin(targets, only)
+            targets, episode.targets = targets[lifted], targets[~lifted]
         self._warn_engine(episode)
-        if lifted.all():
+        if not len(episode.targets):
             episode.ended = self.engine.now
             del self._active[episode]
             self._journal.end(episode, episode.ended)
@@ -165,6 +167,10 @@ class Agenda:
         return bool(self._timed)
 
     def observe(self) -> None:
+        if self.engine.now >= self.recorder.next_stop():
+            self.measure()
+
+    def measure(self) -> None:
         if (state := self.recorder.observe()) is not None:
             protocol = self.recorder.protocol
             self.halted = protocol.stops_when_diverged and protocol.diverged(state)

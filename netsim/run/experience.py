@@ -19,6 +19,7 @@ from inspect import isfunction
 from itertools import pairwise
 
 from netsim.core.context import Context
+from netsim.core.journal import MOST_TOLD
 from netsim.kernel.kernel import Kernel
 from netsim.network.layers import NOTHING, models_in
 
@@ -115,9 +116,6 @@ class Adviser:
         )
         may_compile = all(each.compiles for each in kernel.agents) and not any(map(_names_python_only, types))
         self.barred = set() if may_compile else {"compiled"}
-        if post.trace is not None:
-            # Machine code would leave gaps in the record.
-            self.barred = set(_LOADING)
         self._paces = {name: _Pace() for name in _SPEED}
         self._last_run, self._spent = "", 0.0
 
@@ -143,6 +141,10 @@ class Adviser:
     def advice(self, present: str, nanoseconds: int) -> tuple[str, bool]:
         """The engine to try for so much simulated time, and whether it is worth compiling for."""
         experience, work = self._experience, self._work(nanoseconds)
+        post, journal = self._kernel.post, self._kernel.notebook.journal
+        if journal.is_whole and not journal.has_been_deaf and post.order <= MOST_TOLD:
+            # Machine code would leave gaps in the record.
+            return "simpy", False
         if self._kernel.needs_python():
             self.barred.add("compiled")
         open_ones = [name for name in _LOADING if name not in self.barred]

@@ -10,21 +10,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from netsim.core.description import shortened
+from netsim.core.journal import MOST_TOLD
 from netsim.core.notebook import Notebook
+from netsim.core.time import NEVER
 from netsim.core.words import listed
 from netsim.kernel.events import Event, EventLog, read_journal
 from netsim.network.ledger import Trace
+from netsim.run.choice import MACHINE_ENGINES
 from netsim.run.stamps import IS_MUTED
 
 SHOWN_EVENTS = 20
-MOST_REPLAYED = 500_000
-"""A run that sent more messages is replayed on its own engine, and only its end is watched."""
+_WATCHED = 50_000
+"""The replay of a long run is on SimPy for about this many messages, at its end."""
 KEY = "netsim_failure"
 _LONGEST_MESSAGE = 2000
 # These would crowd out the events that tell more.
 _DULL = "set_timer", "cancel_timer"
 
-REPLAYING: ContextVar[Failure | None] = ContextVar("netsim_replaying", default=None)
+_REPLAYING: ContextVar[Failure | None] = ContextVar("netsim_replaying", default=None)
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ def explain(
 
 
 def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
-    REPLAYING.set(failure)
+    _REPLAYING.set(failure)
     IS_MUTED.set(True)
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
@@ -135,7 +138,7 @@ def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
     except Exception as error:
         if (twin := failure_of(error)) is not None and _marks(twin) == _marks(failure):
             too_long = f"The run sent {failure.sent:,} messages, too many to keep. These are its last events."
-            return replace(twin, remark=too_long * (failure.sent > MOST_REPLAYED))
+            return replace(twin, remark=too_long * (failure.sent > MOST_TOLD))
         outcome = f"ended with {type(error).__name__}" + (f" at {twin.time:g} s" if twin else "")
     return replace(
         failure,
@@ -143,6 +146,16 @@ def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
         "its seed, such as a file, the wall clock, or the order of a set of strings. These events are those "
         "that the first run kept.",
     )
+
+
+def plan_for_replay(engine: str, trace: bool) -> tuple[str, bool, int]:
+    """A new run's engine and trace, which a replay overrules, and the time from which it must be on SimPy."""
+    if (failure := _REPLAYING.get()) is None:
+        return engine, trace, NEVER
+    engine = "auto" if engine in MACHINE_ENGINES else engine
+    if failure.sent <= MOST_TOLD or engine == "live":
+        return engine, True, NEVER
+    return engine, False, int(failure.time * 1e9 * (1 - _WATCHED / failure.sent)) - 1
 
 
 def _marks(failure: Failure) -> tuple[Any, ...]:

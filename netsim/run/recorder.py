@@ -21,7 +21,7 @@ from netsim.core.time import NEVER
 from netsim.engines.engine import Engine
 from netsim.kernel.kernel import GATHER, Kernel
 from netsim.kernel.lookout import NO_CRASH
-from netsim.network.topology import Ints
+from netsim.run.components import Components
 from netsim.run.protocol import Protocol, State
 from netsim.run.spans import Spans
 from netsim.run.yardstick import Yardstick
@@ -33,7 +33,6 @@ HISTORY_COLUMNS = {"slot", "time", "sent", "delivered", "bytes_sent"}
 # A study stores a metric's extremes under these prefixes.
 _RESERVED_PREFIXES = ("lowest:", "highest:")
 MAX_RECORDS = 2_000_000
-DOWN = -1
 
 
 @lru_cache(maxsize=4096)
@@ -77,7 +76,7 @@ class Recorder:
         self._slot_length = kernel.clock.slot_length
         self.skips_slots = every is None or every > self._slot_length
         self._fault_slot, self._fault_density = 0, RECORDS_PER_DECADE
-        self._components: tuple[bytes, Ints] | None = None
+        self._components: tuple[bytes, Components] | None = None
         self._is_split = protocol.network.topology.component_labels.any()
         ledger = kernel.post.ledger
         self._counters = {"sent": ledger.sent, "delivered": ledger.delivered, "bytes_sent": ledger.bytes}
@@ -124,8 +123,7 @@ class Recorder:
 
     def observe(self) -> State | None:
         """Do what is due. If that was to make a record, return its state."""
-        if (now := self.engine.now) < self.next_stop():
-            return None
+        now = self.engine.now
         self.collect()
         state = self._record() if now >= self._next_record else None
         if now >= self._next_look:
@@ -211,7 +209,7 @@ class Recorder:
                 self._wanted.add(name)
             self._start_span(metrics)
             self._disturb(now)
-        if self.kernel.count and self.every is None:
+        if self._measures and self.every is None:
             self._fault_density = RECORDS_PER_DECADE if has_ended else RECORDS_PER_DECADE_OF_A_FAULT
             self._fault_slot = now // self._slot_length
             self._next_record = min(self._next_record, (self._fault_slot + 1) * self._slot_length)
@@ -258,7 +256,7 @@ class Recorder:
 
     def metrics(self, state: State, by_component: bool = True) -> dict[str, float]:
         has_parts = "disagreement" in self.yardstick.names and (self.has_faults or self._is_split)
-        labels = self.components() if by_component and has_parts else None
+        labels = self.components().labels if by_component and has_parts else None
         with np.errstate(all="ignore"):
             standard = self.yardstick.measure(state.estimates, state.measured, labels)
             own = _checked(self.protocol.metrics(state))
@@ -268,17 +266,14 @@ class Recorder:
             raise InputError(f"metrics() gives {name!r}, and so do the samples from record(). Rename one")
         return standard | own | sampled
 
-    def components(self) -> Ints:
-        """A label per node, equal where nodes can reach one another despite cuts and crashes, or DOWN."""
-        topology, post = self.protocol.network.topology, self.kernel.post
+    def components(self) -> Components:
+        post = self.kernel.post
         barriers = post.cuts.tobytes() + post.down.tobytes() if self.has_faults else b""
         if self._components is None or self._components[0] != barriers:
-            usable, up = post.unbarred_arcs(), view(post.down) == 0
-            labels = topology.component_labels if usable.all() else topology.components(usable)
-            if not up.all():
-                is_used = np.bincount(labels[up], minlength=len(labels)) > 0
-                labels = np.where(up, np.cumsum(is_used)[labels] - 1, DOWN)
-            self._components = barriers, labels
+            self._components = (
+                barriers,
+                Components(self.protocol.network.topology, post.cuts[:], post.down[:]),
+            )
         return self._components[1]
 
 

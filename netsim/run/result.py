@@ -78,8 +78,7 @@ class Result:
         has_extremes = recorder.spans or recorder.skips_slots
         self._spans = recorder.spans.until(last, self.metrics if has_extremes else ())
         self.faults = agenda.report(*self._spans)
-        self.components = recorder.components()
-        """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
+        self._components = recorder.components()
         self.mean_delay = post.mean_delay()
         """Seconds from sending to arrival, over the messages that were not dropped as they were sent."""
         self._counters = post.ledger.columns()
@@ -106,6 +105,11 @@ class Result:
         if isinstance(self._agents, bytes):
             self._agents = pickle.loads(self._agents)
         return self._agents
+
+    @property
+    def components(self) -> Ints:
+        """A label per node, equal where nodes can now reach one another, and -1 where one is down."""
+        return self._components.labels
 
     def __repr__(self) -> str:
         metrics = "".join(f", {name}={value:.4g}" for name, value in self.metrics.items())

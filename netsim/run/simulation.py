@@ -10,11 +10,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
-from netsim.core.arrays import view
 from netsim.core.errors import CompileError, InputError, SimulationError
 from netsim.core.notebook import NODE, Notebook
 from netsim.core.random import stream_key
-from netsim.core.time import MAX_SECONDS, NEVER, Clock, check_seconds, nanoseconds
+from netsim.core.time import Clock, check_seconds, nanoseconds
 from netsim.engines.engine import Engine
 from netsim.kernel.backlog import Backlog
 from netsim.kernel.kernel import Kernel
@@ -26,43 +25,23 @@ from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
 from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
-from netsim.run.failure import KEY, MOST_REPLAYED, REPLAYING, Failure, witnessed
+from netsim.run.failure import plan_for_replay
 from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.invariant import checker
+from netsim.run.length import run_length as run_length
 from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
-from netsim.run.recorder import MAX_RECORDS, Recorder
+from netsim.run.recorder import Recorder
 from netsim.run.result import Result
 from netsim.run.verbs import FaultVerbs
+from netsim.run.writing import Writing
 
 if TYPE_CHECKING:
     from netsim.engines.simpy import Environment, SimpyEngine
 
 RECOVERED_BELOW = 0.01
 MEMORY_LIMIT = 2 * 2**30
-_WATCHED = 50_000
 _COROUTINES, _SCRIPTS = "coroutine agents run", "sim.env and scripts work"
-
-
-def run_length(
-    protocol: Protocol, slots: int | None, duration: float | None, record_every: float | None, start: int = 0
-) -> int:
-    """The length of a run in nanoseconds, checked against the limits."""
-    slot = nanoseconds(protocol.slot)
-    if slots is None and duration is None:
-        slots = protocol.default_slots()
-    if (slots is None) == (duration is None):
-        raise InputError("give the length of the run as slots or as duration, and not both")
-    length = (
-        check_count("slots", slots) * slot
-        if duration is None
-        else nanoseconds(check_seconds("duration", duration))
-    )
-    if start + length + slot > nanoseconds(MAX_SECONDS):
-        raise InputError(f"the run would pass the limit of {MAX_SECONDS:g} simulated seconds (145 years)")
-    if record_every and (start + length) / 1e9 / record_every > MAX_RECORDS:
-        raise InputError(f"the history would pass the limit of {MAX_RECORDS:,} rows; raise record_every")
-    return length
 
 
 def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
@@ -70,7 +49,7 @@ def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
     engine.measuring = inside.aside
 
 
-class Simulation(FaultVerbs):
+class Simulation(FaultVerbs, Writing):
     """`protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
 
     Times are in seconds. The history is log-spaced, unless `record_every` sets an interval. `memory_limit`
@@ -96,13 +75,7 @@ class Simulation(FaultVerbs):
     ) -> None:
         started = time.perf_counter()
         check_engine(engine)
-        self._watched_from = NEVER
-        if (replayed := REPLAYING.get()) is not None:
-            engine = "auto" if engine in MACHINE_ENGINES else engine
-            trace = replayed.sent <= MOST_REPLAYED
-            self._watched_from = (
-                NEVER if trace else int(replayed.time * 1e9 * (1 - _WATCHED / replayed.sent)) - 1
-            )
+        engine, trace, self._watched_from = plan_for_replay(engine, trace)
         self.network = network if isinstance(network, Network) else Network(network)
         has_agents = protocol is not None
         if isinstance(protocol, type) and issubclass(protocol, Protocol):
@@ -120,30 +93,28 @@ class Simulation(FaultVerbs):
             with Inside(self.seed, self.replication, real_time=True, stream="@load"):
                 protocol = protocol.bind(self.network, self.slot)
         self.protocol: Protocol = protocol
-        stacks = self.network.stacks(self.slot, seed, replication)
-        with self.inside:
-            self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
-        self._kernel.post.use(stacks)
         every = (
             None
             if record_every is None
             else nanoseconds(check_seconds("record_every", record_every, positive=True))
         )
         self._record_every = record_every
+        stacks = self.network.stacks(self.slot, seed, replication)
         with self.inside:
+            self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
             self._recorder = Recorder(self._kernel, self.protocol, every)
+        self._kernel.post.use(stacks)
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
         if getattr(self.protocol.invariant, "__func__", None) is not Protocol.invariant:
             self._kernel.hire_usher().invariant = checker(self._recorder)
         measuring_methods(self._recorder, "state", "metrics", "notice_changes")
-        measuring_methods(self._agenda, "observe")
+        measuring_methods(self._agenda, "measure")
         self._choice = Choice(engine, self._kernel, self._agenda, partial(_follow, self._agenda, self.inside))
         for fault in faults:
             self._agenda.schedule(fault)
             self._recorder.has_faults = True
         self._last_result: Callable[[], Result | None] = lambda: None
         self._running = False
-        self._failure: Failure | None = None
         # Coroutine agents bring their own event loop, so that this module needs no asyncio.
         loops = {getattr(cls, "attach_loop", None) for cls in {*map(type, self._kernel.agents)}} - {None}
         self._attach_loop: Any = loops.pop() if loops else None
@@ -220,33 +191,6 @@ class Simulation(FaultVerbs):
     def address(self, node: NodeRef) -> str:
         """The IPv4 address that a node has on the simulated-time asyncio loop."""
         return address_of(self.network.topology.index(node))
-
-    def record(self, name: str, value: float) -> None:
-        """Add a sample. The run reports `<name>_mean`, `_p50`, `_p90`, `_p99`, `_max` and `_count`."""
-        self._kernel.notebook.samples.add(name, value)
-
-    def log(self, text: object) -> None:
-        """Write a line as `net.log` does, for the node whose task this is, or else for the whole run."""
-        with self.inside:
-            self._kernel.notebook.log(self._kernel.notebook.node(), text)
-
-    def failure(self, error: BaseException) -> Failure:
-        """Explain an error as this run's, and attach that to it. One that ends `run` has been explained."""
-        is_known = vars(error).get(KEY) is self._failure
-        if self._failure is None or not is_known:
-            kernel = self._kernel
-            self.engine.rest()
-            sent = int(view(kernel.post.ledger.sent).sum())
-            self._failure = witnessed(
-                error, kernel.notebook, kernel.post.trace, sent, self.seed, self.replication
-            )
-            self._failure.attach_to(error)
-        return self._failure
-
-    def storage(self, node: NodeRef) -> dict[Any, Any]:
-        """The dict that outlives the node's crashes, and that its agent knows as `net.storage`."""
-        self._detach_result()
-        return self._kernel.notebook.disks[self.network.topology.index(node)]
 
     def metrics(self) -> dict[str, float]:
         """The metrics at this moment. Quicker than `result().metrics`."""

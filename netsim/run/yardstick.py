@@ -147,8 +147,8 @@ class Yardstick:
 def _widths(estimates: list[Any], truth: Any) -> Ints:
     """The length of each agent's row. One that has no estimate yet gets room for one like the others'."""
     widths = np.array([len(flat(each)) for each in estimates], dtype=np.int64)
-    if len(known := np.unique(widths[widths > 0])) == 1:
-        widths[:] = known[0]
+    if len(known := set(widths.tolist()) - {0}) == 1:
+        widths[:] = min(known)
     elif not len(known) and any(each is None for each in estimates):
         has_rows = np.iterable(truth) and len([*truth]) == len(widths) and any(map(np.iterable, truth))
         widths[:] = max(1, *(len(flat(row)) for row in (truth if has_rows else [truth])))

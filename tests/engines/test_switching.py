@@ -259,7 +259,7 @@ def test_numbas_settings_change_no_result(setting, told):
     )
     environment = os.environ | dict([setting.split("=")])
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
-    assert told in done.stderr.splitlines()[-1]
+    assert told in done.stderr.partition("Failed with seed")[0].splitlines()[-1]
 
 
 def test_net_is_refused_outside_its_handler():

@@ -92,7 +92,7 @@ def test_a_replay_gives_the_whole_record(engine):
 
 
 def test_the_replay_of_a_long_run_watches_its_end(monkeypatch):
-    monkeypatch.setattr("netsim.run.simulation.MOST_REPLAYED", 1)
+    monkeypatch.setattr("netsim.run.failure.MOST_TOLD", 1)
     log = netsim.explain(caught(doomed, engine="hybrid"), again=doomed).events
     assert log.gaps and [each.kind for each in log[-3:]] == ["deliver", "log", "failure"]
 

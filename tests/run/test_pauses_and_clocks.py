@@ -156,3 +156,15 @@ def test_clocks_void_the_theory():
 def test_bad_clocks_are_refused(clocks, message):
     with pytest.raises(netsim.InputError, match=message):
         netsim.load({"network": {"topology": {"kind": "ring", "nodes": 3}, "clocks": clocks}})
+
+
+@ENGINES
+def test_a_handler_may_pause_and_resume_a_node(engine):
+    class Meddler(Probe):
+        def on_slot_start(self, net):
+            if net.id == 0 and net.slot in (1, 3):
+                (sim.pause if net.slot == 1 else sim.resume)(1)
+            net.broadcast(1.0)
+
+    sim = netsim.Simulation(PAIR, Meddler, engine=engine)
+    assert [sim.run(slots).estimates.ravel().tolist() for slots in (3, 2)] == [[1, 1], [3, 5]]

@@ -122,3 +122,8 @@ def test_a_handler_that_nothing_awaits_is_blamed_with_its_own_time():
         netsim.aio.run(lambda sim: ask(sim, answer), simulation())
     failure = netsim.explain(caught.value)
     assert (failure.time, failure.node) == (0.03, 1) and "TCP DATA" in failure.story
+
+
+def test_a_server_that_is_cancelled_at_the_end_logs_nothing(caplog):
+    netsim.aio.run(lambda sim: ask(sim, bytes.upper), sim := simulation())
+    assert not caplog.records and not sim.result().notes

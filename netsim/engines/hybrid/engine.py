@@ -29,9 +29,9 @@ def _object_at(address: int) -> Any:
 
 
 @contextmanager
-def _standing_in(kernel: Kernel) -> Iterator[None]:
+def _standing_in(kernel: Kernel, called: list[list[Any]]) -> Iterator[None]:
     """While the kernel is laid out, it has stand-ins for all that must stay Python."""
-    cast, post, timers = Cast(kernel), kernel.post, kernel.timers
+    cast, post, timers = Cast(kernel, called), kernel.post, kernel.timers
     changes: list[tuple[Any, str, Any]] = [
         (kernel, "agents", [cast] * kernel.count),
         (kernel, "usher", None),
@@ -55,11 +55,20 @@ class HybridEngine(Driver):
     name = "hybrid"
     _is_calling = False
 
+    def __init__(self, kernel: Kernel, waiting: Waiting) -> None:
+        super().__init__(kernel, waiting)
+        self._called: list[list[Any]] = [[]]
+
+    def _choose_callees(self) -> None:
+        kernel = self.kernel
+        self._called[0] = kernel.agents if kernel.usher is None else kernel.usher.for_each_agent
+
     def _load(self) -> BareMachine:
         kernel, (messages, timers) = self.kernel, self._held
         self._store = store = Store(queue := ParcelQueue(kernel, partial(self.glimpse, kernel)))
         kernel.use(store.queue)
-        with _standing_in(kernel):
+        self._choose_callees()
+        with _standing_in(kernel, self._called):
             reach = reach_for(kernel, ENTRIES)
             machine = BareMachine(kernel, reach, {PAYLOAD: INT}, "the network", self.may_compile)
         store.adopt(machine, Waiting([each._replace(payload=id(each.payload)) for each in messages], timers))
@@ -122,3 +131,5 @@ class HybridEngine(Driver):
             self.kernel.obey(command, target)
         else:
             super().obey(command, target)
+            # A handler's pause holds for the rest of the slot boundary too.
+            self._choose_callees()

@@ -77,15 +77,18 @@ def _call_with_number(holder: int, name: int, number: int) -> None:
 class Cast:
     """Stands for every agent, and for the world. Each call looks its method up afresh, as Python would."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        called = kernel.agents if kernel.usher is None else kernel.usher.for_each_agent
+    def __init__(self, kernel: Kernel, called: list[list[Any]]) -> None:
+        """`called` holds the list of those whose handlers are called, which a handler may have replaced."""
         self.agents, self.world, self.net = id(called), id(kernel.world), id(kernel.net)
         self.start, self.restart, self.message = id("on_start"), id("on_restart"), id("on_message")
         self.slot_start, self.slot_end, self.timer = id("on_slot_start"), id("on_slot_end"), id("on_timer")
         self.advancing, self.settling, self.resting = id("advance"), id("settle"), id("rest")
 
+    def callee(self, net: Context) -> int:
+        return item_of(item_of(self.agents, 0), net._id)
+
     def call(self, net: Context, name: int) -> None:
-        release(call_method(name, item_of(self.agents, net._id), self.net))
+        release(call_method(name, self.callee(net), self.net))
 
     def check_wanted(self, net: Any) -> None:
         """The rest of a slot boundary does no harm, since all it does is call Python."""
@@ -107,12 +110,12 @@ class Cast:
 
     def on_message(self, net: Context, sender: int, payload: int) -> None:
         given = new_int(sender)
-        release(call_method(self.message, item_of(self.agents, net._id), self.net, given, payload))
+        release(call_method(self.message, self.callee(net), self.net, given, payload))
         release(given)
 
     def on_timer(self, net: Context, tag: int) -> None:
         retain(tag)
-        release(call_method(self.timer, item_of(self.agents, net._id), self.net, tag))
+        release(call_method(self.timer, self.callee(net), self.net, tag))
         release(tag)
         self.check_wanted(net)
 
