@@ -1,8 +1,10 @@
 """What a study costs and whether it can be trusted: python benchmarks/study.py [PART]...
 
-The parts are speedup, cold, overhead, objects, memory, coverage and kills. The first two need two idle cores.
+The parts are speedup, cold, overhead, objects, scripts, memory, coverage and kills.
+The first two need two idle cores.
 """
 
+import asyncio
 import json
 import os
 import random
@@ -90,13 +92,26 @@ def objects():
             def agent(self, node, table=table):
                 return Still(float(table[0]))
 
-        scenario, counts = PAIR | {"protocol": Mine(), "engine": "simpy"}, (10, 2010 if not megabytes else 60)
+        scenario, counts = PAIR | {"protocol": Mine(), "engine": "simpy"}, (10, 2010 if not megabytes else 410)
         few, many = (
             processor_time(netsim.study.run, scenario | {"study": {"replications": count}}, workers=1)
             for count in counts
         )
         each = 1e3 * (many - few) / (counts[1] - counts[0])
         print(f"a class with {megabytes} MB of arrays: {few:.1f} s for 10 tiny runs, {each:.1f} ms each more")
+
+
+async def nap(sim):
+    await asyncio.sleep(1)
+
+
+def scripts():
+    """Each run of a script has a process of its own."""
+    few, many = (
+        processor_time(netsim.study.run, {"script": nap, "study": {"replications": count}}, workers=1)
+        for count in (10, 510)
+    )
+    print(f"a script: {few:.1f} s for 10 tiny runs, {2 * (many - few):.1f} ms each more")
 
 
 def memory():
@@ -159,6 +174,6 @@ def kills():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, objects, memory, coverage, kills, speedup, cold)}
+    parts = {part.__name__: part for part in (overhead, objects, scripts, memory, coverage, kills, speedup, cold)}
     for name in sys.argv[1:] or parts:
         parts[name]()
