@@ -92,7 +92,10 @@ def objects():
             def agent(self, node, table=table):
                 return Still(float(table[0]))
 
-        scenario, counts = PAIR | {"protocol": Mine(), "engine": "simpy"}, (10, 2010 if not megabytes else 410)
+        scenario, counts = (
+            PAIR | {"protocol": Mine(), "engine": "simpy"},
+            (10, 2010 if not megabytes else 410),
+        )
         few, many = (
             processor_time(netsim.study.run, scenario | {"study": {"replications": count}}, workers=1)
             for count in counts
@@ -174,6 +177,8 @@ def kills():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, objects, scripts, memory, coverage, kills, speedup, cold)}
+    parts = {
+        part.__name__: part for part in (overhead, objects, scripts, memory, coverage, kills, speedup, cold)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -25,10 +25,10 @@ from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
 from netsim.scenario.registry import protocol_class
-from netsim.scenario.script_file import scenario_in, written_out
+from netsim.scenario.script_file import find_main, written_out
 from netsim.scenario.script_main import Script, check_applies, metrics_of
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
-from netsim.scenario.user_code import import_file, is_users, sources_of, using
+from netsim.scenario.user_code import is_users, using
 
 FORMAT = 1
 
@@ -120,7 +120,7 @@ class Scenario:
         has_objects = bool(self.objects) or holds_objects(parts)
         with using(paths) as self.code, chance if paths or has_objects else nullcontext():
             with under("script"):
-                main, in_script = _find_main(tables, top.script)
+                main, in_script = find_main(tables, top.script)
             # Copies, because a run may change a list that it was given as a setting.
             *given, script = resolved(parts, {**self.objects, **in_script}).values()
             self._read(tables, *given)
@@ -266,19 +266,6 @@ class Scenario:
         if self.script is None:
             raise InputError(f"{self.name} has no script")
         return self.script.run(simulation)
-
-
-def _find_main(tables: Tables, script: Any) -> tuple[Any, dict[str, Any]]:
-    """The function that "file.py:main" stands for, and the objects in that file's `scenario`."""
-    if script is None or not isinstance(reference := as_table(script).get("main"), str):
-        return None, {}
-    written, _, name = reference.rpartition(":")
-    if not written.endswith(".py"):
-        raise SettingError(("main",), f'should be a function or a file, as in "story.py", not {reference!r}')
-    module = import_file(path := tables.locate(Path(written)))
-    for file in sources_of(path).keys() - {path}:
-        tables.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
-    return getattr(module, name, None), scenario_in(module)[1]
 
 
 def _python_files(value: Any) -> Iterator[str]:

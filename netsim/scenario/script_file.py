@@ -10,12 +10,14 @@ from types import ModuleType
 from typing import Any
 
 from netsim.core.errors import InputError, suggest
+from netsim.core.settings import SettingError
 from netsim.run.inside import Inside
+from netsim.scenario.from_toml import Tables, as_table
 from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_object
 from netsim.scenario.plain import Names, plain
 from netsim.scenario.script_main import NEEDS_MAIN, is_main
 from netsim.scenario.snapshot import has_drawn
-from netsim.scenario.user_code import using
+from netsim.scenario.user_code import import_file, sources_of, using
 
 
 def import_script(path: Path) -> ModuleType:
@@ -48,6 +50,19 @@ def scenario_in(module: ModuleType) -> tuple[Any, dict[str, Any]]:
 
     source = getattr(module, "scenario", {})
     return plain(source, stand_in) if isinstance(source, Mapping) else source, objects
+
+
+def find_main(tables: Tables, script: Any) -> tuple[Any, dict[str, Any]]:
+    """The function that "file.py:main" stands for, and the objects in that file's `scenario`."""
+    if script is None or not isinstance(reference := as_table(script).get("main"), str):
+        return None, {}
+    written, _, name = reference.rpartition(":")
+    if not written.endswith(".py"):
+        raise SettingError(("main",), f'should be a function or a file, as in "story.py", not {reference!r}')
+    module = import_file(path := tables.locate(Path(written)))
+    for file in sources_of(path).keys() - {path}:
+        tables.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
+    return getattr(module, name, None), scenario_in(module)[1]
 
 
 def written_out(data: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import psutil
 import pytest
 from study_support import PROBE, ThreadPool, probe
 
+import netsim
 from netsim.core.errors import InputError
 from netsim.study import pools, run, worker
 
@@ -51,6 +53,10 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+async def draw(sim):
+    return random.random()
+
+
 def test_one_worker_two_workers_and_dask_without_the_files_agree(tmp_path):
     from distributed import LocalCluster
 
@@ -67,6 +73,9 @@ def test_one_worker_two_workers_and_dask_without_the_files_agree(tmp_path):
         run(
             scenario, tmp_path / "dask-out", scheduler=cluster.scheduler_address, progress=take_the_files_away
         )
+        script = {"script": draw, "study": {"replications": 4}}
+        drawn = run(script, scheduler=cluster.scheduler_address).runs.returned
+    assert list(drawn) == [netsim.load(script).run(k).metrics["returned"] for k in range(4)]
     assert len({(tmp_path / name / "runs.csv").read_bytes() for name in ("1", "2", "dask-out")}) == 1
     good = study.runs.query("status == 'ok'").value
     assert 6 <= good.nunique() == len(good) < 12 and good.min() > 90
