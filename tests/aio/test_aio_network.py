@@ -348,3 +348,27 @@ def test_errors_of_coroutine_agents():
     for engine in ("compiled", "live"):
         with pytest.raises(netsim.InputError, match="simpy engine only"):
             netsim.Simulation(network, Stray, engine=engine)
+
+
+@pytest.mark.parametrize("own_socket", [False, True])
+def test_an_endpoint_is_paused_with_the_node_that_it_is_bound_to(own_socket):
+    async def main(sim):
+        loop, address = asyncio.get_running_loop(), (sim.address(1), 9)
+        heard = loop.create_future()
+
+        class Listener(asyncio.DatagramProtocol):
+            def datagram_received(self, data, sender):
+                heard.set_result(sim.now)
+
+        if own_socket:
+            (sock := socket.socket(type=socket.SOCK_DGRAM)).bind(address)
+            await loop.create_datagram_endpoint(Listener, sock=sock)
+        else:
+            await loop.create_datagram_endpoint(Listener, address)
+        sender, _ = await loop.create_datagram_endpoint(asyncio.DatagramProtocol, (sim.address(0), 9))
+        sim.pause(1)
+        loop.call_later(5, sim.resume, 1)
+        sender.sendto(b"x", address)
+        return await heard
+
+    assert netsim.aio.run(main) == 5

@@ -9,6 +9,7 @@ import os
 import socket
 import struct
 from collections import deque
+from contextvars import Context
 from typing import Any, ClassVar, Self
 
 from netsim.aio.datagrams import Exchange
@@ -107,6 +108,13 @@ class SimulatedSocket(Shared):
             None if callback is None else Watch(self.sockets.ready, self.is_writable, callback, args)
         )
         return self.writer
+
+    def on_its_node(self, context: Context) -> Context:
+        """A copy in which callbacks have this node's clock, pauses and addresses."""
+        context = context.copy()
+        if self.node >= 0:
+            context.run(NODE.set, self.node)
+        return context
 
     def _check_open(self) -> None:
         if self.is_closed:

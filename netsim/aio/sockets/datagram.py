@@ -12,6 +12,7 @@ from typing import Any
 
 from netsim.aio.hosts import IPV4_IN_IPV6, Address
 from netsim.aio.sockets.base import SimulatedSocket, Sockets, failure
+from netsim.aio.sockets.readiness import Watch
 
 _ERROR_QUEUE = int(getattr(socket, "MSG_ERRQUEUE", 0))
 
@@ -40,6 +41,10 @@ class DatagramSocket(SimulatedSocket):
 
     def bind(self, address: Any) -> None:
         self._bind(address, self)
+        self.context = self.on_its_node(self.context)
+
+    def watch_reading(self, callback: Any, args: Any = ()) -> Watch | None:
+        return self.on_its_node(contextvars.copy_context()).run(super().watch_reading, callback, args)
 
     def _be_bound(self) -> None:
         self._check_open()

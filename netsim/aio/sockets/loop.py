@@ -125,8 +125,7 @@ class SocketLoop(CallbackLoop):
                 )
                 raise
 
-        context = copy_context()
-        context.run(NODE.set, sock.node)
+        context = sock.on_its_node(copy_context())
         context.run(_stock._start_serving, self, make_protocol, sock, *args, **options)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
