@@ -63,7 +63,7 @@ class SimulatedLoop(SocketLoop):
         super().__init__(self.engine.kernel.clock)
         self.roll, self.crew = Roll(), Crew(self, self.engine.kernel)
         hosts, post = Hosts(sim.network.topology), self.engine.kernel.post
-        self.carrier = Carrier(self.engine, Routes(sim.network, sim.slot, post))
+        self.carrier = Carrier(self.engine, Routes(sim.network, sim.slot, post), sim.stacks["in_order"])
         self.udp = Exchange(self, hosts, self.carrier, post)
         self.tcp = Stack(self.engine, self.carrier, partial(self.call_soon, context=Context()))
         self.sockets = Sockets(self.udp, self.tcp, self._ready)

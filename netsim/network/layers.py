@@ -174,6 +174,10 @@ class Stack:
         self._place_models()
         return self._switch
 
+    def is_set(self, arc: int) -> bool:
+        """Whether some layer is in force there, even one that says to have no model."""
+        return len(self.active) > 1 if self._top is None else bool(self._top[arc])
+
     def by_arc(self, measure: Callable[[Any, Scope], ArrayLike]) -> Floats:
         """`measure(model, scope)` for each link's model, and 0 where there is none."""
         values = np.zeros(self.layers[0].scope.count)

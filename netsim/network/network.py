@@ -144,7 +144,7 @@ class Network:
         duplicate: Chances | None = None,
         delay: Delay | None = None,
         bandwidth: Bandwidth | None = None,
-        in_order: bool = False,
+        in_order: bool | None = None,
         crashes: Crashes | None = None,
         links: Sequence[Link] = (),
         ignore: Sequence[str] = (),
@@ -175,7 +175,7 @@ class Network:
             duplicate=duplicate,
             delay=delay,
             bandwidth=bandwidth,
-            in_order=in_order or None,
+            in_order=in_order,
         )
         self._every_arc = np.arange(self.topology.arcs)
         self.assignments = default.assign(self.topology, self._every_arc)

@@ -99,7 +99,7 @@ class Simulation(FaultVerbs, Writing):
             else nanoseconds(check_seconds("record_every", record_every, positive=True))
         )
         self._record_every = record_every
-        stacks = self.network.stacks(self.slot, seed, replication)
+        self.stacks = stacks = self.network.stacks(self.slot, seed, replication)
         with self.inside:
             self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
             self._recorder = Recorder(self._kernel, self.protocol, every)

@@ -36,7 +36,6 @@ NETWORK = netsim.Network(
     loss=netsim.IID(0.02),
     delay=netsim.Uniform(0.005, 0.015),
     bandwidth=netsim.Bandwidth(1e7),
-    in_order=True,
 )
 
 

@@ -90,7 +90,7 @@ def test_a_stream_is_intact_or_ends_in_the_right_error(
         netsim.Bandwidth(1e7, queue),
         {"loss": netsim.IID(loss), "duplicate": netsim.IID(duplicate)},
     )
-    network = netsim.Network(nx.path_graph(3), delay=delay, bandwidth=bandwidth, **chances)
+    network = netsim.Network(nx.path_graph(3), delay=delay, bandwidth=bandwidth, in_order=False, **chances)
     sim = netsim.Simulation(network, seed=seed, faults=[fault(*each) for each in faults])
     ended = run(main, sim)
     allowed = (TimeoutError,) * was_long_apart + (ConnectionResetError, BrokenPipeError) * (

@@ -117,13 +117,42 @@ async def test_two_connections_share_a_link(sim):
     assert max(seconds) == approx(both, rel=0.05) and min(seconds) > 0.75 * both
 
 
-def test_a_slowdown_by_reordering_is_noted():
-    def notes(in_order):
-        network = netsim.Network(line().topology, delay=netsim.Exponential(0.01), in_order=in_order)
-        return transfer(network, 10**6)[1].notes
+def jittery(**settings):
+    return netsim.Network(line(3).topology, delay=netsim.Uniform(0.9 * HOP, 1.1 * HOP), **settings)
 
-    assert "in_order" in notes(False)[-1] and not notes(True)
-    assert not transfer(line(loss=netsim.IID(0.1)), 10**6)[1].notes
+
+def test_jitter_is_not_taken_for_loss():
+    """630 segments are six rounds of slow start. With the handshake, that is 13 trips of two hops."""
+    seconds, result = transfer(jittery(), 630 * DATA)
+    assert 26 * HOP < seconds < 26 * 1.1 * HOP
+    assert result.engine_report["tcp"]["retransmitted"] == 0
+
+
+@pytest.mark.parametrize(
+    "settings", [{"in_order": False}, {"links": [netsim.Link(1, 2, in_order=False)]}], ids=["all", "one"]
+)
+def test_segments_overtake_where_that_is_asked_for(settings):
+    assert transfer(jittery(**settings), 100 * DATA)[1].engine_report["tcp"]["received_twice"] > 0
+
+
+@on(jittery())
+async def test_segments_overtake_only_while_a_change_lasts(sim):
+    _, writer, far_reader, _ = await connect(sim, 2)
+    repeats = []
+    for step in (lambda: sim.change(in_order=False), sim.restore):
+        step()
+        await time_to_send(sim, writer, far_reader, 100 * DATA)
+        await asyncio.sleep(1)
+        repeats.append(counts(sim)["retransmitted"])
+    assert repeats[1] == repeats[0] > 0
+
+
+@on(netsim.Network(line().topology, delay=netsim.Exponential(HOP)))
+async def test_connections_do_not_hold_each_other_up(sim):
+    ends = [await connect(sim, port=port) for port in range(1, 201)]
+    await asyncio.sleep(1)
+    seconds = await asyncio.gather(*(time_to_send(sim, *each[1:3], 1) for each in ends))
+    assert statistics.mean(seconds) == approx(HOP, abs=4 * HOP / math.sqrt(200))
 
 
 @on(line(delay=0.125, bandwidth=netsim.Bandwidth(1e6)))

@@ -207,14 +207,14 @@ class Connection:
         self._send(DATA, number, data)
 
     def _send(self, kind: int, number: int = 0, data: bytes = b"") -> None:
-        receiver, now, ends, host = self.receiver, self._clock.now, self.ends, self._host
+        receiver, now, host = self.receiver, self._clock.now, self._host
         self.owes_ack = False
         edge, echo = receiver.advertise(), now - self._echo_lag
         segment = kind, self, number, data, receiver.expected, receiver.blocks, edge, now, echo
-        host.send(ends.node, ends.peer_node, host.meet if kind == SYN else self.peer.receive, segment)
+        host.send(self.ends, host.meet if kind == SYN else self.peer.receive, segment)
 
     def _refuse(self, stranger: Connection) -> None:
-        self._host.send(self.ends.node, self.ends.peer_node, stranger.receive, reset_from(self))
+        self._host.send(self.ends, stranger.receive, reset_from(self))
 
     def _greet(self) -> None:
         self._send(SYN if self.state == CONNECTING else SYN_ACK)

@@ -1,7 +1,7 @@
 """What a connection needs of its surroundings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from netsim.aio.tcp.segment import Segment
@@ -25,6 +25,8 @@ class Ends:
     address: tuple[str, int]
     peer_node: int
     peer_address: tuple[str, int]
+    flow: dict[int, int] = field(default_factory=dict)
+    """The network's note of what this end has sent, by which it keeps those segments in order."""
 
 
 class Host(Protocol):
@@ -35,7 +37,7 @@ class Host(Protocol):
     progress_at: int
     """When data was last acknowledged, on any connection."""
 
-    def send(self, node: int, peer_node: int, receive: Callable[[Segment], None], segment: Segment) -> None:
+    def send(self, ends: Ends, receive: Callable[[Segment], None], segment: Segment) -> None:
         """Call `receive(segment)` if and when it arrives."""
 
     def meet(self, syn: Segment) -> None: ...

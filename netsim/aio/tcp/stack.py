@@ -79,12 +79,12 @@ class Stack:
             if known.peer is caller:
                 return known.receive(syn)
             if known.peer is None or known.peer.serial > caller.serial:
-                return self.send(ends.node, ends.peer_node, caller.receive, reset_from(None))
+                return self.send(ends, caller.receive, reset_from(None))
             # The caller's port is in use again, so the connection that had it is no more.
             known.end(errno.ECONNRESET)
         listener = self.ports.find(ends.node, ends.address[1], ends.peer_address)
         if listener is None or listener.backlog is None:
-            self.send(ends.node, ends.peer_node, caller.receive, reset_from(None))
+            self.send(ends, caller.receive, reset_from(None))
         elif len(listener.ready) <= listener.backlog:
             connection = self._add(ends, listener.receive_buffer)
             listener.greeted[connection] = None
@@ -111,7 +111,8 @@ class Stack:
         for connection in list(self._connections[node].values()):
             connection.end(errno.ECONNRESET)
 
-    def send(self, node: int, peer_node: int, receive: Callable[[Segment], None], segment: Segment) -> None:
+    def send(self, ends: Ends, receive: Callable[[Segment], None], segment: Segment) -> None:
+        node, peer_node = ends.node, ends.peer_node
         self.counts.segments += 1
         if segment[0] == RESET:
             self.counts.resets += 1
@@ -119,7 +120,7 @@ class Stack:
             if not self._down[node]:
                 self._soon(receive, segment)
         elif (arc := self._first_arc(node, peer_node)) != NO_ARC:
-            self._carrier.send(arc, (peer_node, len(segment[3]) + HEADER, receive, segment))
+            self._carrier.send(arc, (peer_node, len(segment[3]) + HEADER, receive, segment), ends.flow)
         else:
             self.counts.unroutable += 1
 
@@ -153,18 +154,9 @@ class Stack:
         return {"tcp": asdict(self.counts)} if self.counts.segments else {}
 
     def notes(self) -> list[str]:
-        counts, notes = self.counts, []
-        if counts.unroutable:
-            notes.append(
-                f"{counts.unroutable:,} TCP segment(s) had no route back to the node that had called, so its "
-                "connection could not open."
-            )
-        # A lost acknowledgement also has a segment arrive twice, but only after a timeout.
-        needless = min(counts.received_twice, counts.retransmitted) - counts.timeouts
-        if needless > max(counts.retransmitted / 3, counts.segments / 200, 9):
-            notes.append(
-                f"TCP resent {counts.retransmitted:,} segments, and {counts.received_twice:,} arrived twice. "
-                "A random delay can let segments overtake one another, which TCP takes for loss and slows "
-                "down for. If your real links keep their order, as most do, set in_order = true."
-            )
-        return notes
+        if not self.counts.unroutable:
+            return []
+        return [
+            f"{self.counts.unroutable:,} TCP segment(s) had no route back to the node that had called, so "
+            "its connection could not open."
+        ]
