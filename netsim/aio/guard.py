@@ -173,6 +173,17 @@ def _by_name(real: Function) -> Function:
     return look_up
 
 
+def _by_address(real: Function) -> Function:
+    """Nor is one asked for the name of a node, as `getfqdn` would."""
+
+    def look_up(host: Any) -> Any:
+        if not (guard := _guard()) or (node := guard.hosts.find(str(plain(host)))) is None:
+            return real(host)
+        return guard.hosts.name_of(node), [], [address_of(node)]
+
+    return look_up
+
+
 def _start(real: Function) -> Function:
     def start(thread: Any) -> None:
         if guard := _guard():
@@ -201,6 +212,7 @@ def _redirects() -> list[Redirect]:
         redirect_attribute(_socket, "getaddrinfo", _by_name),
         redirect_attribute(socket, "gethostbyname", _by_name),
         redirect_attribute(socket, "gethostbyname_ex", _by_name),
+        redirect_attribute(socket, "gethostbyaddr", _by_address),
         redirect_attribute(threading.Thread, "start", _start),
         Redirect(partial(gc.callbacks.append, note_collection), _stop_noting),
     ]

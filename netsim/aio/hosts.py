@@ -82,6 +82,9 @@ class Hosts:
         self.known[host] = node
         return node
 
+    def name_of(self, node: int) -> str:
+        return self._topology.names[node]
+
     def node_of(self, host: Any, here: int | None) -> int:
         if (host := plain(host)) in _THIS_NODE:
             if here is None:

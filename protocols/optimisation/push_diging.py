@@ -78,7 +78,9 @@ class PushDIGing(Published):
     def _lag(self) -> int:
         """By how many slots the slowest arc's messages are usually late."""
         beyond = netsim.LinkLaws(self.network, self.slot).delay_beyond
-        return bisect_left(range(10**6), True, key=lambda lag: (beyond((lag + 1) * self.slot) < 0.5).all())
+        return bisect_left(
+            range(10**6), True, key=lambda lag: bool((beyond((lag + 1) * self.slot) < 0.5).all())
+        )
 
     def default_step(self) -> float:
         """About half of the largest stable step, which leaves room for loss."""

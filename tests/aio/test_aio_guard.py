@@ -142,3 +142,13 @@ def test_the_name_of_a_node_is_not_sent_to_a_name_server():
         return socket.getaddrinfo("Rome", 80, flags=socket.AI_NUMERICHOST)[0][4]
 
     assert run(main, netsim.Simulation(nx.Graph([("Paris", "Rome")]))) == ("10.0.0.2", 80)
+
+
+def test_no_name_server_is_asked_about_a_node(monkeypatch):
+    monkeypatch.setattr(socket, "gethostbyaddr", lambda host: pytest.fail(f"{host} was looked up"))
+    sim = netsim.Simulation(nx.path_graph(["Oslo", "Bern"]))
+
+    async def main():
+        return socket.getfqdn(sim.address("Bern"))
+
+    assert run(main(), sim) == "Bern"
