@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from netsim.kernel.events import EventLog, FaultSpan
+from netsim.kernel.events import UNTRACED, EventLog, FaultSpan
 from netsim.report.timeline_causes import NONE, causes_of, starts_of
 
 MAX_EVENTS = 250_000
@@ -29,7 +29,11 @@ def record_of(log: EventLog, remark: str = "") -> dict[str, Any]:
     def or_none(numbers: Iterable[int | None]) -> list[int]:
         return [NONE if number is None else int(number) for number in numbers]
 
-    starts = starts_of(events)
+    starts = starts_of(events, log.faults)
+    # Machine code does not record the order in an instant.
+    causes = causes_of(events, log.faults, starts, is_in_order=log.gaps in ("", UNTRACED))
+    kept = [number for number, fault in enumerate(log.faults) if fault.until is None or fault.until >= begin]
+    places: dict[int | None, int] = {number: place for place, number in enumerate(kept)}
     return {
         "nodes": log.nodes,
         # As text, since JavaScript would round a large one.
@@ -38,7 +42,7 @@ def record_of(log: EventLog, remark: str = "") -> dict[str, Any]:
         "begin": begin,
         "end": log.end,
         "notes": [note for note in notes if note],
-        "faults": [_fault(fault) for fault in log.faults],
+        "faults": [_fault(log.faults[number]) for number in kept],
         "time": [event.time for event in events],
         "kind": numbered(event.kind for event in events),
         "label": numbered(event.label for event in events),
@@ -46,9 +50,9 @@ def record_of(log: EventLog, remark: str = "") -> dict[str, Any]:
         "dropCause": numbered(event.cause for event in events),
         "node": or_none(event.node for event in events),
         "peer": or_none(event.peer for event in events),
-        "fault": or_none(event.id if event.kind.startswith("fault") else None for event in events),
+        "fault": [places[event.id] if event.kind.startswith("fault") else NONE for event in events],
         "toStart": _steps_back(starts),
-        "toCause": _steps_back(causes_of(events, log.faults, starts)),
+        "toCause": _steps_back(causes),
         "strings": list(strings),
     }
 

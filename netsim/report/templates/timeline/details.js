@@ -9,15 +9,12 @@ function storyOf(run, chain) {
   const steps = new Set(chain);
   const nodes = new Set(chain.map((i) => run.node[i]));
   const story = [];
-  for (let i = chain[0]; i >= chain.at(-1); i--) {
+  for (let i = chain.at(-1); i <= chain[0]; i++) {
     const isFault = run.fault[i] !== NONE && run.nodesOf(i).some((node) => nodes.has(node));
     if (isFault) steps.add(i);
-    if (steps.has(i)) story.push(i);
+    if (steps.has(i) || (run.kind[i] === "log" && steps.has(run.cause[i]))) story.push(i);
   }
-  for (let i = chain.at(-1); i < chain[0]; i++) {
-    if (run.kind[i] === "log" && steps.has(run.cause[i]) && !steps.has(i)) story.push(i);
-  }
-  return story.sort((a, b) => b - a);
+  return story.reverse();
 }
 
 function drawDetails(run, view, filters) {
@@ -51,16 +48,19 @@ function drawDetails(run, view, filters) {
       if (filters.only) view.frame(story[Math.min(story.length - 1, CAUSES_LISTED)], i);
     };
     // An arrival says all that its send would.
-    const listed = storyOf(run, chain.slice(0, CAUSES_LISTED)).slice(1).filter((each) => !(run.isMessage(each) && run.finish[each] < i && run.finish[each] !== NONE));
-    parts.push(heading("What led to it, the latest first ", only), element("div", { id: "causes" }, ...rows(listed.slice(0, 3 * CAUSES_LISTED))));
+    const isImplied = (each) => run.isMessage(each) && run.finish[each] !== NONE && run.finish[each] < i && each !== chain.at(-1);
+    const listed = storyOf(run, chain.slice(0, CAUSES_LISTED)).filter((each) => each !== i && !isImplied(each));
+    parts.push(heading("What led to it, the latest first ", only));
+    parts.push(element("div", { id: "causes" }, ...rows(listed.slice(0, 3 * CAUSES_LISTED))));
   }
   const origin = chain.at(-1);
   if (chain.length > CAUSES_LISTED) {
     parts.push(aside(`The chain has ${grouped(chain.length)} steps. Click an earlier one to go on.`));
   } else if (run.fault[origin] === NONE) {
     parts.push(aside("No earlier cause is on record: the start of the run, a slot, a sleep or a script leaves none."));
-    const before = run.node[origin] === NONE || !origin ? NONE : run.node.lastIndexOf(run.node[origin], origin - 1);
-    if (before !== NONE) parts.push(heading("Before that, on the same node"), ...rows([before]));
+    const node = run.node[origin];
+    const before = origin && node !== NONE ? run.node.lastIndexOf(node, origin - 1) : origin - 1;
+    if (before !== NONE) parts.push(heading(`Before that${node === NONE ? "" : ` on ${run.name(node)}`}`), ...rows([before]));
   }
 
   const effects = run.effects(i);

@@ -24,12 +24,11 @@ class Filters {
         count("Types", run.label[i]);
         count("Fates", run.fate(i));
       }
-      if (run.kind[i] === "set_timer" || run.kind[i] === "timer" || (run.group[i] && run.start[i] === NONE)) {
-        count("Show", run.group[i]);
-      }
+      if (run.kind[i] === "timer" || (run.group[i] && run.start[i] === NONE)) count("Show", run.group[i]);
     }
     for (const [family, values] of Object.entries(counts)) {
-      const chips = [...values].map(([value, number]) => this.chip(family, value, number, [...values.keys()]));
+      const names = [...values.keys()].sort();
+      const chips = names.map((name) => this.chip(family, name, values.get(name), names));
       const title = element("span", { className: "aside" }, family);
       if (chips.length) byId("chips").append(element("div", { className: "group", role: "group", ariaLabel: family }, title, ...chips));
     }
@@ -74,7 +73,12 @@ class Filters {
     return [new Set(known.map((name) => this.numbers.get(name))), names.filter((name) => !known.includes(name))];
   }
 
-  apply() {
+  /** An event that was reached by way of causes is shown, whatever the filters say, until they next change. */
+  reveal(i) {
+    if (i !== NONE && this.shown[this.rowOf(i)] !== i) this.apply([this.run.first(i), i]);
+  }
+
+  apply(revealed = []) {
     const { run, hidden, only } = this;
     const sought = byId("search").value.trim().toLowerCase();
     const matching = new Set(sought ? run.strings.filter((text) => text.toLowerCase().includes(sought)) : []);
@@ -86,7 +90,7 @@ class Filters {
       (!nodes.size || run.nodesOf(i).some((node) => nodes.has(node)));
 
     this.shown = [];
-    for (let i = 0; i < run.length; i++) if (i === run.failure || passes(i)) this.shown.push(i);
+    for (let i = 0; i < run.length; i++) if (i === run.failure || passes(i) || revealed.includes(i)) this.shown.push(i);
     this.faults = hidden.Show.has("faults") ? [] : run.faults;
     const isNarrowed = Boolean(only || sought || nodes.size || hidden.Types.size || hidden.Fates.size) ||
       [...hidden.Show].some((group) => group !== HIDDEN_AT_FIRST);
@@ -96,6 +100,7 @@ class Filters {
     byId("reset").hidden = !isNarrowed && !unknown.length;
     byId("nodes").ariaInvalid = unknown.length > 0;
     byId("count").textContent = `${grouped(this.shown.length)} of ${counted(run.length, "event")}` +
+      (this.laneOf.size < run.nodes.length ? `, on ${this.lanes.filter((node) => node !== NONE).length} of ${grouped(run.nodes.length)} nodes` : "") +
       (unknown.length ? `. No node is named ${shortened(unknown.join(", "), 40)}.` : "");
     this.changed("filtered");
   }

@@ -73,7 +73,7 @@ function listenToKeysAndButtons(run, view, filters) {
     "=": () => view.zoom(2),
     "-": () => view.zoom(0.5),
     0: () => view.show(...view.limits),
-    f: () => run.failure !== NONE && view.showFailure(),
+    f: () => run.failure !== NONE && view.showFailure(filters.shown),
     e: () => view.toggleSpacing(),
     c: () => goTo(run.cause[view.chosen]),
     n: () => view.chosen !== NONE && goTo(run.effects(view.chosen).sort((a, b) => run.isMessage(b) - run.isMessage(a))[0]),

@@ -6,16 +6,21 @@ const RANKS = ["failure", "fault", "log", "chain", "other"];
 
 class Labels {
   constructor(pen, bounds) {
-    Object.assign(this, { pen, bounds, wanted: [], placed: [] });
+    Object.assign(this, { pen, bounds, wanted: [], placed: [], crosses: [] });
   }
 
   /** `texts` are wordings, the fullest first. A spot is [x, y, the share of the text that is left of x]. */
   want(label) { this.wanted.push(label); }
 
+  /** Labels go elsewhere if they can, since a hidden cross would hide a loss. */
+  spare(x, y) { this.crosses.push([x, y]); }
+
   draw() {
     // Within a rank the latest go first, since they are nearest to the failure.
     this.wanted.sort((a, b) => RANKS.indexOf(a.rank) - RANKS.indexOf(b.rank) || b.event - a.event);
-    for (const label of this.wanted.slice(0, MOST_LABELS_TRIED)) this.place(label);
+    for (const label of this.wanted.slice(0, MOST_LABELS_TRIED)) {
+      if (!this.place(label, this.crosses) && label.rank !== "other") this.place(label, []);
+    }
     this.placed.forEach((box) => this.drawStem(box));
     this.placed.forEach((box) => this.drawBox(box));
   }
@@ -24,7 +29,7 @@ class Labels {
     this.pen.font = `${rank === "chain" || rank === "other" ? "11px" : "600 12px"} system-ui, sans-serif`;
   }
 
-  place(label) {
+  place(label, crosses) {
     const { bounds } = this;
     this.setFont(label);
     for (const text of label.texts) {
@@ -35,12 +40,15 @@ class Labels {
         const top = y - LABEL_HEIGHT / 2;
         const overlaps = (box) =>
           left < box.left + box.width + 2 && box.left < left + width + 2 && Math.abs(box.top - top) < LABEL_HEIGHT;
-        if (top >= bounds.top && top + LABEL_HEIGHT <= bounds.bottom && !this.placed.some(overlaps)) {
+        const covers = ([x, y]) => x > left - 3 && x < left + width + 3 && y > top - 3 && y < top + LABEL_HEIGHT + 3;
+        const isInside = top >= bounds.top && top + LABEL_HEIGHT <= bounds.bottom;
+        if (isInside && !this.placed.some(overlaps) && !crosses.some(covers)) {
           this.placed.push({ ...label, text, left, top, width });
-          return;
+          return true;
         }
       }
     }
+    return false;
   }
 
   drawStem({ anchor, left, top, width, colourName }) {

@@ -1,5 +1,7 @@
 // Puts the parts together, and draws again once a frame if anything has changed.
 
+const MOST_LANES_AT_OPENING = 20;
+
 function drawHeader(run) {
   const hasFailed = run.failure !== NONE;
   const seed = `seed ${run.seed}${run.replication === "0" ? "" : `, replication ${run.replication}`}`;
@@ -37,6 +39,7 @@ function start(run) {
   const list = new List(run, view, filters, changed);
 
   function draw() {
+    if (changes.has("chosen")) filters.reveal(view.chosen);
     const what = new Set(changes);
     changes.clear();
     layout.measure();
@@ -59,7 +62,9 @@ function start(run) {
   byId("lanes").onscroll = () => changed("scrolled");
   darkMode.addEventListener("change", () => changed("colours"));
   new ResizeObserver(() => changed("resized")).observe(byId("stage"));
-  if (run.failure !== NONE) view.showFailure();
+  if (run.failure === NONE) return;
+  if (run.nodes.length > MOST_LANES_AT_OPENING && run.node[run.failure] !== NONE) filters.toggleNode(run.node[run.failure]);
+  view.showFailure(filters.shown);
 }
 
 start(new Run(await unpacked(byId("record").textContent)));

@@ -30,10 +30,10 @@ class Overview {
 
     const counts = new Int32Array(Math.ceil(width / 2));
     for (const i of filters.shown) counts[x(view.place(i)) >> 1]++;
-    const unit = (height - 8) / Math.max(1, ...counts);
+    const unit = (height - 8) / Math.sqrt(Math.max(1, ...counts));
     pen.fillStyle = colour("faint");
     pen.globalAlpha = 0.55;
-    counts.forEach((count, column) => count && pen.fillRect(column * 2, height - 6, 2, -Math.max(2, count * unit)));
+    counts.forEach((count, column) => count && pen.fillRect(column * 2, height - 6, 2, -Math.max(2, Math.sqrt(count) * unit)));
     pen.globalAlpha = 1;
 
     for (const fault of filters.faults) {

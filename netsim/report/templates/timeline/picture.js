@@ -1,7 +1,7 @@
 // Draws the events in their lanes, and knows which one is under the pointer.
 
 const MOST_DRAWN_SINGLY = 2000;
-const MOST_MESSAGES_NAMED = 150;
+const PIXELS_PER_NAMED_EVENT = 22;
 const MOST_FAULTS_NAMED = 60;
 const REACH = 7;
 
@@ -27,7 +27,7 @@ class Picture {
     const isCrowded = events.length > MOST_DRAWN_SINGLY;
     const chain = this.inView([...view.chain]);
     this.inChain = new Set(chain.map((i) => run.first(i)));
-    this.namesMessages = events.length <= MOST_MESSAGES_NAMED;
+    this.namesMessages = events.length * PIXELS_PER_NAMED_EVENT <= layout.width;
     if (isCrowded) this.drawDensity(events);
     if (chain.length <= MOST_DRAWN_SINGLY) this.drawGlow(chain);
     const singly = isCrowded ? [run.first(view.chosen), run.failure].filter((i) => i !== NONE) : events;
@@ -77,7 +77,8 @@ class Picture {
         this.bands.push({ event, from, to: from + width, y, half });
         if (faults.length > MOST_FAULTS_NAMED) continue;
         const texts = [shortened(faultTitle(fault), 60), fault.kind];
-        const spots = node === NONE ? [-10, 10].map((down) => [from, y + down, 0]) : this.spotsBeside(from, y, 1);
+        const spots = node === NONE ? [-10, 10].map((down) => [from, y + down, 0])
+          : this.spotsBeside(width > 90 ? from + Math.min(width / 2, 70) : from + width / 2, y, -this.outerSide(node));
         this.labels.want({ event, rank: "fault", colourName, texts, spots });
       }
     }
@@ -93,7 +94,7 @@ class Picture {
     let most = 1;
     for (const i of events) {
       const column = Math.floor(layout.xOf(i) / step);
-      if (column < 0 || column >= columns) continue;
+      if (column < 0 || column >= columns || run.fault[i] !== NONE) continue;
       if (!lanes.has(run.node[i])) lanes.set(run.node[i], [new Int32Array(columns), new Int32Array(columns)]);
       const [all, lost] = lanes.get(run.node[i]);
       most = Math.max(most, ++all[column]);
@@ -115,10 +116,13 @@ class Picture {
     const { run, view, layout } = this;
     let [x0, y0, x1, y1] = [layout.xOf(i), layout.y(run.sender(i)), layout.xOf(run.last(i)), layout.y(run.receiver(i))];
     const part = Math.sign(y1 - y0) * Math.min(Math.abs(y1 - y0), layout.laneHeight) * 0.42;
+    // Upright arrows of one instant would hide each other.
+    const slant = x0 === x1 ? Math.min((5 * Math.abs(y1 - y0)) / layout.laneHeight, 20) : 0;
     if (run.kind[i] === "deliver") [x0, y0] = [x1 - 14, y1 - part];
     else if (run.fate(i) === "in flight") [x1, y1] = [layout.x(view.end), y0 + (y1 - y0) * 0.4];
-    else if (run.fate(i) === "lost to a crash") y1 -= part / 3;
-    else if (run.fate(i) !== "delivered") [x1, y1] = [Math.max(x1, x0 + 7 * Math.abs(y1 - y0) / layout.laneHeight), y0 + part];
+    else if (run.fate(i) === "lost: crash") y1 -= part / 3;
+    else if (run.fate(i) === "delivered") x0 = Math.min(x0, x1 - slant);
+    else [x1, y1] = [Math.max(x1, x0 + slant + 3), y0 + part];
     return this.cropped(x0, y0, x1, y1);
   }
 
@@ -139,9 +143,9 @@ class Picture {
     for (const i of chain) {
       const [first, y] = [run.first(i), layout.y(run.node[i])];
       if (run.isMessage(i)) this.line(...this.courseOf(first));
-      else this.line(...this.cropped(layout.xOf(first), y, layout.xOf(i), y));
+      else if (run.fault[i] === NONE) this.line(...this.cropped(layout.xOf(first), y, layout.xOf(i), y));
     }
-    Object.assign(pen, { strokeStyle: colour("glow"), lineWidth: 8, lineCap: "round" });
+    Object.assign(pen, { strokeStyle: colour("glow"), lineWidth: 7, lineCap: "round" });
     pen.stroke();
     pen.lineCap = "butt";
   }
@@ -169,6 +173,7 @@ class Picture {
       else {
         Object.assign(pen, { strokeStyle: colour("failure"), lineWidth: 1.6 });
         for (const side of [-3.5, 3.5]) this.line(x1 - 3.5, y1 - side, x1 + 3.5, y1 + side);
+        this.labels.spare(x1, y1);
       }
       pen.stroke();
     }
@@ -176,26 +181,29 @@ class Picture {
     this.targets.push({ event: run.last(i), course: [x0, y0, x1, y1] });
     if (!inChain && !this.namesMessages) return;
     const spots = [0.5, 0.35, 0.65, 0.25, 0.75].map((along) => [x0 + (x1 - x0) * along, y0 + (y1 - y0) * along, 0.5]);
-    const texts = [shortened(run.label[i], 24)];
+    const texts = run.types.size > 1 ? [shortened(run.label[i], 24)] : [];
     // A long label on a steep arrow would hide its neighbours.
     if (inChain || (fate === "delivered" && x1 - x0 > 90)) texts.unshift(shortened(run.contents(i), 48));
     this.labels.want({ event: run.last(i), rank: inChain ? "chain" : "other", colourName, texts, spots });
   }
 
+  /** The side of a lane on which its log lines go: above, but for the last lane, whose arrows are all there. */
+  outerSide(node) { return node === this.filters.lanes.at(-1) ? 1 : -1; }
+
   /** Rows above and below a lane's line, beginning on one side of it (-1 is above). */
   spotsBeside(x, y, side) {
     const rows = clamp(Math.floor((this.layout.laneHeight / 2 - 6) / LABEL_HEIGHT), 0, 3);
     const downs = [side, -side].flatMap((sign) => Array.from({ length: rows }, (_, row) => sign * (15 + row * (LABEL_HEIGHT + 1))));
-    if (!rows) return [[x + 6, y, 0], [x - 6, y, 1]];
+    if (!rows) return [[x + 11, y, 0], [x - 11, y, 1]];
     return downs.flatMap((down) => [0.5, 0.05, 0.95].map((share) => [x, y + down, share]));
   }
 
   drawMark(i) {
     const { run, pen, layout } = this;
     const [x, y, kind, colourName] = [layout.xOf(i), layout.y(run.node[i]), run.kind[i], run.colourName(i)];
-    const name = (rank, side, ...texts) => {
-      if (x < layout.left || x > layout.width) return;
-      this.labels.want({ event: i, rank, colourName, texts, anchor: [x, y], spots: this.spotsBeside(x, y, side) });
+    const outer = this.outerSide(run.node[i]);
+    const name = (rank, spots, ...texts) => {
+      if (x >= layout.left && x <= layout.width) this.labels.want({ event: i, rank, colourName, texts, anchor: [x, y], spots });
     };
     pen.strokeStyle = pen.fillStyle = colour(colourName);
     pen.lineWidth = 1;
@@ -203,13 +211,15 @@ class Picture {
     if (kind === "failure") {
       pen.fillRect(x - 1, 0, 2, layout.height);
       pen.arc(x, y, 6, 0, 2 * Math.PI);
-      name("failure", 1, shortened(run.contents(i), 80), shortened(run.text[i] || run.label[i], 36), "failure");
+      // The nearest row is left for the node's last log line.
+      const spots = this.spotsBeside(x, y, outer).sort((a, b) => (Math.abs(a[1] - y) < 20) - (Math.abs(b[1] - y) < 20));
+      name("failure", spots, shortened(run.text[i] || run.label[i], 48), "failure");
     } else if (kind === "log") {
       pen.rect(x - 3, y - 3, 6, 6);
-      name("log", -1, ...[64, 28].map((longest) => shortened(run.contents(i), longest)));
+      name("log", this.spotsBeside(x, y, outer), ...[64, 28].map((longest) => shortened(run.contents(i), longest)));
     } else if (kind === "timer") {
       for (const [right, down] of [[-5, 0], [0, -5], [5, 0], [0, 5]]) pen.lineTo(x + right, y + down);
-      if (this.namesMessages) name("other", 1, shortened(`timer ${run.label[i]}`, 24));
+      if (this.namesMessages) name("other", this.spotsBeside(x, y, -outer).slice(0, 3), shortened(`timer ${run.label[i]}`, 24));
     } else {
       pen.rect(x - 0.75, y - 1, 1.5, 9);
       if (run.finish[i] !== NONE) this.line(...this.cropped(x, y + 7, layout.xOf(run.finish[i]), y + 7));

@@ -8,8 +8,7 @@ const GROUP_OF_KIND = {
   held: "waits", handle: "waits", log: "logs", fault: "faults", fault_end: "faults",
 };
 const FATE_OF_DROP = {
-  loss: "lost", queue: "lost in a full queue", cut: "lost on a cut link",
-  crash: "lost to a crash", failure: "lost on a failed link",
+  loss: "lost", queue: "lost: full queue", cut: "lost: cut link", crash: "lost: crash", failure: "lost: failed link",
 };
 
 async function unpacked(base64) {
@@ -87,7 +86,7 @@ class Run {
       case "send": return `sends to ${peer}: ${this.contents(i)}`;
       case "duplicate": return `duplicate to ${peer}: ${this.contents(i)}`;
       case "deliver": return `receives from ${peer}: ${this.contents(i)}`;
-      case "drop": return `✕ to ${peer}, ${this.fate(i)}: ${this.contents(i)}`;
+      case "drop": return `✕ ${this.fate(i)}, to ${peer}: ${this.contents(i)}`;
       case "set_timer": return `sets timer ${label} ${text}`;
       case "timer": return `timer ${label} fires`;
       case "cancel_timer": return `cancels timer ${label}`;
@@ -103,10 +102,11 @@ class Run {
   /** What became of the message or timer that an event belongs to. */
   outcome(i) {
     const [first, last] = [this.first(i), this.last(i)];
-    const after = first === last ? "" : ` after ${duration(this.time[last] - this.time[first])}`;
+    const took = this.time[last] - this.time[first];
+    const after = first === last ? "" : took ? ` after ${duration(took)}` : " at once";
     if (this.isMessage(i)) {
-      const fate = this.fate(i) === "in flight" ? "still in flight at the end" : this.fate(i);
       const what = this.kind[first] === "duplicate" ? "A duplicate from" : "From";
+      const fate = this.fate(i) === "in flight" ? "still in flight at the end" : this.fate(i).replace(/: (.*)/, " ($1)");
       return `${what} ${this.name(this.sender(i))} to ${this.name(this.receiver(i))}, ${fate}${after}.`;
     }
     return {

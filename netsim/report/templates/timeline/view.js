@@ -1,9 +1,7 @@
 // What the reader is looking at: a stretch of the run, and a chosen event. A place on the axis is a time,
 // or with even spacing an event's index.
 
-const EVENTS_AT_OPENING = 36;
-const FURTHEST_FAULT_AT_OPENING = 120;
-const EVENTS_BEFORE_THAT_FAULT = 16;
+const AT_FAILURE = { fewestEvents: 36, mostEvents: 130, beforeFault: 16, logLines: 10 };
 
 class View {
   constructor(run, changed) {
@@ -72,15 +70,13 @@ class View {
     this.changed("chosen");
   }
 
-  /** The last events. If a fault came shortly before them, also that fault and what it interrupted. */
-  showFailure() {
+  /** The last of these events, back to the last few log lines and to what the last fault interrupted. */
+  showFailure(events) {
     const { run } = this;
-    const recent = [];
-    for (let i = run.failure; i >= 0 && recent.length < FURTHEST_FAULT_AT_OPENING + EVENTS_BEFORE_THAT_FAULT; i--) {
-      if (run.group[i] !== "timers set") recent.push(i);
-    }
-    const fault = recent.slice(0, FURTHEST_FAULT_AT_OPENING).findIndex((i) => run.kind[i] === "fault");
-    const count = Math.max(EVENTS_AT_OPENING, fault + EVENTS_BEFORE_THAT_FAULT);
+    const recent = events.slice(-AT_FAILURE.mostEvents).reverse();
+    const fault = recent.findIndex((i) => run.kind[i] === "fault");
+    const logLine = recent.filter((i) => run.kind[i] === "log").slice(0, AT_FAILURE.logLines).at(-1);
+    const count = Math.max(AT_FAILURE.fewestEvents, fault + AT_FAILURE.beforeFault, recent.indexOf(logLine));
     this.frame(recent[count] ?? recent.at(-1), run.failure);
     this.choose(run.failure);
   }
