@@ -18,7 +18,7 @@ from netsim.run.failure import Failure
 from netsim.run.result import Result
 from netsim.study.store import replacing
 
-_SCRIPTS = "text record view filters labels layout picture overview gestures list details main"
+_SCRIPTS = "text record view filters labels layout density picture overview gestures list details main"
 
 
 def write_timeline(

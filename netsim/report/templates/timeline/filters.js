@@ -7,7 +7,12 @@ class Filters {
   constructor(run, changed) {
     Object.assign(this, { run, changed, only: null, chips: [] });
     this.hidden = { Show: new Set([HIDDEN_AT_FIRST]), Types: new Set(), Fates: new Set() };
-    this.numbers = new Map(run.nodes.flatMap((name, node) => [[run.name(node), node], [name, node]]));
+    this.numbers = new Map(
+      run.nodes.flatMap((name, node) => [
+        [run.name(node), node],
+        [name, node],
+      ]),
+    );
     this.addChips();
     byId("search").oninput = byId("nodes").oninput = () => this.apply();
     byId("reset").onclick = () => this.reset();
@@ -30,14 +35,21 @@ class Filters {
       const names = [...values.keys()].sort();
       const chips = names.map((name) => this.chip(family, name, values.get(name), names));
       const title = element("span", { className: "aside" }, family);
-      if (chips.length) byId("chips").append(element("div", { className: "group", role: "group", ariaLabel: family }, title, ...chips));
+      if (chips.length)
+        byId("chips").append(
+          element("div", { className: "group", role: "group", ariaLabel: family }, title, ...chips),
+        );
     }
   }
 
   chip(family, value, number, siblings) {
     const hidden = this.hidden[family];
-    const button = element("button", { className: "chip", title: "Click to hide or show. Shift-click for only this." },
-      value, element("small", {}, grouped(number)));
+    const button = element(
+      "button",
+      { className: "chip", title: "Click to hide or show. Shift-click for only this." },
+      value,
+      element("small", {}, grouped(number)),
+    );
     if (family === "Types") button.style.color = `var(--${this.run.types.get(value)})`;
     button.onclick = (click) => {
       if (click.shiftKey) siblings.forEach((sibling) => hidden.add(sibling));
@@ -68,9 +80,17 @@ class Filters {
 
   namedNodes() {
     const typed = byId("nodes").value;
-    const names = this.numbers.has(typed) ? [typed] : typed.split(",").map((name) => name.trim()).filter(Boolean);
+    const names = this.numbers.has(typed)
+      ? [typed]
+      : typed
+          .split(",")
+          .map((name) => name.trim())
+          .filter(Boolean);
     const known = names.filter((name) => this.numbers.has(name));
-    return [new Set(known.map((name) => this.numbers.get(name))), names.filter((name) => !known.includes(name))];
+    return [
+      new Set(known.map((name) => this.numbers.get(name))),
+      names.filter((name) => !known.includes(name)),
+    ];
   }
 
   /** An event that was reached by way of causes is shown, whatever the filters say, until they next change. */
@@ -90,17 +110,23 @@ class Filters {
       (!nodes.size || run.nodesOf(i).some((node) => nodes.has(node)));
 
     this.shown = [];
-    for (let i = 0; i < run.length; i++) if (i === run.failure || passes(i) || revealed.includes(i)) this.shown.push(i);
+    for (let i = 0; i < run.length; i++)
+      if (i === run.failure || passes(i) || revealed.includes(i)) this.shown.push(i);
     this.faults = hidden.Show.has("faults") ? [] : run.faults;
-    const isNarrowed = Boolean(only || sought || nodes.size || hidden.Types.size || hidden.Fates.size) ||
+    const isNarrowed =
+      Boolean(only || sought || nodes.size || hidden.Types.size || hidden.Fates.size) ||
       [...hidden.Show].some((group) => group !== HIDDEN_AT_FIRST);
     this.chooseLanes(isNarrowed, nodes);
 
     for (const chip of this.chips) chip.button.ariaPressed = !chip.hidden.has(chip.value);
     byId("reset").hidden = !isNarrowed && !unknown.length;
     byId("nodes").ariaInvalid = unknown.length > 0;
-    byId("count").textContent = `${grouped(this.shown.length)} of ${counted(run.length, "event")}` +
-      (this.laneOf.size < run.nodes.length ? `, on ${this.lanes.filter((node) => node !== NONE).length} of ${grouped(run.nodes.length)} nodes` : "") +
+    const nodesShown = this.lanes.length - this.laneOf.has(NONE);
+    byId("count").textContent =
+      `${grouped(this.shown.length)} of ${counted(run.length, "event")}` +
+      (nodesShown < run.nodes.length
+        ? `, on ${grouped(nodesShown)} of ${grouped(run.nodes.length)} nodes`
+        : "") +
       (unknown.length ? `. No node is named ${shortened(unknown.join(", "), 40)}.` : "");
     this.changed("filtered");
   }
@@ -121,5 +147,7 @@ class Filters {
   }
 
   /** The row of the list at which an event is, or would be. */
-  rowOf(i) { return firstWhere(this.shown.length, (row) => this.shown[row] >= i); }
+  rowOf(i) {
+    return firstWhere(this.shown.length, (row) => this.shown[row] >= i);
+  }
 }

@@ -12,7 +12,11 @@ function listenToPointers(run, view, filters, layout, picture) {
     canvas.style.cursor = i !== NONE || pointer.offsetX < layout.left ? "pointer" : "";
     tip.hidden = i === NONE;
     if (tip.hidden) return;
-    const lines = [`${instant(run.time[i])}  ${run.name(run.node[i])}`, shortened(run.deed(i), 400), run.outcome(i)];
+    const lines = [
+      `${instant(run.time[i])}  ${run.name(run.node[i])}`,
+      shortened(run.deed(i), 400),
+      run.outcome(i),
+    ];
     tip.textContent = lines.join("\n").trim();
     tip.style.left = "0";
     tip.style.left = `${Math.min(pointer.clientX + 12, innerWidth - tip.offsetWidth - 8)}px`;
@@ -34,7 +38,10 @@ function listenToPointers(run, view, filters, layout, picture) {
     travelled += Math.hypot(right, down);
     if (other) {
       const gap = (finger) => Math.max(20, Math.abs(finger.clientX - other.clientX));
-      view.zoom(gap(pointer) / gap(before), layout.placeAt(other.clientX - canvas.getBoundingClientRect().left));
+      view.zoom(
+        gap(pointer) / gap(before),
+        layout.placeAt(other.clientX - canvas.getBoundingClientRect().left),
+      );
     } else if (travelled > CLICK_SLACK) {
       view.pan(-right / layout.scale);
       byId("lanes").scrollTop -= down;
@@ -47,15 +54,19 @@ function listenToPointers(run, view, filters, layout, picture) {
   };
   canvas.onpointercancel = ({ pointerId }) => pressed.delete(pointerId);
   canvas.onpointerleave = () => (tip.hidden = true);
-  canvas.addEventListener("wheel", (wheel) => {
-    // Over the names, the wheel scrolls the lanes.
-    if (wheel.offsetX < layout.left) return;
-    wheel.preventDefault();
-    tip.hidden = true;
-    const isSideways = wheel.shiftKey || Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY);
-    if (isSideways) view.pan((wheel.deltaX || wheel.deltaY) / layout.scale);
-    else view.zoom(Math.exp(-wheel.deltaY * (wheel.ctrlKey ? 0.01 : 0.003)), layout.placeAt(wheel.offsetX));
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (wheel) => {
+      // Over the names, the wheel scrolls the lanes.
+      if (wheel.offsetX < layout.left) return;
+      wheel.preventDefault();
+      tip.hidden = true;
+      const isSideways = wheel.shiftKey || Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY);
+      if (isSideways) view.pan((wheel.deltaX || wheel.deltaY) / layout.scale);
+      else view.zoom(Math.exp(-wheel.deltaY * (wheel.ctrlKey ? 0.01 : 0.003)), layout.placeAt(wheel.offsetX));
+    },
+    { passive: false },
+  );
 }
 
 function listenToKeysAndButtons(run, view, filters) {
@@ -76,7 +87,9 @@ function listenToKeysAndButtons(run, view, filters) {
     f: () => run.failure !== NONE && view.showFailure(filters.shown),
     e: () => view.toggleSpacing(),
     c: () => goTo(run.cause[view.chosen]),
-    n: () => view.chosen !== NONE && goTo(run.effects(view.chosen).sort((a, b) => run.isMessage(b) - run.isMessage(a))[0]),
+    n: () =>
+      view.chosen !== NONE &&
+      goTo(run.effects(view.chosen).sort((a, b) => run.isMessage(b) - run.isMessage(a))[0]),
     "/": () => byId("search").focus(),
     escape: () => filters.reset(),
     arrowleft: () => view.pan(-view.span / 5),
@@ -88,7 +101,13 @@ function listenToKeysAndButtons(run, view, filters) {
     home: () => step(-Infinity),
     end: () => step(Infinity),
   };
-  for (const [id, key] of Object.entries({ "zoom-in": "+", "zoom-out": "-", whole: "0", "to-failure": "f", even: "e" })) {
+  for (const [id, key] of Object.entries({
+    "zoom-in": "+",
+    "zoom-out": "-",
+    whole: "0",
+    "to-failure": "f",
+    even: "e",
+  })) {
     byId(id).onclick = actions[key];
   }
   document.onkeydown = (press) => {

@@ -10,10 +10,14 @@ class Labels {
   }
 
   /** `texts` are wordings, the fullest first. A spot is [x, y, the share of the text that is left of x]. */
-  want(label) { this.wanted.push(label); }
+  want(label) {
+    this.wanted.push(label);
+  }
 
   /** Labels go elsewhere if they can, since a hidden cross would hide a loss. */
-  spare(x, y) { this.crosses.push([x, y]); }
+  spare(x, y) {
+    this.crosses.push([x, y]);
+  }
 
   draw() {
     // Within a rank the latest go first, since they are nearest to the failure.
@@ -39,8 +43,11 @@ class Labels {
         const left = clamp(x - width * share, bounds.left, bounds.right - width);
         const top = y - LABEL_HEIGHT / 2;
         const overlaps = (box) =>
-          left < box.left + box.width + 2 && box.left < left + width + 2 && Math.abs(box.top - top) < LABEL_HEIGHT;
-        const covers = ([x, y]) => x > left - 3 && x < left + width + 3 && y > top - 3 && y < top + LABEL_HEIGHT + 3;
+          left < box.left + box.width + 2 &&
+          box.left < left + width + 2 &&
+          Math.abs(box.top - top) < LABEL_HEIGHT;
+        const covers = ([x, y]) =>
+          x > left - 3 && x < left + width + 3 && y > top - 3 && y < top + LABEL_HEIGHT + 3;
         const isInside = top >= bounds.top && top + LABEL_HEIGHT <= bounds.bottom;
         if (isInside && !this.placed.some(overlaps) && !crosses.some(covers)) {
           this.placed.push({ ...label, text, left, top, width });
@@ -81,7 +88,8 @@ class Labels {
   }
 
   eventAt(x, y) {
-    const isHit = (box) => x >= box.left && x <= box.left + box.width && y >= box.top && y <= box.top + LABEL_HEIGHT;
+    const isHit = (box) =>
+      x >= box.left && x <= box.left + box.width && y >= box.top && y <= box.top + LABEL_HEIGHT;
     return this.placed.find(isHit)?.event ?? NONE;
   }
 }

@@ -7,7 +7,13 @@ function eventRow(tag, run, view, i) {
   deed.style.color = `var(--${run.colourName(i)})`;
   const time = element("time", {}, run.time[i].toFixed(6));
   const who = element("span", { className: "who" }, run.name(run.node[i]));
-  return element(tag, { className: `event ${run.kind[i]}`, title: run.deed(i), onclick: () => view.choose(i) }, time, who, deed);
+  return element(
+    tag,
+    { className: `event ${run.kind[i]}`, title: run.deed(i), onclick: () => view.choose(i) },
+    time,
+    who,
+    deed,
+  );
 }
 
 class List {
@@ -21,11 +27,17 @@ class List {
     };
   }
 
-  get rowsInSight() { return Math.floor(this.box.clientHeight / ROW_HEIGHT); }
+  get rowsInSight() {
+    return Math.floor(this.box.clientHeight / ROW_HEIGHT);
+  }
 
   leadPicture() {
-    const { view, filters: { shown } } = this;
-    const middle = shown[Math.min(Math.floor(this.box.scrollTop / ROW_HEIGHT + this.rowsInSight / 2), shown.length - 1)];
+    const {
+      view,
+      filters: { shown },
+    } = this;
+    const middle =
+      shown[Math.min(Math.floor(this.box.scrollTop / ROW_HEIGHT + this.rowsInSight / 2), shown.length - 1)];
     if (middle !== undefined && !view.includes(middle)) view.centreOn(view.place(middle), "scrolled");
   }
 
@@ -43,12 +55,19 @@ class List {
   }
 
   draw() {
-    const { run, view, filters: { shown } } = this;
+    const {
+      run,
+      view,
+      filters: { shown },
+    } = this;
     const first = Math.max(0, Math.floor(this.box.scrollTop / ROW_HEIGHT) - 4);
     const rows = shown.slice(first, first + this.rowsInSight + 10).map((i, offset) => {
       const row = Object.assign(eventRow("div", run, view, i), {
-        id: `event-${i}`, role: "option", ariaSelected: i === view.chosen,
-        ariaPosInSet: first + offset + 1, ariaSetSize: shown.length,
+        id: `event-${i}`,
+        role: "option",
+        ariaSelected: i === view.chosen,
+        ariaPosInSet: first + offset + 1,
+        ariaSetSize: shown.length,
       });
       row.style.top = `${(first + offset) * ROW_HEIGHT}px`;
       row.classList.toggle("in-chain", view.chain.has(i));

@@ -12,7 +12,8 @@ function drawHeader(run) {
   document.title = `${shortened(headline, 80)} · netsim`;
   document.body.classList.toggle("failed", hasFailed);
   byId("headline").textContent = headline;
-  byId("facts").textContent = `${hasFailed ? `Failed at ${instant(run.time[run.failure])}${node}` : "Ran"} with ${seed}; ${size}.`;
+  const ending = hasFailed ? `Failed at ${instant(run.time[run.failure])}${node}` : "Ran";
+  byId("facts").textContent = `${ending} with ${seed}; ${size}.`;
   byId("notes").append(...run.notes.map((note) => element("li", {}, note)));
   byId("to-failure").hidden = !hasFailed;
   byId("replay").hidden = !run.command;
@@ -63,7 +64,8 @@ function start(run) {
   darkMode.addEventListener("change", () => changed("colours"));
   new ResizeObserver(() => changed("resized")).observe(byId("stage"));
   if (run.failure === NONE) return;
-  if (run.nodes.length > MOST_LANES_AT_OPENING && run.node[run.failure] !== NONE) filters.toggleNode(run.node[run.failure]);
+  if (run.nodes.length > MOST_LANES_AT_OPENING && run.node[run.failure] !== NONE)
+    filters.toggleNode(run.node[run.failure]);
   view.showFailure(filters.shown);
 }
 

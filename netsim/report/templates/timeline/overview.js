@@ -33,11 +33,15 @@ class Overview {
     const unit = (height - 8) / Math.sqrt(Math.max(1, ...counts));
     pen.fillStyle = colour("faint");
     pen.globalAlpha = 0.55;
-    counts.forEach((count, column) => count && pen.fillRect(column * 2, height - 6, 2, -Math.max(2, Math.sqrt(count) * unit)));
+    counts.forEach(
+      (count, column) =>
+        count && pen.fillRect(column * 2, height - 6, 2, -Math.max(2, Math.sqrt(count) * unit)),
+    );
     pen.globalAlpha = 1;
 
     for (const fault of filters.faults) {
-      if (view.placesOf(fault)[1] >= view.begin) bar(faultColourName(fault), view.placesOf(fault), height - 5, 5);
+      if (view.placesOf(fault)[1] >= view.begin)
+        bar(faultColourName(fault), view.placesOf(fault), height - 5, 5);
     }
     if (run.failure !== NONE) bar("failure", [view.place(run.failure), low], 0, height);
     Object.assign(pen, { strokeStyle: colour("accent"), lineWidth: 2 });

@@ -13,7 +13,12 @@ class Picture {
   draw() {
     const { run, view, layout } = this;
     const pen = (this.pen = freshPen(byId("picture")));
-    this.labels = new Labels(pen, { left: layout.left, right: layout.width - 2, top: AXIS_HEIGHT, bottom: layout.height });
+    this.labels = new Labels(pen, {
+      left: layout.left,
+      right: layout.width - 2,
+      top: AXIS_HEIGHT,
+      bottom: layout.height,
+    });
     this.targets = [];
     this.bands = [];
     layout.drawAxis(pen);
@@ -23,12 +28,14 @@ class Picture {
     pen.clip();
     this.drawFaults();
 
-    const events = this.inView(this.filters.shown.filter((i) => !(run.isMessage(i) && run.start[i] !== NONE)));
+    const events = this.inView(
+      this.filters.shown.filter((i) => !(run.isMessage(i) && run.start[i] !== NONE)),
+    );
     const isCrowded = events.length > MOST_DRAWN_SINGLY;
     const chain = this.inView([...view.chain]);
     this.inChain = new Set(chain.map((i) => run.first(i)));
     this.namesMessages = events.length * PIXELS_PER_NAMED_EVENT <= layout.width;
-    if (isCrowded) this.drawDensity(events);
+    if (isCrowded) drawDensity(pen, run, layout, events);
     if (chain.length <= MOST_DRAWN_SINGLY) this.drawGlow(chain);
     const singly = isCrowded ? [run.first(view.chosen), run.failure].filter((i) => i !== NONE) : events;
     for (const i of singly) if (run.isMessage(i)) this.drawMessage(i);
@@ -62,7 +69,9 @@ class Picture {
       return to >= view.from && from <= view.to;
     });
     for (const fault of faults) {
-      const [from, to] = view.placesOf(fault).map((place) => clamp(layout.x(place), layout.left - 4, layout.width));
+      const [from, to] = view
+        .placesOf(fault)
+        .map((place) => clamp(layout.x(place), layout.left - 4, layout.width));
       const [width, colourName] = [Math.max(to - from, 3), faultColourName(fault)];
       const event = fault.first === NONE ? fault.last : fault.first;
       pen.fillStyle = colour(colourName);
@@ -77,59 +86,18 @@ class Picture {
         this.bands.push({ event, from, to: from + width, y, half });
         if (faults.length > MOST_FAULTS_NAMED) continue;
         const texts = [shortened(faultTitle(fault), 60), fault.kind];
-        const spots = node === NONE ? [-10, 10].map((down) => [from, y + down, 0])
-          : this.spotsBeside(width > 90 ? from + Math.min(width / 2, 70) : from + width / 2, y, -this.outerSide(node));
+        const spots =
+          node === NONE
+            ? [-10, 10].map((down) => [from, y + down, 0])
+            : layout.spotsBeside(
+                width > 90 ? from + Math.min(width / 2, 70) : from + width / 2,
+                y,
+                -layout.outerSide(node),
+              );
         this.labels.want({ event, rank: "fault", colourName, texts, spots });
       }
     }
     pen.globalAlpha = 1;
-  }
-
-  /** Bars on each lane, as high as the number of events in their few pixels, with the losses below the line. */
-  drawDensity(events) {
-    const { run, pen, layout } = this;
-    const step = 3;
-    const columns = Math.ceil(layout.width / step);
-    const lanes = new Map();
-    let most = 1;
-    for (const i of events) {
-      const column = Math.floor(layout.xOf(i) / step);
-      if (column < 0 || column >= columns || run.fault[i] !== NONE) continue;
-      if (!lanes.has(run.node[i])) lanes.set(run.node[i], [new Int32Array(columns), new Int32Array(columns)]);
-      const [all, lost] = lanes.get(run.node[i]);
-      most = Math.max(most, ++all[column]);
-      if (run.kind[run.last(i)] === "drop") lost[column]++;
-    }
-    for (const [node, [all, lost]] of lanes) {
-      const y = layout.y(node);
-      if (!layout.isInSight(y)) continue;
-      const unit = (layout.heightOf(node) / 2 - 1) / most;
-      for (const [counts, name, down] of [[all, "accent", -1], [lost, "failure", 1]]) {
-        pen.fillStyle = colour(name);
-        counts.forEach((count, column) => count && pen.fillRect(column * step, y, step, down * Math.max(1, count * unit)));
-      }
-    }
-  }
-
-  /** A message that did not arrive, or whose send is not on record, goes only a part of the way. */
-  courseOf(i) {
-    const { run, view, layout } = this;
-    let [x0, y0, x1, y1] = [layout.xOf(i), layout.y(run.sender(i)), layout.xOf(run.last(i)), layout.y(run.receiver(i))];
-    const part = Math.sign(y1 - y0) * Math.min(Math.abs(y1 - y0), layout.laneHeight) * 0.42;
-    // Upright arrows of one instant would hide each other.
-    const slant = x0 === x1 ? Math.min((5 * Math.abs(y1 - y0)) / layout.laneHeight, 20) : 0;
-    if (run.kind[i] === "deliver") [x0, y0] = [x1 - 14, y1 - part];
-    else if (run.fate(i) === "in flight") [x1, y1] = [layout.x(view.end), y0 + (y1 - y0) * 0.4];
-    else if (run.fate(i) === "lost: crash") y1 -= part / 3;
-    else if (run.fate(i) === "delivered") x0 = Math.min(x0, x1 - slant);
-    else [x1, y1] = [Math.max(x1, x0 + slant + 3), y0 + part];
-    return this.cropped(x0, y0, x1, y1);
-  }
-
-  /** Far zoomed in, an end may be millions of pixels away, which a canvas draws badly. */
-  cropped(x0, y0, x1, y1) {
-    if (x0 === x1) return [x0, y0, x1, y1];
-    return [x0, x1].map((x) => clamp(x, 0, this.layout.width + 30)).flatMap((x) => [x, y0 + ((y1 - y0) * (x - x0)) / (x1 - x0)]);
   }
 
   line(x0, y0, x1, y1) {
@@ -142,8 +110,8 @@ class Picture {
     pen.beginPath();
     for (const i of chain) {
       const [first, y] = [run.first(i), layout.y(run.node[i])];
-      if (run.isMessage(i)) this.line(...this.courseOf(first));
-      else if (run.fault[i] === NONE) this.line(...this.cropped(layout.xOf(first), y, layout.xOf(i), y));
+      if (run.isMessage(i)) this.line(...layout.courseOf(first));
+      else if (run.fault[i] === NONE) this.line(...layout.cropped(layout.xOf(first), y, layout.xOf(i), y));
     }
     Object.assign(pen, { strokeStyle: colour("glow"), lineWidth: 7, lineCap: "round" });
     pen.stroke();
@@ -151,8 +119,8 @@ class Picture {
   }
 
   drawMessage(i) {
-    const { run, pen } = this;
-    const [x0, y0, x1, y1] = this.courseOf(i);
+    const { run, pen, layout } = this;
+    const [x0, y0, x1, y1] = layout.courseOf(i);
     const [fate, colourName, inChain] = [run.fate(i), run.colourName(i), this.inChain.has(i)];
     pen.strokeStyle = pen.fillStyle = colour(colourName);
     pen.lineWidth = inChain ? 2 : 1;
@@ -166,7 +134,8 @@ class Picture {
     if (fate === "delivered") {
       const angle = Math.atan2(y1 - y0, x1 - x0);
       pen.moveTo(x1, y1);
-      for (const side of [-0.38, 0.38]) pen.lineTo(x1 - 9 * Math.cos(angle + side), y1 - 9 * Math.sin(angle + side));
+      for (const side of [-0.38, 0.38])
+        pen.lineTo(x1 - 9 * Math.cos(angle + side), y1 - 9 * Math.sin(angle + side));
       pen.fill();
     } else {
       if (fate === "in flight") pen.arc(x1, y1, 3, 0, 2 * Math.PI);
@@ -180,30 +149,24 @@ class Picture {
     pen.globalAlpha = 1;
     this.targets.push({ event: run.last(i), course: [x0, y0, x1, y1] });
     if (!inChain && !this.namesMessages) return;
-    const spots = [0.5, 0.35, 0.65, 0.25, 0.75].map((along) => [x0 + (x1 - x0) * along, y0 + (y1 - y0) * along, 0.5]);
+    const spots = [0.5, 0.35, 0.65, 0.25, 0.75].map((along) => [
+      x0 + (x1 - x0) * along,
+      y0 + (y1 - y0) * along,
+      0.5,
+    ]);
     const texts = run.types.size > 1 ? [shortened(run.label[i], 24)] : [];
     // A long label on a steep arrow would hide its neighbours.
     if (inChain || (fate === "delivered" && x1 - x0 > 90)) texts.unshift(shortened(run.contents(i), 48));
     this.labels.want({ event: run.last(i), rank: inChain ? "chain" : "other", colourName, texts, spots });
   }
 
-  /** The side of a lane on which its log lines go: above, but for the last lane, whose arrows are all there. */
-  outerSide(node) { return node === this.filters.lanes.at(-1) ? 1 : -1; }
-
-  /** Rows above and below a lane's line, beginning on one side of it (-1 is above). */
-  spotsBeside(x, y, side) {
-    const rows = clamp(Math.floor((this.layout.laneHeight / 2 - 6) / LABEL_HEIGHT), 0, 3);
-    const downs = [side, -side].flatMap((sign) => Array.from({ length: rows }, (_, row) => sign * (15 + row * (LABEL_HEIGHT + 1))));
-    if (!rows) return [[x + 11, y, 0], [x - 11, y, 1]];
-    return downs.flatMap((down) => [0.5, 0.05, 0.95].map((share) => [x, y + down, share]));
-  }
-
   drawMark(i) {
     const { run, pen, layout } = this;
     const [x, y, kind, colourName] = [layout.xOf(i), layout.y(run.node[i]), run.kind[i], run.colourName(i)];
-    const outer = this.outerSide(run.node[i]);
+    const outer = layout.outerSide(run.node[i]);
     const name = (rank, spots, ...texts) => {
-      if (x >= layout.left && x <= layout.width) this.labels.want({ event: i, rank, colourName, texts, anchor: [x, y], spots });
+      if (x >= layout.left && x <= layout.width)
+        this.labels.want({ event: i, rank, colourName, texts, anchor: [x, y], spots });
     };
     pen.strokeStyle = pen.fillStyle = colour(colourName);
     pen.lineWidth = 1;
@@ -212,17 +175,30 @@ class Picture {
       pen.fillRect(x - 1, 0, 2, layout.height);
       pen.arc(x, y, 6, 0, 2 * Math.PI);
       // The nearest row is left for the node's last log line.
-      const spots = this.spotsBeside(x, y, outer).sort((a, b) => (Math.abs(a[1] - y) < 20) - (Math.abs(b[1] - y) < 20));
+      const spots = layout
+        .spotsBeside(x, y, outer)
+        .sort((a, b) => (Math.abs(a[1] - y) < 20) - (Math.abs(b[1] - y) < 20));
       name("failure", spots, shortened(run.text[i] || run.label[i], 48), "failure");
     } else if (kind === "log") {
       pen.rect(x - 3, y - 3, 6, 6);
-      name("log", this.spotsBeside(x, y, outer), ...[64, 28].map((longest) => shortened(run.contents(i), longest)));
+      name(
+        "log",
+        layout.spotsBeside(x, y, outer),
+        ...[64, 28, 14].map((longest) => shortened(run.contents(i), longest)),
+      );
     } else if (kind === "timer") {
-      for (const [right, down] of [[-5, 0], [0, -5], [5, 0], [0, 5]]) pen.lineTo(x + right, y + down);
-      if (this.namesMessages) name("other", this.spotsBeside(x, y, -outer).slice(0, 3), shortened(`timer ${run.label[i]}`, 24));
+      for (const [right, down] of [
+        [-5, 0],
+        [0, -5],
+        [5, 0],
+        [0, 5],
+      ])
+        pen.lineTo(x + right, y + down);
+      if (this.namesMessages)
+        name("other", layout.spotsBeside(x, y, -outer).slice(0, 3), shortened(`timer ${run.label[i]}`, 24));
     } else {
       pen.rect(x - 0.75, y - 1, 1.5, 9);
-      if (run.finish[i] !== NONE) this.line(...this.cropped(x, y + 7, layout.xOf(run.finish[i]), y + 7));
+      if (run.finish[i] !== NONE) this.line(...layout.cropped(x, y + 7, layout.xOf(run.finish[i]), y + 7));
       pen.stroke();
     }
     pen.fill();
@@ -233,7 +209,9 @@ class Picture {
     const { run, view, pen, layout } = this;
     if (view.chosen === NONE) return;
     const isDrop = run.kind[view.chosen] === "drop";
-    const spot = isDrop ? this.courseOf(run.first(view.chosen)).slice(2) : [layout.xOf(view.chosen), layout.y(run.node[view.chosen])];
+    const spot = isDrop
+      ? layout.courseOf(run.first(view.chosen)).slice(2)
+      : [layout.xOf(view.chosen), layout.y(run.node[view.chosen])];
     Object.assign(pen, { strokeStyle: colour("ink"), lineWidth: 1.5 });
     pen.beginPath();
     pen.arc(...spot, 9, 0, 2 * Math.PI);
@@ -243,7 +221,11 @@ class Picture {
   eventAt(x, y) {
     let [nearest, least] = [this.labels.eventAt(x, y), REACH];
     if (nearest !== NONE) return nearest;
-    for (const { event, course: [x0, y0, x1, y1], isMark } of this.targets) {
+    for (const {
+      event,
+      course: [x0, y0, x1, y1],
+      isMark,
+    } of this.targets) {
       const [wide, high] = [x1 - x0, y1 - y0];
       const along = clamp(((x - x0) * wide + (y - y0) * high) / (wide ** 2 + high ** 2 || 1), 0, 1);
       // Arrows end at marks, and can be picked anywhere else.

@@ -3,12 +3,25 @@
 const NONE = -1;
 const TYPE_COLOURS = 8;
 const GROUP_OF_KIND = {
-  send: "messages", duplicate: "messages", deliver: "messages", drop: "messages",
-  timer: "timers fired", set_timer: "timers set", cancel_timer: "timers set",
-  held: "waits", handle: "waits", log: "logs", fault: "faults", fault_end: "faults",
+  send: "messages",
+  duplicate: "messages",
+  deliver: "messages",
+  drop: "messages",
+  timer: "timers fired",
+  set_timer: "timers set",
+  cancel_timer: "timers set",
+  held: "waits",
+  handle: "waits",
+  log: "logs",
+  fault: "faults",
+  fault_end: "faults",
 };
 const FATE_OF_DROP = {
-  loss: "lost", queue: "lost: full queue", cut: "lost: cut link", crash: "lost: crash", failure: "lost: failed link",
+  loss: "lost",
+  queue: "lost: full queue",
+  cut: "lost: cut link",
+  crash: "lost: crash",
+  failure: "lost: failed link",
 };
 
 async function unpacked(base64) {
@@ -42,13 +55,23 @@ class Run {
     }
   }
 
-  isMessage(i) { return this.group[i] === "messages"; }
-  sender(i) { return this.kind[i] === "deliver" ? this.peer[i] : this.node[i]; }
-  receiver(i) { return this.kind[i] === "deliver" ? this.node[i] : this.peer[i]; }
+  isMessage(i) {
+    return this.group[i] === "messages";
+  }
+  sender(i) {
+    return this.kind[i] === "deliver" ? this.peer[i] : this.node[i];
+  }
+  receiver(i) {
+    return this.kind[i] === "deliver" ? this.node[i] : this.peer[i];
+  }
 
   /** The two ends of the message, timer, wait or fault that an event belongs to, as far as they are known. */
-  first(i) { return this.start[i] === NONE ? i : this.start[i]; }
-  last(i) { return this.finish[i] === NONE ? i : this.finish[i]; }
+  first(i) {
+    return this.start[i] === NONE ? i : this.start[i];
+  }
+  last(i) {
+    return this.finish[i] === NONE ? i : this.finish[i];
+  }
 
   fate(i) {
     const last = this.last(i);
@@ -83,19 +106,32 @@ class Run {
   deed(i) {
     const [label, text, peer] = [this.label[i], this.text[i], this.name(this.peer[i])];
     switch (this.kind[i]) {
-      case "send": return `sends to ${peer}: ${this.contents(i)}`;
-      case "duplicate": return `duplicate to ${peer}: ${this.contents(i)}`;
-      case "deliver": return `receives from ${peer}: ${this.contents(i)}`;
-      case "drop": return `✕ ${this.fate(i)}, to ${peer}: ${this.contents(i)}`;
-      case "set_timer": return `sets timer ${label} ${text}`;
-      case "timer": return `timer ${label} fires`;
-      case "cancel_timer": return `cancels timer ${label}`;
-      case "held": return `is paused, so this waits: ${text}`;
-      case "handle": return `handles at last: ${text}`;
-      case "fault": return faultTitle(this.faults[this.fault[i]]);
-      case "fault_end": return `end of ${text}`;
-      case "failure": return `fails with ${this.contents(i)}`;
-      default: return this.contents(i);
+      case "send":
+        return `sends to ${peer}: ${this.contents(i)}`;
+      case "duplicate":
+        return `duplicate to ${peer}: ${this.contents(i)}`;
+      case "deliver":
+        return `receives from ${peer}: ${this.contents(i)}`;
+      case "drop":
+        return `✕ ${this.fate(i)}, to ${peer}: ${this.contents(i)}`;
+      case "set_timer":
+        return `sets timer ${label} ${text}`;
+      case "timer":
+        return `timer ${label} fires`;
+      case "cancel_timer":
+        return `cancels timer ${label}`;
+      case "held":
+        return `is paused, so this waits: ${text}`;
+      case "handle":
+        return `handles at last: ${text}`;
+      case "fault":
+        return faultTitle(this.faults[this.fault[i]]);
+      case "fault_end":
+        return `end of ${text}`;
+      case "failure":
+        return `fails with ${this.contents(i)}`;
+      default:
+        return this.contents(i);
     }
   }
 
@@ -106,13 +142,19 @@ class Run {
     const after = first === last ? "" : took ? ` after ${duration(took)}` : " at once";
     if (this.isMessage(i)) {
       const what = this.kind[first] === "duplicate" ? "A duplicate from" : "From";
-      const fate = this.fate(i) === "in flight" ? "still in flight at the end" : this.fate(i).replace(/: (.*)/, " ($1)");
+      const fate =
+        this.fate(i) === "in flight" ? "still in flight at the end" : this.fate(i).replace(/: (.*)/, " ($1)");
       return `${what} ${this.name(this.sender(i))} to ${this.name(this.receiver(i))}, ${fate}${after}.`;
     }
-    return {
-      timer: `Fired${after}.`, cancel_timer: `Cancelled${after}.`, set_timer: "Still running at the end.",
-      handle: `Handled${after}.`, held: "Never handled.",
-    }[this.kind[last]] ?? "";
+    return (
+      {
+        timer: `Fired${after}.`,
+        cancel_timer: `Cancelled${after}.`,
+        set_timer: "Still running at the end.",
+        handle: `Handled${after}.`,
+        held: "Never handled.",
+      }[this.kind[last]] ?? ""
+    );
   }
 
   /** The event, its cause, the cause of that, and so on. */

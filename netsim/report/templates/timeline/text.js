@@ -34,7 +34,11 @@ const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? ""
 const instant = (seconds) => `${seconds.toFixed(9).replace(/\.?0+$/, "")} s`;
 
 function duration(seconds) {
-  const [unit, size] = [["s", 1], ["ms", 1e-3], ["µs", 1e-6]].find(([, size]) => seconds >= size * 0.9995) ?? ["ns", 1e-9];
+  const [unit, size] = [
+    ["s", 1],
+    ["ms", 1e-3],
+    ["µs", 1e-6],
+  ].find(([, size]) => seconds >= size * 0.9995) ?? ["ns", 1e-9];
   return seconds ? `${Number((seconds / size).toPrecision(3))} ${unit}` : "no time";
 }
 

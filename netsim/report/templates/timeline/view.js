@@ -10,18 +10,30 @@ class View {
     [this.from, this.to] = this.limits;
   }
 
-  get span() { return this.to - this.from; }
-  get begin() { return this.isEven ? -0.5 : this.run.begin; }
-  get end() { return this.isEven ? this.run.length - 0.5 : this.run.end; }
+  get span() {
+    return this.to - this.from;
+  }
+  get begin() {
+    return this.isEven ? -0.5 : this.run.begin;
+  }
+  get end() {
+    return this.isEven ? this.run.length - 0.5 : this.run.end;
+  }
 
   get limits() {
     const margin = (this.end - this.begin || 1) * 0.03;
     return [this.begin - margin, this.end + margin];
   }
 
-  place(i) { return this.isEven ? i : this.run.time[i]; }
-  includes(i) { return this.place(i) >= this.from && this.place(i) <= this.to; }
-  firstEventFrom(place) { return firstWhere(this.run.length, (i) => this.place(i) >= place); }
+  place(i) {
+    return this.isEven ? i : this.run.time[i];
+  }
+  includes(i) {
+    return this.place(i) >= this.from && this.place(i) <= this.to;
+  }
+  firstEventFrom(place) {
+    return firstWhere(this.run.length, (i) => this.place(i) >= place);
+  }
 
   placesOf(fault) {
     if (!this.isEven) return [fault.at, fault.until ?? this.end];
@@ -32,21 +44,27 @@ class View {
     const [low, high] = this.limits;
     const narrowest = this.isEven ? 4 : Math.max(1e-8, high * 1e-12);
     const span = Math.min(Math.max(to - from, narrowest), high - low);
-    const slack = (high - low - span) && span / 4;
+    const slack = high - low - span && span / 4;
     this.from = clamp((from + to - span) / 2, low - slack, high - span + slack);
     this.to = this.from + span;
     this.changed(reason);
   }
 
-  pan(by, reason) { this.show(this.from + by, this.to + by, reason); }
-  centreOn(place, reason) { this.pan(place - (this.from + this.to) / 2, reason); }
+  pan(by, reason) {
+    this.show(this.from + by, this.to + by, reason);
+  }
+  centreOn(place, reason) {
+    this.pan(place - (this.from + this.to) / 2, reason);
+  }
 
   zoom(factor, around = this.focus) {
     this.show(around - (around - this.from) / factor, around + (this.to - around) / factor);
   }
 
   get focus() {
-    return this.chosen !== NONE && this.includes(this.chosen) ? this.place(this.chosen) : (this.from + this.to) / 2;
+    return this.chosen !== NONE && this.includes(this.chosen)
+      ? this.place(this.chosen)
+      : (this.from + this.to) / 2;
   }
 
   frame(first, last) {
@@ -75,7 +93,10 @@ class View {
     const { run } = this;
     const recent = events.slice(-AT_FAILURE.mostEvents).reverse();
     const fault = recent.findIndex((i) => run.kind[i] === "fault");
-    const logLine = recent.filter((i) => run.kind[i] === "log").slice(0, AT_FAILURE.logLines).at(-1);
+    const logLine = recent
+      .filter((i) => run.kind[i] === "log")
+      .slice(0, AT_FAILURE.logLines)
+      .at(-1);
     const count = Math.max(AT_FAILURE.fewestEvents, fault + AT_FAILURE.beforeFault, recent.indexOf(logLine));
     this.frame(recent[count] ?? recent.at(-1), run.failure);
     this.choose(run.failure);
