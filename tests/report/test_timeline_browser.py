@@ -96,10 +96,11 @@ def test_the_first_screen_tells_of_the_forgotten_vote(open_timeline, two_leaders
     lanes = [picture[f"node {node}"][1] for node in range(3)]
     for text, node in {**dict.fromkeys(story, 1), "0 leads": 0, "2 leads": 2, "two leaders": 2}.items():
         assert min(lanes, key=lambda y: abs(y - picture[text][1])) == lanes[node], text
-    assert rows(page, "#causes")[:9] == [
+    assert rows(page, "#causes")[:10] == [
         *("2 leads", "receives from node 1: Vote(granted=True)"),
         *("votes for 2", "receives from node 2: Ask(term=1)", "timer 0 fires"),
         *("is back with vote=None", "end of crash 1", "crash 1, for 10 ms", "end of cut 0–2"),
+        "votes for 0",
     ]
 
     click_on(page, "votes for 0")
@@ -170,9 +171,7 @@ def test_users_text_stays_text(open_timeline):
     page = open_timeline(log, title=text, command=text)
     click_on(page, text)
     page.mouse.move(0, 0)
-    assert page.text_content("h1") == f"{text}: Error: {text}" and str(2**63 + 1) in page.text_content(
-        "#facts"
-    )
+    assert page.text_content("h1") == f"Error: {text}" and str(2**63 + 1) in page.text_content("#facts")
     assert page.text_content("#command") == page.text_content("#notes") == text
     assert f"receives from __proto__: {text}" in rows(page) and chosen(page).endswith(text)
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2

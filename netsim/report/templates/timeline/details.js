@@ -3,18 +3,23 @@
 const CAUSES_LISTED = 40;
 const EFFECTS_LISTED = 20;
 const FAULTS_LISTED = 5;
+const LINES_BEFORE_A_STEP = 6;
 
-/** The chain of causes, the latest first, with the log lines of its steps and the faults that its nodes met. */
+/** A chain of causes, the latest first, with each step's log lines and the last ones, and faults, before it. */
 function storyOf(run, chain) {
   const steps = new Set(chain);
-  const nodes = new Set(chain.map((i) => run.node[i]));
+  const room = new Map();
   const story = [];
-  for (let i = chain.at(-1); i <= chain[0]; i++) {
-    const isFault = run.fault[i] !== NONE && run.nodesOf(i).some((node) => nodes.has(node));
-    if (isFault) steps.add(i);
+  for (let i = chain[0]; i >= chain.at(-1); i--) {
+    if (steps.has(i)) room.set(run.node[i], LINES_BEFORE_A_STEP);
     if (steps.has(i) || (run.kind[i] === "log" && steps.has(run.cause[i]))) story.push(i);
+    else if (run.kind[i] === "log" || run.fault[i] !== NONE) {
+      const nodes = run.nodesOf(i).filter((node) => room.get(node) > 0);
+      for (const node of nodes) room.set(node, room.get(node) - 1);
+      if (nodes.length) story.push(i);
+    }
   }
-  return story.reverse();
+  return story;
 }
 
 function drawDetails(run, view, filters) {
@@ -74,7 +79,7 @@ function drawDetails(run, view, filters) {
       (each) => each !== i && !isImplied(each),
     );
     parts.push(heading("What led to it, the latest first ", only));
-    parts.push(element("div", { id: "causes" }, ...rows(listed.slice(0, 3 * CAUSES_LISTED))));
+    parts.push(element("div", { id: "causes" }, ...rows(listed)));
   }
   const origin = chain.at(-1);
   if (chain.length > CAUSES_LISTED) {
@@ -91,7 +96,8 @@ function drawDetails(run, view, filters) {
 
   if (i === run.failure) {
     const starts = run.faults.map((fault) => fault.first).filter((first) => first !== NONE);
-    if (starts.length) parts.push(heading("The last faults"), ...rows(starts.slice(-FAULTS_LISTED).reverse()));
+    if (starts.length)
+      parts.push(heading("The last faults"), ...rows(starts.slice(-FAULTS_LISTED).reverse()));
   }
 
   const effects = run.effects(i);

@@ -8,11 +8,12 @@ function drawHeader(run) {
   const size = `${counted(run.nodes.length, "node")}, ${counted(run.faults.length, "fault")}`;
   const node = hasFailed && run.node[run.failure] !== NONE ? ` on ${run.name(run.node[run.failure])}` : "";
   const outcome = hasFailed ? run.contents(run.failure) : `${instant(run.end)} of simulated time`;
-  const headline = run.title ? `${run.title}: ${outcome}` : outcome;
+  const headline = run.title && !hasFailed ? `${run.title}: ${outcome}` : outcome;
   document.title = `${shortened(headline, 80)} · netsim`;
   document.body.classList.toggle("failed", hasFailed);
   byId("headline").textContent = headline;
-  const ending = hasFailed ? `Failed at ${instant(run.time[run.failure])}${node}` : "Ran";
+  const failed = run.title ? `The run “${run.title}” failed` : "Failed";
+  const ending = hasFailed ? `${failed} at ${instant(run.time[run.failure])}${node}` : "Ran";
   byId("facts").textContent = `${ending} with ${seed}; ${size}.`;
   byId("notes").append(...run.notes.map((note) => element("li", {}, note)));
   byId("to-failure").hidden = !hasFailed;

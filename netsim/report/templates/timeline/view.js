@@ -98,7 +98,11 @@ class View {
       .slice(0, AT_FAILURE.logLines)
       .at(-1);
     const count = Math.max(AT_FAILURE.fewestEvents, fault + AT_FAILURE.beforeFault, recent.indexOf(logLine));
-    this.frame(recent[count] ?? recent.at(-1), run.failure);
+    // A fault that begins before all else needs no room, since its band reaches into view.
+    this.frame(
+      recent.slice(0, count + 1).findLast((i) => run.kind[i] !== "fault"),
+      run.failure,
+    );
     this.choose(run.failure);
   }
 }
