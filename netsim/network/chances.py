@@ -102,7 +102,8 @@ class Markov(Chance):
     def __init__(
         self, p: Probability | None = None, *, mean_down: Seconds, mean_up: Seconds | None = None
     ) -> None:
-        check_form("markov", {"p": p, "mean_up": mean_up}, ("p",), ("mean_up",))
+        self.given: dict[str, Any] = {"p": p, "mean_up": mean_up}
+        check_form("markov", self.given, ("p",), ("mean_up",))
         self.mean_down = check_seconds("mean_down", mean_down)
         if mean_up is not None:
             p = mean_down / (check_seconds("mean_up", mean_up, positive=True) + mean_down)
@@ -144,7 +145,7 @@ class Crashes(Markov):
         memory: Literal["lose", "keep"] = "lose",
     ) -> None:
         super().__init__(p, mean_down=mean_down, mean_up=mean_up)
-        self.forgets = forgets(memory)
+        self.forgets, self.given["memory"] = forgets(memory), memory
 
 
 def forgets(memory: str) -> bool:
@@ -177,6 +178,7 @@ class GilbertElliott(Chance):
             "p": p,
             "mean_burst": mean_burst,
         }
+        self.given = dict(given)
         check_form("gilbert-elliott", given, ("good_to_bad", "bad_to_good"), ("p", "mean_burst"))
         self.loss_in_good = check_probability("loss_in_good", loss_in_good)
         self.loss_in_bad = check_probability("loss_in_bad", loss_in_bad)

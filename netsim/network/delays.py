@@ -90,8 +90,8 @@ class Lognormal(Delay):
         median: Seconds | None = None,
         sigma: float | None = None,
     ) -> None:
-        given = {"mean": mean, "sd": sd, "median": median, "sigma": sigma}
-        check_form("lognormal", given, ("mean", "sd"), ("median", "sigma"))
+        self.given = {"mean": mean, "sd": sd, "median": median, "sigma": sigma}
+        check_form("lognormal", self.given, ("mean", "sd"), ("median", "sigma"))
         if mean is not None and sd is not None:
             spread = 1 + (check_seconds("sd", sd) / check_seconds("mean", mean, positive=True)) ** 2
             self.median, self.sigma = mean / math.sqrt(spread), math.sqrt(math.log(spread))
@@ -110,7 +110,8 @@ class Gamma(Delay):
     """Given by its `mean` and either its `shape` or its `sd`."""
 
     def __init__(self, mean: Seconds, shape: float | None = None, *, sd: Seconds | None = None) -> None:
-        check_form("gamma", {"shape": shape, "sd": sd}, ("shape",), ("sd",))
+        self.given = {"shape": shape, "sd": sd}
+        check_form("gamma", self.given, ("shape",), ("sd",))
         self.mean = check_seconds("mean", mean, positive=True)
         if sd is not None:
             shape = (mean / check_seconds("sd", sd, positive=True)) ** 2
@@ -130,7 +131,8 @@ class Pareto(Delay):
     """P(delay > x) = (minimum / x)^shape. Give `shape` with `minimum` or, if shape > 1, with `mean`."""
 
     def __init__(self, *, shape: float, minimum: Seconds | None = None, mean: Seconds | None = None) -> None:
-        check_form("pareto", {"minimum": minimum, "mean": mean}, ("minimum",), ("mean",))
+        self.given = {"minimum": minimum, "mean": mean}
+        check_form("pareto", self.given, ("minimum",), ("mean",))
         self.shape = check_number("shape", shape)
         if mean is not None:
             if shape <= 1:

@@ -152,6 +152,8 @@ class Network:
         routes: str = "hops",
         clocks: Clocks | None = None,
     ) -> None:
+        self.given = {name: x[:] if type(x) is list else x for name, x in locals().items() if name != "self"}
+        """The arguments, from which a study makes a network that differs in one of them."""
         if routes not in ("hops", "delay"):
             raise InputError(f'routes must be "hops" or "delay", not {routes!r}')
         self.routes = routes
@@ -168,6 +170,9 @@ class Network:
                 raise InputError(f"clocks must be such as netsim.Clocks(drift=0.01), not {clocks!r:.80}")
             clocks.given(self.topology)
         self.clocks = clocks
+        if not isinstance(self.given["topology"], ChangingGraph | None):
+            # A graph may be changed later, and so may a file.
+            self.given["topology"] = self.topology
         self.crashes: Crashes | None = None if crashes is None else _checked("crashes", crashes)
         default = LinkSettings(
             failure=failure,

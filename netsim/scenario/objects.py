@@ -84,8 +84,9 @@ def with_arrays_listed(cls: Any, table: Mapping[str, Any]) -> dict[str, Any]:
 
 def _changed(thing: Any, changes: dict[str, Any], objects: Mapping[str, Any]) -> Any:
     maker: Any = type(thing)
-    if maker is Network and hasattr(thing, "given"):
+    if maker is Network:
         table = {"link" if name == "links" else name: x for name, x in thing.given.items() if x is not None}
+        table["link"] = list(table["link"])
         inside = {f"network.{key}": value for key, value in changes.items()}
         return resolved(apply({"network": table}, inside)["network"], objects)
     fields = maker.model_fields if isinstance(thing, BaseModel) else {}

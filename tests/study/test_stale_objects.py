@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pytest
 from study_support import in_process  # noqa: F401
+from support import assert_identical
 
 import netsim
 from netsim.scenario.snapshot import Snapshot
@@ -83,3 +85,27 @@ class Sized(netsim.Protocol):
 def test_setting_a_kind_keeps_the_rest_of_an_object_that_has_one():
     scenario = PAIR | {"protocol": Sized(problem=Problem(size=100))}
     assert netsim.load(scenario, {"protocol.problem.kind": "b"}).protocol.problem == Problem("b", 100)
+
+
+@pytest.mark.parametrize(
+    ("role", "make", "key"),
+    [
+        ("failure", lambda x: netsim.Markov(x, mean_down=1.0), "p"),
+        ("failure", lambda x: netsim.Markov(0.3, mean_down=1 + x), "mean_down"),
+        ("failure", lambda x: netsim.Markov(mean_up=2.0, mean_down=1 + x), "mean_down"),
+        ("crashes", lambda x: netsim.Crashes(x, mean_down=1.0, memory="keep"), "p"),
+        ("loss", lambda x: netsim.GilbertElliott(p=x, mean_burst=3), "p"),
+        ("delay", lambda x: netsim.Lognormal(x, 0.1), "mean"),
+        ("delay", lambda x: netsim.Gamma(x, sd=0.1), "mean"),
+        ("delay", lambda x: netsim.Pareto(shape=1 + x, mean=0.1), "shape"),
+    ],
+)
+def test_a_key_inside_a_network_changes_that_argument_alone(role, make, key):
+    def network(x):
+        links = (netsim.Link(0, 1, duplicate=netsim.IID(0.5)),)
+        return netsim.Network(nx.cycle_graph(5), links=links, **{role: make(x)})
+
+    scenario = {"slots": 80, "engine": "simpy", "protocol": {"name": "average"}}
+    changed = {f"network.{role}.{key}": 0.5 + (key in ("mean_down", "shape"))}
+    found = netsim.load(scenario | {"network": network(0.1)}, changed).run()
+    assert_identical(found, netsim.load(scenario | {"network": network(0.5)}).run())
