@@ -85,9 +85,8 @@ function drawDetails(run, view, filters) {
   if (chain.length > CAUSES_LISTED) {
     parts.push(aside(`The chain has ${grouped(chain.length)} steps. Click an earlier one to go on.`));
   } else if (run.fault[origin] === NONE) {
-    parts.push(
-      aside("No earlier cause is on record: the start of the run, a slot, a sleep or a script leaves none."),
-    );
+    const why = run.notes.length ? "see the note above" : "the start, a slot, a sleep or a script leaves none";
+    parts.push(aside(`No earlier cause is on record: ${why}.`));
     const node = run.node[origin];
     const before = origin && node !== NONE ? run.node.lastIndexOf(node, origin - 1) : origin - 1;
     if (before !== NONE)
