@@ -157,4 +157,5 @@ class Crew:
                 stray.__cause__ = cancellation
                 self._loop.fail(stray)
         except BaseException as error:
+            self._kernel.notebook.witness(error, life.node, may_wait=True)
             self._loop.fail(error)

@@ -8,9 +8,7 @@ script that slept for 10 s is the same as one that was scheduled for 10 s.
 from __future__ import annotations
 
 import asyncio
-import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import Context
@@ -25,7 +23,6 @@ from netsim.aio.carrier import Carrier
 from netsim.aio.crew import Crew
 from netsim.aio.datagrams import Exchange
 from netsim.aio.deadlock import Stall, listed
-from netsim.aio.executor import call_at_once
 from netsim.aio.guard import Guard, real_sockets
 from netsim.aio.hosts import Hosts
 from netsim.aio.nodes import Freezer, keep_node_clocks
@@ -34,8 +31,8 @@ from netsim.aio.refusals import THREADS, NotSimulated
 from netsim.aio.routes import Routes
 from netsim.aio.sockets.adoption import Adopter
 from netsim.aio.sockets.base import Sockets
-from netsim.aio.sockets.loop import SocketLoop
-from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
+from netsim.aio.task_loop import TaskLoop
+from netsim.aio.tasks import is_fatal
 from netsim.aio.tcp.stack import Stack
 from netsim.core.errors import InputError, SimulationError
 from netsim.core.notebook import NODE
@@ -46,11 +43,10 @@ from netsim.run.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
-_SLEEP = asyncio.sleep.__code__
-_READ = asyncio.StreamReader._wait_for_data.__code__  # type: ignore[attr-defined]
+_ANY_TASK: Any = asyncio.Task
 
 
-class SimulatedLoop(SocketLoop):
+class SimulatedLoop(TaskLoop):
     """The loop of one Simulation. It lasts from one run to the next, as its coroutine agents do."""
 
     _stopping: bool
@@ -60,8 +56,8 @@ class SimulatedLoop(SocketLoop):
         self.sim, self.engine = sim, sim.on_simpy()
         if self.engine.guest is not None:
             raise InputError("this simulation has an event loop already; get it with SimulatedLoop.of(sim)")
-        super().__init__(self.engine.kernel.clock)
-        self.roll, self.crew = Roll(), Crew(self, self.engine.kernel)
+        super().__init__(self.engine.kernel.clock, notebook := self.engine.kernel.notebook)
+        self.crew = Crew(self, self.engine.kernel)
         hosts, post = Hosts(sim.network.topology), self.engine.kernel.post
         self.carrier = Carrier(self.engine, Routes(sim.network, sim.slot, post), sim.stacks["in_order"])
         self.udp = Exchange(self, hosts, self.carrier, post)
@@ -72,9 +68,7 @@ class SimulatedLoop(SocketLoop):
         self._steps = 0
         self._progress: Callable[[], None] | None = None
         self._broken = False
-        self._generators: weakref.WeakKeyDictionary[Any, Life | None] = weakref.WeakKeyDictionary()
         self._inside = sim.inside
-        self._notebook = notebook = self.engine.kernel.notebook
         notebook.journal.describe_packet = describe_packet
         if notebook.clocks is not None:
             keep_node_clocks(self, notebook.clocks)
@@ -98,39 +92,6 @@ class SimulatedLoop(SocketLoop):
             self.fail(error := NotSimulated(f"another thread called into the simulated loop, but {THREADS}"))
             raise error
         return self.call_soon(callback, *args, context=context)
-
-    def set_debug(self, enabled: bool) -> None:
-        super().set_debug(enabled)
-        # Each new future asks, and this spares it a call into Python.
-        self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
-
-    def create_future(self) -> asyncio.Future[Any]:
-        # Tasks wait faster on a plain Future, and those that `sleep` and a stream make are never hashed.
-        caller = sys._getframe(1).f_code
-        return asyncio.Future(loop=self) if caller is _SLEEP or caller is _READ else Future(loop=self)
-
-    def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **options: Any) -> Any:
-        self.roll.created += 1
-        name = f"Task-{self.roll.created}" if name is None else name
-        if self.get_task_factory() is None:
-            task: Any = Task(coro, loop=self, name=name, context=context, **options)
-        else:
-            task = super().create_task(coro, name=name, context=context, **options)
-        self.roll.add(task, LIFE.get() if context is None else context.get(LIFE))
-        node = NODE.get() if context is None else context.get(NODE)
-        if node is not None or self._notebook.journal.is_whole:
-            task.add_done_callback(partial(self._witness, node), context=Context())
-        return task
-
-    def _witness(self, node: int | None, task: Any) -> None:
-        if (error := task._exception) is not None:
-            self._notebook.witness(error, node, may_wait=is_fatal(error))
-
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
-        return call_at_once(self, self.roll, partial(func, *args))
-
-    def set_default_executor(self, executor: Any) -> None:
-        """No executor is ever used."""
 
     def _run_once(self) -> None:
         """Take turns until the loop is stopped. A turn runs the callbacks that were ready when it began."""
@@ -158,9 +119,10 @@ class SimulatedLoop(SocketLoop):
                 count -= 1
                 handle = self._in_hand = ready.popleft()
                 if not handle._cancelled:
+                    task = getattr(callback := handle._callback, "__self__", None)
                     try:
                         if self._freezer is None:
-                            handle._context.run(handle._callback, *handle._args)
+                            handle._context.run(callback, *handle._args)
                         else:
                             self._run_with_care(handle, self._freezer)
                     except (SystemExit, KeyboardInterrupt):
@@ -168,7 +130,10 @@ class SimulatedLoop(SocketLoop):
                     except BaseException as error:
                         self._notebook.witness(error, handle._context.get(NODE), is_fatal(error))
                         self._report_failure(handle, error)
-            self._in_hand = None
+                    # A done callback for this would make each task take a third longer.
+                    if isinstance(task, _ANY_TASK) and task._log_traceback:
+                        self._witness(task, handle._context.get(NODE))
+            self._in_hand = task = callback = None
             if self._failure is not None:
                 failure, self._failure = self._failure, None
                 raise failure
@@ -255,31 +220,6 @@ class SimulatedLoop(SocketLoop):
             return super().run_until_complete(future)
         finally:
             self.roll.review()
-
-    def default_exception_handler(self, context: dict[str, Any]) -> None:
-        error = context.get("exception")
-        callback = getattr(context.get("handle"), "_callback", None)
-        if (
-            isinstance(error, asyncio.CancelledError)
-            and getattr(callback, "__module__", "") == "asyncio.streams"
-        ):
-            # Some releases of Python ask a server's cancelled handler for its exception.
-            return
-        # The roll looks after the errors of tasks and futures.
-        if error is not None and not context.keys() & {"future", "task"}:
-            if is_fatal(error):
-                return self.fail(error)
-            self.roll.count_lost(error)
-        super().default_exception_handler(context)
-
-    def _asyncgen_firstiter_hook(self, generator: Any) -> None:
-        self._generators[generator] = LIFE.get()
-
-    async def shutdown_asyncgens(self) -> None:
-        """Close the unfinished generators, but for the agents', in order of first use."""
-        for generator in [each for each, life in self._generators.items() if life is None]:
-            del self._generators[generator]
-            await asyncio.wait([self.create_task(generator.aclose())])
 
     def clear(self) -> None:
         """End the tasks, sockets and timers that belong to no agent, as `asyncio.run` does at its end."""

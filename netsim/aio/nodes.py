@@ -48,7 +48,7 @@ def keep_node_clocks(loop: CallbackLoop, clocks: NodeClocks) -> None:
 
     def call_later(delay: float, callback: Callable[..., Any], *args: Any, context: Any = None) -> Any:
         if (node := NODE.get()) is not None:
-            delay = clocks.true_span(node, delay)
+            delay = clocks.true_wait(node, delay)
         return true_later(delay, callback, *args, context=context)
 
     def call_at(when: float, callback: Callable[..., Any], *args: Any, context: Any = None) -> Any:

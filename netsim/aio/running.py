@@ -19,8 +19,8 @@ from netsim.network.delays import Constant
 from netsim.network.generators import complete
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
-from netsim.run.inside import simulated_clock as simulated_clock
 from netsim.run.simulation import Simulation
+from netsim.run.stand_ins import simulated_clock as simulated_clock
 
 T = TypeVar("T")
 

@@ -34,7 +34,8 @@ def run(source: str, overrides: dict[str, Any], replication: int, out: Path | No
         try:
             returned, result = _attempt(path, overrides, replication, out)
         except Exception as error:
-            if isinstance(error, InputError) or (failure := failure_of(error)) is None:
+            failure = failure_of(error)
+            if failure is None or (isinstance(error, InputError) and failure.node is None):
                 raise
             wants_more = out is not None or failure.events.gaps != UNTRACED
             again = partial(_attempt, path, overrides, replication) if wants_more else None
@@ -83,7 +84,7 @@ def _fail(error: Exception, failure: Failure, path: Path, out: Path | None) -> N
         }
         _put_in_place(out, writers, stale=_FILES)
         print(f"Wrote {', '.join(writers)} in {out}", file=sys.stderr)
-    sys.exit(1)
+    sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _of_events(source: Result | Failure, events: EventLog, title: str, command: str = "") -> Writers:

@@ -83,6 +83,9 @@ class Agent:
         """Called when the agent comes back after a crash. By default it starts again."""
         self.on_start(net)
 
+    def on_resume(self, net: Context) -> None:
+        """Called when a pause ends, before what has waited. An action that should last is repeated here."""
+
     def estimate(self) -> Any:
         """The agent's present answer, a number or an array, which results compare with the truth.
 

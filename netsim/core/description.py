@@ -1,5 +1,7 @@
 """Any value as a short line of text. The work is bounded too, however large the value."""
 
+from array import array
+from collections import Counter, OrderedDict, defaultdict, deque
 from itertools import islice
 from typing import Any
 
@@ -13,10 +15,18 @@ Description = tuple[str, str]
 LONGEST = 200
 _MOST_ITEMS, _DEEPEST = 12, 4
 _BRACKETS: dict[type, str] = {tuple: "()", list: "[]", set: "{}", frozenset: "{}", dict: "{}"}
+_CONTAINERS = {*_BRACKETS, deque, defaultdict, OrderedDict, Counter, array}
 
 
 def shortened(text: str, longest: int = LONGEST) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """Users' text must not pass for other lines, nor steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def describe(value: Any) -> Description:
@@ -42,12 +52,13 @@ def _text(value: Any, depth: int) -> str:
         shape = f" of shape {value.shape}" * (value.ndim != 1 or value.size > _MOST_ITEMS)
         parts = (f"{each:.6g}" if type(each) is float else _text(each, depth - 1) for each in numbers)
         return f"[{_joined(parts, value.size)}]{shape}"
-    if cls in _BRACKETS:
-        if cls is dict:
+    if cls in _CONTAINERS:
+        if isinstance(value, dict):
             parts = (f"{_text(key, depth - 1)}: {_text(part, depth - 1)}" for key, part in value.items())
         else:
             parts = (_text(part, depth - 1) for part in value)
-        return _joined(parts, len(value)).join(_BRACKETS[cls])
+        items = _joined(parts, len(value)) + "," * (cls is tuple and len(value) == 1)
+        return items.join(_BRACKETS.get(cls) or (f"{cls.__name__}(", ")"))
     is_bare = cls.__repr__ is object.__repr__
     if (names := field_names(cls)) or is_bare:
         names = names or tuple(getattr(value, "__dict__", None) or getattr(cls, "__slots__", ()))

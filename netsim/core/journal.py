@@ -36,6 +36,13 @@ class Page(NamedTuple):
     length: int
     in_force: list[Trouble]
     time: int
+    is_deaf: bool
+    has_been_deaf: bool
+    describe_packet: Callable[[Any], Description]
+
+
+def tag_text(tag: Any) -> str:
+    return tag if type(tag) is str else describe(tag)[1]
 
 
 class Journal:
@@ -45,6 +52,7 @@ class Journal:
         self.is_whole = is_whole
         self.entries: list[Entry] | deque[Entry] = [] if is_whole else deque(maxlen=LAST_EVENTS)
         self.note = self._note_within_limit if is_whole else self.entries.append
+        self.note_timer = self._note_timer_as_text if is_whole else self.note
         self.is_deaf = self.has_been_deaf = False
         """Machine code tells the journal nothing."""
         self.in_hand: Description = "", ""
@@ -59,6 +67,10 @@ class Journal:
             )
         self.entries.append(entry)
 
+    def _note_timer_as_text(self, entry: Entry) -> None:
+        """A tag is any object, and may change afterwards."""
+        self.note((*entry[:4], tag_text(entry[4])))
+
     def go_deaf(self) -> None:
         if not (self.is_deaf or self.is_whole):
             # They would pass for the last, and their payloads for being shared with Python.
@@ -72,10 +84,10 @@ class Journal:
 
     def timer_set(self, now: int, node: int, handle: int, order: int, tag: Any, wait: int) -> None:
         self._timer_ids[handle] = order
-        self.note((now, "set_timer", node, order, (tag, wait)))
+        self.note((now, "set_timer", node, order, (tag_text(tag), wait)))
 
     def timer_cancelled(self, now: int, node: int, handle: int, tag: Any) -> None:
-        self.note((now, "cancel_timer", node, self._timer_ids.get(handle), tag))
+        self.note_timer((now, "cancel_timer", node, self._timer_ids.get(handle), tag))
 
     def begin(self, key: Hashable, trouble: Trouble) -> None:
         self._in_force[key] = trouble
@@ -93,4 +105,7 @@ class Journal:
 
     def page(self, now: int) -> Page:
         entries = self.entries if isinstance(self.entries, list) else list(self.entries)
-        return Page(entries, len(entries), list(self._in_force.values()), now)
+        in_force = list(self._in_force.values())
+        return Page(
+            entries, len(entries), in_force, now, self.is_deaf, self.has_been_deaf, self.describe_packet
+        )

@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakValueDictionary
 
 from netsim.core.description import shortened
 from netsim.core.journal import Journal, Page
@@ -18,7 +20,8 @@ LOG = logging.getLogger("netsim.log")
 _LONGEST_LINE = 2000
 
 
-class Scene(NamedTuple):
+@dataclass(eq=False)
+class Scene:
     """Where and when an error was raised."""
 
     error: BaseException
@@ -35,7 +38,8 @@ class Notebook:
         self.samples, self.journal = Samples(), Journal(is_traced)
         self.disks: defaultdict[int, dict[Any, Any]] = defaultdict(dict)
         """Each node's storage."""
-        self._scenes: dict[object, Scene] = {}
+        self._scenes: WeakValueDictionary[int, Scene] = WeakValueDictionary()
+        self._waiting: set[Scene] = set()
 
     def node(self) -> int | None:
         """The node whose code is running."""
@@ -54,18 +58,21 @@ class Notebook:
     def note_line(self, node: int | None, level: str, line: str) -> None:
         self.journal.note((self.clock.now, "log", node, None, (level, shortened(line, _LONGEST_LINE))))
 
-    def witness(self, error: BaseException, node: int | None, may_wait: bool = False) -> None:
-        """Keep the scene of an error that is on its way up. One that `may_wait` may end the run later."""
-        first, key = _first_of(error), id(_first_of(error)) if may_wait else None
-        if key not in self._scenes or self._scenes[key].error is not first:
-            self._scenes[key] = Scene(first, node, self.journal.page(self.clock.now))
+    def witness(self, error: BaseException, node: int | None, may_wait: bool = False) -> Scene:
+        """Note the scene of an error that is on its way up, unless it has one.
+
+        The last is kept, and each that `may_wait` to end the run later. Others last while they are held.
+        """
+        first = _first_of(error)
+        self._last = self._scenes.get(id(first)) or Scene(first, node, self.journal.page(self.clock.now))
+        self._scenes[id(first)] = self._last
+        if may_wait:
+            self._waiting.add(self._last)
+        return self._last
 
     def scene_of(self, error: BaseException) -> Scene:
         first = _first_of(error)
-        for key in (id(first), None):
-            if (scene := self._scenes.get(key)) is not None and scene.error is first:
-                return scene
-        return Scene(first, self.node(), self.journal.page(self.clock.now))
+        return self._scenes.get(id(first)) or Scene(first, self.node(), self.journal.page(self.clock.now))
 
 
 def _first_of(error: BaseException) -> BaseException:

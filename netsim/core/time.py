@@ -54,6 +54,10 @@ class NodeClocks:
         """How long it takes for so many seconds to pass on this node's clock."""
         return seconds / self.rates[node]
 
+    def true_wait(self, node: int, seconds: float) -> float:
+        """The same for a timer. It is rounded up to a nanosecond, or it could fire before its deadline."""
+        return seconds if self.rates[node] == 1 or seconds <= 0 else self.true_span(node, seconds) + 0.499e-9
+
 
 class Clock:
     """The time and the slot. Slot k holds the events in (k·length, (k + 1)·length]."""

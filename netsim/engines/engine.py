@@ -81,7 +81,7 @@ class Engine:
         if command == PAUSE:
             kernel.hire_usher().paused[target] += 1
         elif command == RESUME:
-            kernel.hire_usher().resume(target, kernel.net)
+            kernel.hire_usher().resume(target, kernel.net, kernel.started)
         else:
             kernel.obey(command, target)
             kernel.renew()

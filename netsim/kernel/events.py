@@ -8,18 +8,21 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from netsim.core.description import Description, describe
-from netsim.core.journal import Entry, Page, Trouble
-from netsim.core.notebook import Notebook
+from netsim.core.description import Description, describe, printable
+from netsim.core.journal import Entry, Page, Trouble, tag_text
 from netsim.core.time import format_seconds
 from netsim.kernel.scheduler import Message
 from netsim.network.ledger import CAUSES, DELIVERED, IN_FLIGHT, Trace
+from netsim.network.topology import Topology
 
 MAX_ARCS_OF_A_FAULT = 1000
 _MESSAGES = {"send": "sends", "duplicate": "duplicates", "deliver": "receives", "drop": "loses"}
 _TIMERS = {"set_timer": "sets timer", "timer": "timer fires:", "cancel_timer": "cancels timer"}
 UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps all."
-_UNTRACED_MACHINE = "Machine code kept no messages or timers. To see them, run again with trace=True."
+_UNTRACED_MACHINE = (
+    "Machine code kept no messages or timers, and may have taken a slot's messages in another order. To see "
+    "them, run again with trace=True."
+)
 _TRACED_MACHINE = (
     "Machine code does not record timers, random crashes or the contents of messages, nor the order in an "
     'instant. For those, trace with engine="simpy".'
@@ -78,10 +81,7 @@ class EventLog:
     def line(self, event: Event) -> str:
         is_of_node = event.node is not None and not event.kind.startswith("fault")
         who = f"node {self.nodes[event.node]}" if is_of_node and event.node is not None else ""
-        # Users' text must not pass for other lines, nor steer a terminal.
-        if not (deed := self._deed(event)).isprintable():
-            deed = "".join(each if each.isprintable() else repr(each)[1:-1] for each in deed)
-        return f"{event.time:12.6f} s  {who:<8} {deed}"
+        return printable(f"{event.time:12.6f} s  {who:<8} {self._deed(event)}")
 
     def _deed(self, event: Event) -> str:
         kind, label, text = event.kind, event.label, event.text
@@ -104,20 +104,18 @@ class EventLog:
 
 
 def read_journal(
-    notebook: Notebook, page: Page, seed: int, replication: int, trace: Trace | None
+    topology: Topology, page: Page, seed: int, replication: int, trace: Trace | None
 ) -> EventLog:
-    journal, entries = notebook.journal, list(islice(page.entries, page.length))
+    entries = list(islice(page.entries, page.length))
     if trace is None:
-        gaps = _UNTRACED_MACHINE if journal.is_deaf and Message not in map(type, entries) else UNTRACED
-    elif gaps := _TRACED_MACHINE * journal.has_been_deaf:
+        gaps = _UNTRACED_MACHINE if page.is_deaf and Message not in map(type, entries) else UNTRACED
+    elif gaps := _TRACED_MACHINE * page.has_been_deaf:
         entries = sorted([*entries, *_unheard(trace, entries)], key=itemgetter(0))
-    reader = _Reader(notebook)
+    reader = _Reader(topology, page)
     events = [reader.event(entry) for entry in entries]
     for trouble in page.in_force:
         reader.number_of(trouble)
-    return EventLog(
-        events, reader.faults, list(notebook.topology.names), page.time / 1e9, seed, replication, gaps
-    )
+    return EventLog(events, reader.faults, list(topology.names), page.time / 1e9, seed, replication, gaps)
 
 
 def _unheard(trace: Trace, entries: list[Entry]) -> Iterator[Entry]:
@@ -135,13 +133,9 @@ def _unheard(trace: Trace, entries: list[Entry]) -> Iterator[Entry]:
             yield trace.ended_at[order], "deliver" if fate == DELIVERED else "drop", arc, order, fate
 
 
-def _tag(tag: Any) -> str:
-    return tag if type(tag) is str else describe(tag)[1]
-
-
 class _Reader:
-    def __init__(self, notebook: Notebook) -> None:
-        self._topology, self._journal = notebook.topology, notebook.journal
+    def __init__(self, topology: Topology, page: Page) -> None:
+        self._topology, self._page = topology, page
         self._sent: dict[int, Description] = {}
         self._ends: dict[int, tuple[int, int]] = {}
         self._numbers: dict[int, int] = {}
@@ -162,12 +156,12 @@ class _Reader:
                     time, kind, where, number, self._sent.pop(number, ("message", "")), cause
                 )
             case "packet":
-                return self._message(time, "deliver", where, number, self._journal.describe_packet(details))
+                return self._message(time, "deliver", where, number, self._page.describe_packet(details))
             case "set_timer":
                 wait = f"for {format_seconds(details[1] / 1e9)}"
-                return Event(time, kind, where, None, number, _tag(details[0]), wait)
+                return Event(time, kind, where, None, number, details[0], wait)
             case "timer" | "cancel_timer":
-                return Event(time, kind, where, None, number, _tag(details))
+                return Event(time, kind, where, None, number, tag_text(details))
             case "fault" | "fault_end":
                 span = self.faults[number := self.number_of(details)]
                 if kind == "fault_end":

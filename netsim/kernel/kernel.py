@@ -95,7 +95,7 @@ class Kernel:
             journal.go_deaf()
             self.journal = self.note_arrival = self.note_timer = None
         else:
-            self.journal, self.note_timer = journal, journal.note
+            self.journal, self.note_timer = journal, journal.note_timer
             # In a traced run, the trace tells of arrivals.
             self.note_arrival = None if journal.is_whole else journal.note
         if self.post.trace is not None:

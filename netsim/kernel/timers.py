@@ -35,7 +35,7 @@ class Timers:
 
     def start(self, agent: int, seconds: float, tag: int) -> None:
         if self.clocks is not None:
-            self.start_after(agent, wait_for(self.clocks.true_span(agent, seconds)), tag)
+            self.start_after(agent, wait_for(self.clocks.true_wait(agent, seconds)), tag)
         else:
             self.start_after(agent, wait_for(seconds), tag)
 

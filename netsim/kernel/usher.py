@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from netsim.core.agent import Agent
-from netsim.core.context import Context, TimerService
+from netsim.core.context import NOBODY, Context, TimerService
 from netsim.core.description import Description, describe
 from netsim.core.errors import SimulationError
 from netsim.core.notebook import Notebook
@@ -17,6 +17,7 @@ from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message
 
 _BYTES_PER_CALL = 400
+_BEGINNINGS = "on_start", "on_restart"
 
 
 class _Call(NamedTuple):
@@ -63,6 +64,8 @@ class Usher:
         self._held: dict[int, deque[_Call]] = {}
         self._held_timers: dict[int, list[_Call]] = {}
         self._room = 0
+        self._missed: dict[int, int] = {}
+        """The last slot whose start each node has missed."""
 
     def on_start(self, net: Context) -> None:
         down, node = self._post.down, net._id
@@ -79,11 +82,14 @@ class Usher:
         if not self.paused[node := net._id]:
             self._agents[node].on_slot_start(net)
             self.check(node)
-        elif self._world is not None:
-            self._world.rest(node)
+        else:
+            self._missed[node] = net.slot
+            if self._world is not None:
+                self._world.rest(node)
 
     def on_slot_end(self, net: Context) -> None:
-        if not self.paused[node := net._id]:
+        has_missed_start = (node := net._id) in self._missed and self._missed[node] == net.slot
+        if not (self.paused[node] or has_missed_start):
             self._agents[node].on_slot_end(net)
             self.check(node)
 
@@ -97,7 +103,7 @@ class Usher:
 
     def on_timer(self, net: Context, tag: int) -> None:
         if self._journal.is_deaf:
-            self._journal.note((self._notebook.clock.now, "timer", net._id, None, tag))
+            self._journal.note_timer((self._notebook.clock.now, "timer", net._id, None, tag))
         if self.paused[node := net._id]:
             return self._hold(net, "on_timer", (tag,))
         self._agents[node].on_timer(net, tag)
@@ -129,9 +135,17 @@ class Usher:
     def holds_any(self, node: int) -> bool:
         return bool(self._held.get(node))
 
-    def resume(self, node: int, net: Context) -> None:
+    def is_to_be_told(self, node: int) -> bool:
+        """Whether the agent has an `on_resume`, and will not start or restart as its pause ends."""
+        handler = getattr(self._agents[node].on_resume, "__func__", None) if self._agents else Agent.on_resume
+        held = self._held.get(node)
+        return handler is not Agent.on_resume and not (held and held[0].handler in _BEGINNINGS)
+
+    def resume(self, node: int, net: Context, has_started: bool) -> None:
         """End one pause. After the last, what has waited is handled in the order in which it came."""
         self.paused[node] -= 1
+        if has_started and not (self.paused[node] or self._post.down[node]) and self.is_to_be_told(node):
+            self._held.setdefault(node, deque()).appendleft(_Call("on_resume", (), NOBODY, 0, 0))
         if not self.holds_any(node):
             return
         # A handler may have called for this, and goes on afterwards.
@@ -144,7 +158,8 @@ class Usher:
                 if not (timers := self._held_timers[node]) or timers[0] is not call:
                     continue
                 del timers[0]
-            self._journal.note((self._notebook.clock.now, "handle", node, None, call.description()))
+            if call.handler != "on_resume":
+                self._journal.note((self._notebook.clock.now, "handle", node, None, call.description()))
             net._id, net._arc, net._sent_slot = node, call.arc, call.sent_slot
             getattr(self._agents[node], call.handler)(net, *call.arguments)
             self.check(node)

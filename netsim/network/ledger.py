@@ -104,6 +104,10 @@ class Trace:
         vars(twin).update({name: column[:] for name, column in self.columns().items()})
         return twin
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled result does not take the run along."""
+        return vars(self) | {"journal": None}
+
     def close_arc(self, arc: int, now: int, cause: int) -> None:
         order = self.newest[arc]
         while order:

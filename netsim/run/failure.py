@@ -7,9 +7,8 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
-from typing import Any
 
-from netsim.core.description import shortened
+from netsim.core.description import printable, shortened
 from netsim.core.journal import MOST_TOLD
 from netsim.core.notebook import Notebook
 from netsim.core.time import NEVER
@@ -45,6 +44,8 @@ class Failure:
     """The number of messages until the run stopped."""
     stopped_at: float
     """Later than `time` if nothing awaited the task that failed."""
+    leeway: float = 0.0
+    """How much sooner Python may fail, since compiled code can take a slot's messages in another order."""
     command: str = ""
     remark: str = ""
 
@@ -55,7 +56,7 @@ class Failure:
     @property
     def headline(self) -> str:
         replication = f", replication {self.replication}," * bool(self.replication)
-        node = "" if self.node is None else f", on node {self.events.nodes[self.node]}"
+        node = "" if self.node is None else f", on node {printable(self.events.nodes[self.node])}"
         time = f"{self.time:.9f}".rstrip("0").rstrip(".")
         return f"Failed with seed {self.seed}{replication} at {time} s of simulated time{node}."
 
@@ -64,7 +65,7 @@ class Failure:
         """The last events, and how to see them again."""
         log, lines = self.events, []
         if in_force := [each.text for each in log.faults if each.until is None]:
-            lines.append(f"Faults in force: {listed(in_force, 8)}")
+            lines.append(f"Faults in force: {printable(listed(in_force, 8))}")
         if last := [each for each in log[-50 * SHOWN_EVENTS : -1] if each.kind not in _DULL][-SHOWN_EVENTS:]:
             lines += ["The last events:", *map(log.line, last)]
         repeat = f"To repeat it: {self.command}" if self.command else ""
@@ -89,17 +90,24 @@ class Failure:
 
 
 def witnessed(
-    error: BaseException, notebook: Notebook, trace: Trace | None, sent: int, seed: int, replication: int
+    error: BaseException,
+    notebook: Notebook,
+    trace: Trace | None,
+    sent: int,
+    seed: int,
+    replication: int,
+    leeway: float,
 ) -> Failure:
-    cause, node, page = notebook.scene_of(error)
+    scene = notebook.scene_of(error)
+    cause, node, page = scene.error, scene.node, scene.page
     name, time = type(cause).__name__, page.time / 1e9
     try:
         message = shortened(str(cause), _LONGEST_MESSAGE)
     except Exception:
         message = ""
-    log = read_journal(notebook, page, seed, replication, trace)
+    log = read_journal(notebook.topology, page, seed, replication, trace)
     log.events.append(Event(time, "failure", node, label=name, text=message))
-    return Failure(name, message, seed, replication, time, node, log, sent, notebook.clock.now / 1e9)
+    return Failure(name, message, seed, replication, time, node, log, sent, notebook.clock.now / 1e9, leeway)
 
 
 def failure_of(error: BaseException | None) -> Failure | None:
@@ -136,15 +144,16 @@ def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
             again()
         outcome = "did not fail"
     except Exception as error:
-        if (twin := failure_of(error)) is not None and _marks(twin) == _marks(failure):
+        if (twin := failure_of(error)) is not None and _is_the_same(twin, failure):
             too_long = f"The run sent {failure.sent:,} messages, too many to keep. These are its last events."
             return replace(twin, remark=too_long * (failure.sent > MOST_TOLD))
         outcome = f"ended with {type(error).__name__}" + (f" at {twin.time:g} s" if twin else "")
+    cause = "So either compiled code is stricter here than Python, or" if failure.leeway else "So"
     return replace(
         failure,
-        remark=f"A replay with the same seed differed: it {outcome}. So the run depends on something besides "
-        "its seed, such as a file, the wall clock, or the order of a set of strings. These events are those "
-        "that the first run kept.",
+        remark=f"A replay with the same seed differed: it {outcome}. {cause} the run depends on something "
+        "besides its seed, such as a file, the wall clock, or the order of a set of strings. These events "
+        "are those that the first run kept.",
     )
 
 
@@ -158,6 +167,10 @@ def plan_for_replay(engine: str, trace: bool) -> tuple[str, bool, int]:
     return engine, False, int(failure.time * 1e9 * (1 - _WATCHED / failure.sent)) - 1
 
 
-def _marks(failure: Failure) -> tuple[Any, ...]:
-    """Not the message, which may hold an address."""
-    return failure.error_type, failure.seed, failure.replication, failure.stopped_at, failure.sent
+def _is_the_same(twin: Failure, first: Failure) -> bool:
+    """The message does not count, since it may hold an address."""
+    if (twin.error_type, twin.seed, twin.replication) != (first.error_type, first.seed, first.replication):
+        return False
+    if first.leeway:
+        return abs(first.stopped_at - twin.stopped_at) <= first.leeway
+    return (twin.stopped_at, twin.sent) == (first.stopped_at, first.sent)

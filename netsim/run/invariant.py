@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netsim.core.arrays import view
-from netsim.run.protocol import State
+from netsim.run.protocol import Protocol, State
 from netsim.run.recorder import Recorder
 
 
@@ -61,6 +61,22 @@ class Moment(State):
         fields = vars(self)
         fields["_state"] = state = fields["_state"] or self._recorder.state()
         return state
+
+
+def unchecked(protocol: Protocol, agents: list[Any]) -> list[str]:
+    """A note for what looks like an invariant but is never called, and so would seem to hold."""
+    if has_invariant(protocol):
+        return []
+    return [
+        f"{cls.__name__}.{name} is not checked by netsim. Only a Protocol's `invariant(self, state)` is."
+        for cls in map(type, (protocol, *agents[:1]))
+        for name in ("invariant", "invariants")
+        if callable(method := getattr(cls, name, None)) and method is not Protocol.invariant
+    ]
+
+
+def has_invariant(protocol: Protocol) -> bool:
+    return getattr(protocol.invariant, "__func__", None) is not Protocol.invariant
 
 
 def checker(recorder: Recorder) -> Callable[[int | None], None]:

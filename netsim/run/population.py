@@ -2,7 +2,6 @@
 
 import inspect
 from difflib import get_close_matches
-from functools import partial
 
 from netsim.core.agent import Agent, Node
 from netsim.core.arrays import floats, no_collection
@@ -13,9 +12,7 @@ from netsim.run.protocol import Protocol
 
 class AgentBuilder:
     def __init__(self, protocol: Protocol, notebook: Notebook) -> None:
-        self._make, self._disks = protocol.agent, notebook.disks
-        if notebook.clocks is not None:
-            self._make = partial(_make_on_its_node, protocol)
+        self._protocol, self._notebook, self._disks = protocol, notebook, notebook.disks
         self._topology = topology = protocol.network.topology
         self._weights = floats(topology.mixing_weights())
 
@@ -24,7 +21,7 @@ class AgentBuilder:
         targets = topology.targets[slice(*topology.offsets[node : node + 2])]
         sources = topology.sources[topology.in_arcs[slice(*topology.in_offsets[node : node + 2])]]
         mixing = self._weights, int(topology.in_offsets[node])
-        return self._make(
+        return self._make_on_its_node(
             Node(node, tuple(targets.tolist()), topology.nodes, tuple(sources.tolist()), mixing, self._disks)
         )
 
@@ -34,7 +31,7 @@ class AgentBuilder:
         targets, outs = sources, ins = tuple(topology.targets.tolist()), topology.offsets.tolist()
         if topology.is_directed:
             sources, ins = tuple(topology.sources[topology.in_arcs].tolist()), topology.in_offsets.tolist()
-        make, weights, disks = self._make, self._weights, self._disks
+        make, weights, disks = self._make_on_its_node, self._weights, self._disks
         agents = [
             make(
                 Node(
@@ -52,14 +49,16 @@ class AgentBuilder:
             _check_class(cls)
         return agents
 
-
-def _make_on_its_node(protocol: Protocol, node: Node) -> Agent:
-    """Its `__init__` may read the node's clock."""
-    token = NODE.set(node.id)
-    try:
-        return protocol.agent(node)
-    finally:
-        NODE.reset(token)
+    def _make_on_its_node(self, node: Node) -> Agent:
+        """Its `__init__` may read the node's clock, log, or raise."""
+        token = NODE.set(node.id)
+        try:
+            return self._protocol.agent(node)
+        except Exception as error:
+            self._notebook.witness(error, node.id)
+            raise
+        finally:
+            NODE.reset(token)
 
 
 def _check_class(cls: type) -> None:

@@ -20,6 +20,7 @@ from netsim.network.topology import Floats, Ints
 from netsim.run.agenda import Agenda
 from netsim.run.claims import Claims
 from netsim.run.inside import Inside
+from netsim.run.invariant import unchecked
 from netsim.run.recorder import Recorder
 from netsim.run.spans import by_record
 
@@ -87,14 +88,14 @@ class Result:
         self.timing = dict(timing)
         self.engine_report = engine.report()
         self._agents: list[Any] | bytes = kernel.agents[:]
-        self._remarks = agenda.notes() + engine.notes()
+        self._remarks = agenda.notes() + engine.notes() + unchecked(protocol, kernel.agents)
         if recorder.yardstick.names and state.alive.any() and not state.measured.any():
             self._remarks.append("estimate() returns None in every agent that is up, so nothing is measured.")
         self._trace, notebook = post.trace, kernel.notebook
         self._read_journal = (
             None
             if post.trace is None
-            else partial(read_journal, notebook, notebook.journal.page(engine.now), *seeds)
+            else partial(read_journal, notebook.topology, notebook.journal.page(engine.now), *seeds)
         )
         began = [fault["at"] for fault in self.faults if fault["at"] is not None]
         self._claims = Claims(protocol, state, kernel.agents[:], kernel.world, began)

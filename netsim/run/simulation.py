@@ -11,25 +11,21 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
 from netsim.core.errors import CompileError, InputError, SimulationError
-from netsim.core.notebook import NODE, Notebook
-from netsim.core.random import stream_key
-from netsim.core.time import Clock, check_seconds, nanoseconds
+from netsim.core.notebook import NODE
+from netsim.core.time import check_seconds, nanoseconds
 from netsim.engines.engine import Engine
-from netsim.kernel.backlog import Backlog
-from netsim.kernel.kernel import Kernel
-from netsim.kernel.post import Post
 from netsim.network.addresses import address_of
 from netsim.network.faults import Fault
 from netsim.network.model import check_count, check_number
 from netsim.network.network import Network
 from netsim.network.topology import NodeRef
 from netsim.run.agenda import Agenda
+from netsim.run.assembly import assemble
 from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
 from netsim.run.failure import plan_for_replay
 from netsim.run.inside import Inside, measuring_methods, outside
-from netsim.run.invariant import checker
+from netsim.run.invariant import checker, has_invariant
 from netsim.run.length import run_length as run_length
-from netsim.run.population import AgentBuilder
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.recorder import Recorder
 from netsim.run.result import Result
@@ -101,11 +97,14 @@ class Simulation(FaultVerbs, Writing):
         self._record_every = record_every
         self.stacks = stacks = self.network.stacks(self.slot, seed, replication)
         with self.inside:
-            self._kernel = self._build_kernel(has_agents, trace, check_count("memory_limit", memory_limit))
+            self._kernel = assemble(
+                self.network, protocol, self.slot, self.inside, (self.seed, self.replication),
+                has_agents=has_agents, trace=trace, memory_limit=check_count("memory_limit", memory_limit),
+            )  # fmt: skip
             self._recorder = Recorder(self._kernel, self.protocol, every)
         self._kernel.post.use(stacks)
         self._agenda = Agenda(self._recorder, stacks, check_number("recovered_below", recovered_below))
-        if getattr(self.protocol.invariant, "__func__", None) is not Protocol.invariant:
+        if has_invariant(self.protocol):
             self._kernel.hire_usher().invariant = checker(self._recorder)
         measuring_methods(self._recorder, "state", "metrics", "notice_changes")
         measuring_methods(self._agenda, "measure")
@@ -122,24 +121,6 @@ class Simulation(FaultVerbs, Writing):
         if self._attach_loop and engine not in ("auto", "simpy"):
             self._choice.simpy(_COROUTINES)
         self._timing = {"setup": time.perf_counter() - started, "compile": 0.0, "run": 0.0}
-
-    def _build_kernel(self, has_agents: bool, trace: bool, memory_limit: int) -> Kernel:
-        topology, clock = self.network.topology, Clock(nanoseconds(self.slot))
-
-        def key(purpose: str) -> int:
-            return stream_key(self.seed, self.replication, purpose)
-
-        clocks = self.network.clocks.start(topology, key("clocks")) if self.network.clocks else None
-        self.inside.notebook = notebook = Notebook(topology, trace, clocks)
-        no_scheduler_yet: Any = None
-        post = Post(topology, key("links"), clock, Backlog(topology, memory_limit), no_scheduler_yet, trace)
-        if (world := self.protocol.world()) is not None:
-            world.key = key("world")
-        builder = AgentBuilder(self.protocol, notebook)
-        agents = builder.all() if has_agents else []
-        return Kernel(
-            agents, builder.one, world, post, self.network.started_crashes(self.slot), key("agents"), notebook
-        )
 
     @property
     def agents(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """What a script writes down in a run, and what the run writes down of its failure."""
 
+from collections.abc import Callable
 from typing import Any
 
 from netsim.core.arrays import view
@@ -18,6 +19,7 @@ class Writing:
     replication: int
     _kernel: Kernel
     _choice: Choice
+    _detach_result: Callable[..., None]
     _failure: Failure | None = None
 
     def record(self, name: str, value: float) -> None:
@@ -36,12 +38,14 @@ class Writing:
             kernel = self._kernel
             self._choice.engine.rest()
             sent = int(view(kernel.post.ledger.sent).sum())
+            leeway = kernel.clock.slot_length / 1e9 * (self._choice.engine.name == "compiled")
             self._failure = witnessed(
-                error, kernel.notebook, kernel.post.trace, sent, self.seed, self.replication
+                error, kernel.notebook, kernel.post.trace, sent, self.seed, self.replication, leeway
             )
             self._failure.attach_to(error)
         return self._failure
 
     def storage(self, node: NodeRef) -> dict[Any, Any]:
         """The dict that outlives the node's crashes, and that its agent knows as `net.storage`."""
+        self._detach_result()
         return self._kernel.notebook.disks[self.network.topology.index(node)]

@@ -67,6 +67,8 @@ class Paper(Averager):
 
     def on_slot_end(self, net: Context) -> None:
         self.value += self.pull
+        # After a restart in mid-slot, the next end comes with no start.
+        self.pull = 0.0
 
 
 class LastHeard(Averager):

@@ -44,8 +44,13 @@ class TrimmingAgent(DGDAgent):
         self.trim = trim
         self.heard, self.count = np.zeros((self.mixer.senders, len(self.x))), 0
 
+    def on_slot_start(self, net: netsim.Context) -> None:
+        self.count = 0
+        super().on_slot_start(net)
+
     def on_message(self, net: netsim.Context, sender: int, x: Floats) -> None:
-        if self.mixer.is_current(net):
+        # After a pause it may hear a slot that it did not start, and will not end.
+        if self.mixer.is_current(net) and self.count < len(self.heard):
             self.heard[self.count] = x
             self.count += 1
 
@@ -53,7 +58,6 @@ class TrimmingAgent(DGDAgent):
         if self.count > 2 * self.trim:
             kept = np.sort(self.heard[: self.count], axis=0)[self.trim : self.count - self.trim]
             self.next_x += (kept.sum(axis=0) + self.x) / (len(kept) + 1) - self.x
-        self.count = 0
         super().on_slot_end(net)
 
     def on_restart(self, net: netsim.Context) -> None:

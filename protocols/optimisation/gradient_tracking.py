@@ -31,6 +31,7 @@ class DIGingAgent(Optimiser):
         self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
 
     def on_slot_start(self, net: netsim.Context) -> None:
+        self.on_restart(net)
         net.broadcast(Pair(self.said(net, self.x), self.said(net, self.y)))
 
     def on_message(self, net: netsim.Context, sender: int, theirs: Pair) -> None:
@@ -46,7 +47,6 @@ class DIGingAgent(Optimiser):
         gradient = self.f.gradient(self.x)
         self.y = self.y + self.pull_y + (gradient - self.gradient)
         self.gradient = gradient
-        self.on_restart(net)
 
     def on_restart(self, net: netsim.Context) -> None:
         self.pull_x.fill(0.0)

@@ -81,6 +81,7 @@ class PaperAgent(Learner):
         self.disagreement = 0.0
 
     def on_slot_start(self, net: netsim.Context) -> None:
+        self.disagreement = 0.0
         net.broadcast(self.q.values[net.observe().pair])
 
     @netsim.quiet
@@ -91,7 +92,6 @@ class PaperAgent(Learner):
 
     def on_slot_end(self, net: netsim.Context) -> None:
         self.learn(net, net.observe(), self.disagreement)
-        self.disagreement = 0.0
 
     def on_restart(self, net: netsim.Context) -> None:
         # What was heard before a crash in mid-slot was about that slot's pair.

@@ -82,6 +82,9 @@ class CostEstimator(Consensus):
             self.begin(0)
         net.act(self.gains)
 
+    def on_resume(self, net: Context) -> None:
+        net.act(self.gains)
+
     def begin(self, first_slot: int) -> None:
         self.first_slot = first_slot
         self.averager.restart_empty(first_slot)
@@ -148,6 +151,9 @@ class Learner(Consensus):
 
     def on_restart(self, net: Context) -> None:
         net.act((self.gains, self.trial))
+
+    def on_resume(self, net: Context) -> None:
+        self.on_restart(net)
 
     def estimate(self) -> "array[float]":
         return self.gains

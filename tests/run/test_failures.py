@@ -2,7 +2,7 @@
 
 import pickle
 import shlex
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple
 
 import networkx as nx
@@ -143,3 +143,65 @@ def test_the_command_gives_back_its_overrides():
     words = shlex.split(replay_command("my file.toml", overrides | {"seed": 3}, 2))
     assert words[:3] + words[-4:] == ["netsim", "run", "my file.toml", "--seed", "3", "--replication", "2"]
     assert dict(map(parse_assignment, words[4:-4:2])) == overrides
+
+
+class Tagger(netsim.Agent):
+    def on_start(self, net):
+        net.set_timer(0.01, tag := ["as set"])
+        self.tag = tag
+        net.broadcast(1.0)
+
+
+def test_a_traced_result_pickles_and_its_events_stay_as_they_were():
+    sim = netsim.Simulation(PAIR, Tagger, trace=True)
+    result = sim.run(1)
+    twin = pickle.loads(pickle.dumps(result))
+    sim.agents[0].tag.append("changed")
+    sim.run(1, engine="hybrid")
+    assert result.events == twin.events and not result.events.gaps
+    assert {each.label for each in result.events if "timer" in each.kind} == {"['as set']"}
+
+
+def test_an_agent_that_cannot_be_built_again_is_named_in_plain_text():
+    class Once(netsim.Agent):
+        def __init__(self, node):
+            assert "built" not in node.storage
+            node.storage["built"] = True
+
+    name = "b\x1b[2J\n"
+    with pytest.raises(AssertionError) as caught:
+        netsim.Simulation(nx.path_graph(["a", name]), Once, faults=[netsim.Crash([name], at=0.5)]).run(9)
+    failure = netsim.explain(caught.value)
+    assert (failure.time, failure.node) == (0.5, 1)
+    assert "\x1b" not in failure.headline + failure.story + str(failure.events)
+
+
+def test_containers_are_shown_as_what_they_are():
+    shown = [describe(each)[1] for each in ((1,), Counter("aab"), deque(range(10**5)))]
+    assert shown == ["(1,)", "Counter('a': 2, 'b': 1)", f"deque({', '.join(map(str, range(12)))}, …)"]
+
+
+class Impatient(netsim.Agent):
+    def __init__(self, node):
+        self.heard = 0
+
+    def on_slot_start(self, net):
+        net.broadcast(1.0)
+
+    def on_message(self, net, sender, payload):
+        self.heard += 1
+        assert self.heard < 30
+
+
+def test_the_replay_of_a_compiled_run_finds_the_earliest_failure():
+    def run(engine="compiled"):
+        network = netsim.Network(nx.cycle_graph(6), delay=netsim.Exponential(0.02))
+        with pytest.raises(AssertionError) as caught:
+            netsim.Simulation(network, Impatient, engine=engine).run(100)
+        return caught.value
+
+    def again():
+        raise run()
+
+    replayed, truth = netsim.explain(run(), again), netsim.explain(run("simpy"))
+    assert (replayed.time, replayed.node, replayed.remark) == (truth.time, truth.node, "")

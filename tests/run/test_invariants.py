@@ -103,7 +103,6 @@ def test_storage_outlives_crashes_and_belongs_to_one_node_of_one_run(engine):
 
 @ENGINES
 def test_logging_is_stamped_inside_a_run_only(engine, caplog):
-    factory = logging.getLogRecordFactory()
     faults = [netsim.Crash([1], until=0.25), netsim.Crash([0])]
     with caplog.at_level(logging.INFO):
         events = netsim.Simulation(PAIR, Booter, faults=faults, engine=engine, trace=True).run(5).events
@@ -116,6 +115,42 @@ def test_logging_is_stamped_inside_a_run_only(engine, caplog):
         "boot 1",
     )
     assert "[0.250000 s, node 1] 100% up" in caplog.text and not hasattr(after, "sim_time")
-    assert logging.getLogRecordFactory() is factory
     logged = [(each.time, each.node, each.label, each.text) for each in events if each.kind == "log"]
     assert logged == [(0.25, 1, "", "boot 1"), (0.25, 1, "WARNING", "100% up")]
+
+
+def test_logging_keeps_the_callers_own_fields_and_reports_its_own_errors(caplog, monkeypatch):
+    class Unprintable:
+        def __str__(self):
+            raise RuntimeError
+
+    class Writer(netsim.Agent):
+        def on_start(self, net):
+            logging.getLogger("app").warning("mine", extra={"sim_time": "noon"})
+            logging.getLogger("unheard").warning("%s", Unprintable())
+
+    monkeypatch.setattr(logging.getLogger("unheard"), "propagate", False)
+    monkeypatch.setattr(logging.getLogger("unheard"), "handlers", [logging.NullHandler()])
+    make = logging.Logger.makeRecord
+    netsim.Simulation(PAIR, Writer).run(1)
+    assert [(each.sim_time, each.sim_node) for each in caplog.records] == [("noon", "0"), ("noon", "1")]
+    assert "[0.000000 s, node 1] mine" in caplog.text and logging.Logger.makeRecord is make
+
+
+def test_an_invariant_in_the_wrong_place_is_not_taken_to_hold():
+    class Hopeful(netsim.Agent):
+        def invariant(self, state):
+            return False
+
+    assert any("Hopeful.invariant is not" in note for note in netsim.Simulation(PAIR, Hopeful).run(1).notes)
+    assert not netsim.Simulation(PAIR, Booter).run(1).notes
+
+
+def test_writing_to_storage_does_not_change_an_earlier_result():
+    class Keeper(netsim.Agent):
+        def __init__(self, node):
+            self.disk = node.storage
+
+    result = (sim := netsim.Simulation(PAIR, Keeper)).run(1)
+    sim.storage(0)["later"] = True
+    assert result.agents[0].disk == {}

@@ -168,3 +168,40 @@ def test_a_handler_may_pause_and_resume_a_node(engine):
 
     sim = netsim.Simulation(PAIR, Meddler, engine=engine)
     assert [sim.run(slots).estimates.ravel().tolist() for slots in (3, 2)] == [[1, 1], [3, 5]]
+
+
+@ENGINES
+def test_a_slot_that_did_not_start_does_not_end_and_a_resumed_agent_is_told(engine):
+    class Told(Diarist):
+        def on_slot_end(self, net):
+            self.diary.append((net.now, "end"))
+
+        def on_resume(self, net):
+            self.diary.append((net.now, "resume"))
+
+    def calls(*faults):
+        sim = netsim.Simulation(PAIR, Told, faults=faults, engine=engine)
+        sim.run(2)
+        return [what for _, what in sim.storage(1)["diary"]]
+
+    assert calls(netsim.Pause([1], at=0.05, until=0.15)) == ["start", "slot", 0, "resume", 1]
+    assert calls(netsim.Pause([1], at=0.05, until=0.06))[:6] == ["start", "slot", 0, "resume", "end", "slot"]
+    assert calls(netsim.Pause([1], until=0.05)) == ["start", 0, "slot", 1, "end"]
+    crash = netsim.Crash([1], at=0.12, until=0.13)
+    assert calls(netsim.Pause([1], at=0.05, until=0.15), crash) == ["start", "slot", 0, "start"]
+
+
+@ENGINES
+def test_a_timer_on_a_drifting_clock_is_never_early(engine):
+    class Punctual(netsim.Agent):
+        def on_start(self, net):
+            self.deadline = net.now + 1
+            net.set_timer(1)
+
+        def on_timer(self, net, tag):
+            net.record("late", net.now - self.deadline)
+            assert net.now >= self.deadline
+            self.on_start(net)
+
+    network = netsim.Network(nx.path_graph(20), clocks=netsim.Clocks(drift=0.01))
+    assert netsim.Simulation(network, Punctual, engine=engine).run(50).metrics["late_max"] < 1.1e-9

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import nullcontext
 
 import networkx as nx
 import pytest
@@ -127,3 +128,32 @@ def test_a_handler_that_nothing_awaits_is_blamed_with_its_own_time():
 def test_a_server_that_is_cancelled_at_the_end_logs_nothing(caplog):
     netsim.aio.run(lambda sim: ask(sim, bytes.upper), sim := simulation())
     assert not caplog.records and not sim.result().notes
+
+
+@pytest.mark.parametrize("node", [1, None])
+def test_an_error_that_is_awaited_late_is_blamed_on_where_it_was_raised(node):
+    async def fail_after(seconds):
+        await asyncio.sleep(seconds)
+        raise ValueError
+
+    async def main(sim):
+        with nullcontext() if node is None else at_node(node):
+            first = asyncio.create_task(fail_after(1))
+        with at_node(0):
+            await asyncio.gather(fail_after(2), return_exceptions=True)
+            await first
+
+    with pytest.raises(ValueError) as caught:
+        netsim.aio.run(main, simulation())
+    failure = netsim.explain(caught.value)
+    assert (failure.time, failure.node, failure.stopped_at) == (1, node, 2)
+
+
+def test_of_agents_that_fail_at_once_the_one_whose_error_is_raised_is_named():
+    class Faulty(netsim.aio.CoroutineAgent):
+        async def run(self, net):
+            raise KeyError(net.id)
+
+    with pytest.raises(KeyError) as caught:
+        simulation(Faulty).run(1)
+    assert netsim.explain(caught.value).node == caught.value.args[0]

@@ -120,8 +120,10 @@ class Driver(Engine):
                 return
 
     def obey(self, command: int, target: int) -> None:
-        if command == RESUME and self.kernel.hire_usher().holds_any(target):
-            self.rest()
+        if command == RESUME:
+            usher = self.kernel.hire_usher()
+            if usher.holds_any(target) or usher.is_to_be_told(target):
+                self.rest()
         if command in (PAUSE, RESUME) or (machine := self._loaded()) is None:
             return super().obey(command, target)
         self._call(machine, command, target)

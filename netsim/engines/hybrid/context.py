@@ -102,7 +102,7 @@ def classes_for(
             if unsized is None:
                 return Context.set_timer(self, seconds, tag)
             if clocks is not None:
-                seconds = clocks.true_span(self.id, seconds)
+                seconds = clocks.true_wait(self.id, seconds)
             handle = call(address, SET_TIMER, wait_for(seconds), id(tag), 0, 0)
             tags[handle : handle + 1] = (tag,)
 
