@@ -32,7 +32,7 @@ from netsim.aio.routes import Routes
 from netsim.aio.sockets.adoption import Adopter
 from netsim.aio.sockets.base import Sockets
 from netsim.aio.task_loop import TaskLoop
-from netsim.aio.tasks import is_fatal
+from netsim.aio.tasks import Task, is_fatal
 from netsim.aio.tcp.stack import Stack
 from netsim.core.errors import InputError, SimulationError
 from netsim.core.notebook import NODE
@@ -43,7 +43,6 @@ from netsim.run.simulation import Simulation
 
 MAX_CALLBACKS_AT_ONCE = 3_000_000
 _TURNS_TO_UNWIND = 100
-_ANY_TASK: Any = asyncio.Task
 
 
 class SimulatedLoop(TaskLoop):
@@ -131,8 +130,8 @@ class SimulatedLoop(TaskLoop):
                         self._notebook.witness(error, handle._context.get(NODE), is_fatal(error))
                         self._report_failure(handle, error)
                     # A done callback for this would make each task take a third longer.
-                    if isinstance(task, _ANY_TASK) and task._log_traceback:
-                        self._witness(task, handle._context.get(NODE))
+                    if type(task) is Task and task._log_traceback:
+                        self._witness(handle._context.get(NODE), task)
             self._in_hand = task = callback = None
             if self._failure is not None:
                 failure, self._failure = self._failure, None

@@ -106,7 +106,8 @@ async def wait_until(
             raise TimeoutError(
                 f"the condition did not hold within {format_seconds((now - start) / 1e9)}: {shown}"
             )
-        await asyncio.sleep((min((now // step + 1) * step, deadline) - now) / 1e9)
+        span = (min((now // step + 1) * step, deadline) - now) / 1e9
+        await asyncio.sleep(loop.local(span) - loop.local(0))
     if inspect.iscoroutine(verdict):
         verdict.close()
         raise InputError("wait_until needs a plain function of the metrics, not an `async def`")

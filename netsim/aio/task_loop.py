@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import sys
 import weakref
+from contextvars import Context
 from functools import partial
 from typing import Any
 
 from netsim.aio.executor import call_at_once
 from netsim.aio.sockets.loop import SocketLoop
 from netsim.aio.tasks import LIFE, Future, Life, Roll, Task, is_fatal
-from netsim.core.notebook import Notebook
+from netsim.core.notebook import NODE, Notebook
 from netsim.core.time import Clock
 
 _SLEEP = asyncio.sleep.__code__
@@ -41,12 +42,15 @@ class TaskLoop(SocketLoop):
             task: Any = Task(coro, loop=self, name=name, context=context, **options)
         else:
             task = super().create_task(coro, name=name, context=context, **options)
+            node = NODE.get() if context is None else context.get(NODE)
+            task.add_done_callback(partial(self._witness, node), context=Context())
         self.roll.add(task, LIFE.get() if context is None else context.get(LIFE))
         return task
 
-    def _witness(self, task: Any, node: int | None) -> None:
+    def _witness(self, node: int | None, task: Any) -> None:
         """Whoever awaits this task, however late, its error was raised here and now."""
-        task.scene = self._notebook.witness(error := task._exception, node, may_wait=is_fatal(error))
+        if (error := task._exception) is not None:
+            task.scene = self._notebook.witness(error, node, may_wait=is_fatal(error))
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         return call_at_once(self, self.roll, partial(func, *args))

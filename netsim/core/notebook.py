@@ -41,6 +41,12 @@ class Notebook:
         self._scenes: WeakValueDictionary[int, Scene] = WeakValueDictionary()
         self._waiting: set[Scene] = set()
 
+    def all_disks(self) -> dict[int, dict[Any, Any]]:
+        """With the empty ones too, for a reader who goes through them."""
+        for node in range(self.topology.nodes) if len(self.disks) < self.topology.nodes else ():
+            self.disks.setdefault(node, {})
+        return self.disks
+
     def node(self) -> int | None:
         """The node whose code is running."""
         return node if self.net is not None and (node := self.net._id) >= 0 else NODE.get()

@@ -19,10 +19,7 @@ MAX_ARCS_OF_A_FAULT = 1000
 _MESSAGES = {"send": "sends", "duplicate": "duplicates", "deliver": "receives", "drop": "loses"}
 _TIMERS = {"set_timer": "sets timer", "timer": "timer fires:", "cancel_timer": "cancels timer"}
 UNTRACED = "Only the last deliveries, timers, log lines and faults were kept. A trace keeps all."
-_UNTRACED_MACHINE = (
-    "Machine code kept no messages or timers, and may have taken a slot's messages in another order. To see "
-    "them, run again with trace=True."
-)
+_UNTRACED_MACHINE = "Machine code kept no messages or timers. To see them, run again with trace=True."
 _TRACED_MACHINE = (
     "Machine code does not record timers, random crashes or the contents of messages, nor the order in an "
     'instant. For those, trace with engine="simpy".'

@@ -17,7 +17,6 @@ from netsim.kernel.post import Post
 from netsim.kernel.scheduler import Message
 
 _BYTES_PER_CALL = 400
-_BEGINNINGS = "on_start", "on_restart"
 
 
 class _Call(NamedTuple):
@@ -54,6 +53,8 @@ class Usher:
 
     def __init__(self, agents: list[Agent], world: World | None, post: Post, notebook: Notebook) -> None:
         self.paused = [0] * len(post.down)
+        self.unstarted: set[int] = set()
+        """The nodes whose `on_start` or `on_restart` waits for a pause to end."""
         self.for_each_agent = [self] * len(agents)
         self.invariant: Callable[[int | None], None] | None = None
         """Is given the node that has just run."""
@@ -111,6 +112,7 @@ class Usher:
 
     def _call(self, net: Context, handler: str) -> None:
         if self.paused[node := net._id]:
+            self.unstarted.add(node)
             return self._hold(net, handler, ())
         getattr(self._agents[node], handler)(net)
         self.check(node)
@@ -131,6 +133,7 @@ class Usher:
     def _discard(self, node: int) -> None:
         self._room -= sum(call.room for call in self._held.pop(node, ()))
         self._held_timers.pop(node, None)
+        self.unstarted.discard(node)
 
     def holds_any(self, node: int) -> bool:
         return bool(self._held.get(node))
@@ -138,8 +141,7 @@ class Usher:
     def is_to_be_told(self, node: int) -> bool:
         """Whether the agent has an `on_resume`, and will not start or restart as its pause ends."""
         handler = getattr(self._agents[node].on_resume, "__func__", None) if self._agents else Agent.on_resume
-        held = self._held.get(node)
-        return handler is not Agent.on_resume and not (held and held[0].handler in _BEGINNINGS)
+        return handler is not Agent.on_resume and node not in self.unstarted
 
     def resume(self, node: int, net: Context, has_started: bool) -> None:
         """End one pause. After the last, what has waited is handled in the order in which it came."""
@@ -153,6 +155,7 @@ class Usher:
         net._timers = _CancelsHeldToo(net._timers, self._held_timers)
         while self.holds_any(node) and not (self.paused[node] or self._post.down[node]):
             call = self._held[node].popleft()
+            self.unstarted.discard(node)
             self._room -= call.room
             if call.handler == "on_timer":
                 if not (timers := self._held_timers[node]) or timers[0] is not call:

@@ -106,6 +106,8 @@ def witnessed(
     except Exception:
         message = ""
     log = read_journal(notebook.topology, page, seed, replication, trace)
+    if leeway and trace is None:
+        log.gaps += " That may also show another node failing sooner in this slot."
     log.events.append(Event(time, "failure", node, label=name, text=message))
     return Failure(name, message, seed, replication, time, node, log, sent, notebook.clock.now / 1e9, leeway)
 

@@ -27,7 +27,7 @@ class Moment(State):
 
     def __init__(self, recorder: Recorder) -> None:
         kernel = recorder.kernel
-        vars(self).update(agents=kernel.agents, world=kernel.world, storage=kernel.notebook.disks)
+        vars(self).update(agents=kernel.agents, world=kernel.world, storage=kernel.notebook.all_disks())
         vars(self).update(node=None, seen={}, _recorder=recorder, _alive=(None, None))
 
     def __repr__(self) -> str:
@@ -43,7 +43,12 @@ class Moment(State):
 
     @property
     def alive(self) -> NDArray[np.bool_]:
-        down = self._recorder.kernel.down
+        kernel = self._recorder.kernel
+        down = kernel.down
+        if kernel.usher is not None and kernel.usher.unstarted:
+            down = down[:]
+            for node in kernel.usher.unstarted:
+                down[node] = 1
         if down != (known := vars(self)["_alive"])[0]:
             vars(self)["_alive"] = known = down[:], view(down) == 0
             known[1].flags.writeable = False
@@ -55,7 +60,7 @@ class Moment(State):
 
     @property
     def measured(self) -> NDArray[np.bool_]:
-        return self._gathered().measured
+        return self._gathered().measured & self.alive
 
     def _gathered(self) -> State:
         fields = vars(self)

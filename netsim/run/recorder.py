@@ -247,7 +247,9 @@ class Recorder:
 
         slot = engine.now // self._slot_length
         alive, measured = view(kernel.down) == 0, view(kernel.left_out) == 0
-        return State(slot, engine.now / 1e9, estimates, alive, measured, kernel.notebook.disks, agents, world)
+        # A run that has any storage cannot be compiled.
+        disks = kernel.notebook.disks and kernel.notebook.all_disks()
+        return State(slot, engine.now / 1e9, estimates, alive, measured, disks, agents, world)
 
     def row(self, metrics: dict[str, float]) -> dict[str, float]:
         now = self.engine.now

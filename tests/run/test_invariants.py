@@ -154,3 +154,27 @@ def test_writing_to_storage_does_not_change_an_earlier_result():
     result = (sim := netsim.Simulation(PAIR, Keeper)).run(1)
     sim.storage(0)["later"] = True
     assert result.agents[0].disk == {}
+
+
+@ENGINES
+def test_an_invariant_is_not_asked_of_an_agent_whose_start_waits(engine):
+    class Late(netsim.Agent):
+        def on_start(self, net):
+            self.is_ready = True
+
+        def on_slot_start(self, net):
+            pass
+
+    class Ready(netsim.Protocol):
+        def agent(self, node):
+            return Late(node)
+
+        def invariant(self, state):
+            assert state.alive.tolist() == [hasattr(agent, "is_ready") for agent in state.agents]
+            assert list(state.storage.values()) == [{}, {}]
+
+    faults = [netsim.Pause([1], until=0.15), netsim.Pause([1], at=0.35, until=0.6)]
+    sim = netsim.Simulation(
+        PAIR, Ready, faults=[*faults, netsim.Crash([1], at=0.3, until=0.4)], engine=engine
+    )
+    assert all(agent.is_ready for agent in sim.run(8).agents)

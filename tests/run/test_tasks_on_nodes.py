@@ -157,3 +157,13 @@ def test_of_agents_that_fail_at_once_the_one_whose_error_is_raised_is_named():
     with pytest.raises(KeyError) as caught:
         simulation(Faulty).run(1)
     assert netsim.explain(caught.value).node == caught.value.args[0]
+
+
+def test_wait_until_keeps_to_the_slots_on_a_slow_clock():
+    async def main(sim):
+        tried = []
+        with at_node(1):
+            await netsim.aio.wait_until(lambda metrics: tried.append(sim.now) or len(tried) == 4)
+        return tried
+
+    assert netsim.aio.run(main, simulation(clocks=netsim.Clocks(rate=0.37, skew=5))) == [0, 0.1, 0.2, 0.3]
