@@ -1,6 +1,7 @@
 from .agents import CoroutineAgent as CoroutineAgent
 from .crew import AsyncContext as AsyncContext
 from .deadlock import Deadlock as Deadlock
+from .deadlock import Overdue as Overdue
 from .guard import real_sockets as real_sockets
 from .loop import SimulatedLoop as SimulatedLoop
 from .refusals import NotSimulated as NotSimulated

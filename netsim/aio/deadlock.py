@@ -23,6 +23,16 @@ class Deadlock(SimulationError):
     """Every task waits for something that will not happen."""
 
 
+class Overdue(SimulationError):
+    """A script has not ended in the time that it was given, though its tasks keep busy."""
+
+    @classmethod
+    def after(cls, seconds: float, roll: Roll) -> Overdue:
+        return cls(
+            f"the script has not ended after {format_seconds(seconds)} of simulated time.{listed(roll)}"
+        )
+
+
 class Stall:
     """A stretch in which no timer, packet or scripted fault is due to wake a task."""
 

@@ -22,7 +22,7 @@ from netsim.aio.callbacks import MANY_TURNS
 from netsim.aio.carrier import Carrier
 from netsim.aio.crew import Crew
 from netsim.aio.datagrams import Exchange
-from netsim.aio.deadlock import Stall, listed
+from netsim.aio.deadlock import Overdue, Stall, listed
 from netsim.aio.guard import Guard, real_sockets
 from netsim.aio.hosts import Hosts
 from netsim.aio.nodes import Freezer, keep_node_clocks
@@ -154,6 +154,8 @@ class SimulatedLoop(TaskLoop):
     def _advance(self) -> None:
         """Let time pass until a callback is ready."""
         ready, timers, engine, stall = self._ready, self._timers, self.engine, None
+        if self._clock.now > self.sim.ends_by * 1e9 and not self._broken:
+            raise Overdue.after(self.sim.ends_by, self.roll)
         while not ready and not self._stopping:
             if self.tcp.owing and not self._broken:
                 self.tcp.acknowledge()

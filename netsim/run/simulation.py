@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -52,6 +53,9 @@ class Simulation(FaultVerbs, Writing):
     bounds the bytes of the messages and timers that wait at one time. A run has recovered from a fault once
     its error, or with no truth its disagreement, is at most `recovered_below`.
     """
+
+    ends_by = math.inf
+    """A script that still waits after so many seconds fails with `netsim.aio.Overdue`."""
 
     def __init__(
         self,
