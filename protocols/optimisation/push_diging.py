@@ -92,7 +92,7 @@ class PushDIGing(Published):
         return PushDIGingAgent(*self.parts_of(node), receivers=node.degree, least_v=self._least_v / 2)
 
     def notes(self) -> list[str]:
-        notes = self.crash_notes()
+        notes: list[str] = []
         if self.step:
             return notes
         if (share := self.step_size / self.step_scale * self.smoothness) <= 0.01:

@@ -197,11 +197,16 @@ def test_gradient_tracking_says_what_a_lopsided_matrix_costs():
     assert "W is not symmetric" in result.notes[0]
 
 
+def test_push_diging_recovers_from_a_crash_that_loses_memory():
+    result = run(PushDIGing(), nx.cycle_graph(4), 800, faults=[netsim.Crash([1], at=5, until=6)])
+    assert result.metrics["error"] < 1e-6
+
+
 @pytest.mark.parametrize("memory", ["lose", "keep"])
 @pytest.mark.parametrize("cls", [GradientTracking, ADMM, PushDIGing, CHOCO])
 def test_a_rule_that_crashes_spoil_says_so(cls, memory):
     network = netsim.Network(GRAPH, crashes=netsim.Crashes(0.05, mean_down=0.3, memory=memory))
-    is_spoilt = cls is CHOCO or (memory == "lose" and cls is not ADMM)
+    is_spoilt = cls is CHOCO or (memory == "lose" and cls is GradientTracking)
     assert any("for good" in note for note in run(cls(), network, 1).notes) == is_spoilt
 
 
