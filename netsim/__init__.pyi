@@ -1,4 +1,5 @@
 from . import aio as aio
+from . import hunt as hunt
 from . import report as report
 from . import scenario as scenario
 from . import study as study

@@ -23,6 +23,8 @@ Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in network.failure.p=0.2."),
 ]
+Workers = Annotated[int | None, typer.Option(help="Local processes; by default one a core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON and nothing else.")]
 
 
@@ -55,13 +57,29 @@ def study(
     scenario: Source,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The study folder. Running again resumes it.")],
     sets: Sets = None,
-    workers: Annotated[int | None, typer.Option(help="Local processes; by default one a core.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Sweep and replicate a scenario, and write a report."""
     from netsim.cli import study
 
     study.study(scenario, out, _overrides(sets), workers, scheduler)
+
+
+@app.command()
+def hunt(
+    scenario: Source,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write failure.toml and timeline.html here.")],
+    runs: Annotated[int | None, typer.Option(help="How many runs to search; by default 5,000.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Replace the scenario's seed.")] = None,
+    sets: Sets = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Search for the fewest faults that break a scenario or a script."""
+    from netsim.cli import hunt
+
+    hunt.hunt(scenario, out, _overrides(sets, seed=seed, **{"hunt.runs": runs}), workers, scheduler)
 
 
 @app.command()

@@ -17,6 +17,7 @@ from netsim.report import terminal
 from netsim.run.failure import Failure, explain, failure_of
 from netsim.run.result import Result, jsonable
 from netsim.scenario import load
+from netsim.scenario.overrides import check_used
 from netsim.scenario.registry import find_scenario
 from netsim.scenario.replay import replay_command
 
@@ -67,8 +68,7 @@ def _attempt(
 
         _prepare_folder(out)
         return run_script(path, overrides=overrides, replication=replication)
-    if studied := [key for key in overrides if key.split(".")[0] == "study"]:
-        raise InputError(f"{studied[0]} has no effect on a single run; use `netsim study`")
+    check_used(overrides, "run")
     scenario = load(path, overrides)
     _prepare_folder(out)
     with terminal.progress_bar(path.stem) as progress:

@@ -21,12 +21,14 @@ def _about(path: Path) -> tuple[str, str]:
         description = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
         return "study" if b'"study":' in source else "run", description
     data = read_toml(path)
-    return "study" if "study" in data else "run", data.get("description", "")
+    return next((command for command in ("study", "hunt") if command in data), "run"), data.get(
+        "description", ""
+    )
 
 
 def show() -> None:
     about = {name: _about(path) for name, path in shipped().items()}
-    for command in ("run", "study"):
+    for command in ("run", "study", "hunt"):
         rows = [(name, text) for name, (meant_for, text) in about.items() if meant_for == command]
         terminal.show_rows(f"netsim {command} NAME", rows)
     terminal.show_rows("Protocols", [(", ".join(protocol_names()), "")])
@@ -52,4 +54,4 @@ def new(name: str, destination: Path | None) -> None:
         shutil.copyfile(original, copy)
     command, quoted = _about(source)[0], shlex.quote(str(target))
     print(f"Wrote {', '.join(map(str, copies))}. Edit it, then: netsim {command} {quoted}", end="")
-    print(" --out results" if command == "study" else "")
+    print(" --out results" if command != "run" else "")

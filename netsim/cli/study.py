@@ -17,7 +17,9 @@ from rich.text import Text
 
 import netsim
 from netsim.core.errors import SimulationError
+from netsim.core.words import counted
 from netsim.report import study_tables, terminal
+from netsim.study.manifest import FAILED_RUN
 from netsim.study.results import Study
 
 _MAX_ROWS = 40
@@ -39,8 +41,9 @@ def study(
     _show(done)
     netsim.report.write(done)
     _show_files(out)
-    if not done.counts:
-        raise SimulationError("every run failed; `netsim run` shows the whole error")
+    if done.failed:
+        kept = f". {' and '.join(FAILED_RUN)} show what led up to the first" * (done.failure is not None)
+        raise SimulationError(f"{counted(done.failed, 'run') if done.counts else 'every run'} failed{kept}")
 
 
 def report(folder: Path) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import io
 import re
-import shlex
 import warnings
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,12 @@ import matplotlib
 from netsim.report import study_tables
 from netsim.report.drawing import STYLE
 from netsim.report.plates import plates, undrawn
-from netsim.scenario.overrides import OBJECT, setting_of
+from netsim.report.timeline import write_timeline
+from netsim.scenario.overrides import OBJECT
 from netsim.scenario.plain import toml
+from netsim.study.commands import command, run_again, source_of
 from netsim.study.csv_files import write_tables
+from netsim.study.manifest import FAILED_RUN
 from netsim.study.results import Study, read
 from netsim.study.store import list_figures, locked, read_manifest, remove_figures, replacing
 from netsim.study.wording import words
@@ -41,6 +43,12 @@ def write(study: Study | str | Path) -> Path:
         sections = _save_figures(study)
         with replacing(folder / "report.html") as file:
             file.write(_page(study, sections))
+        if (failure := study.failure) is not None:
+            text, timeline = (folder / name for name in FAILED_RUN)
+            with replacing(text, binary=True) as file:
+                lines = [str(failure), "", "Every event:", *map(failure.events.line, failure.events), ""]
+                file.write("\n".join(lines).encode(errors="backslashreplace"))
+            write_timeline(failure, timeline, study.name)
     return folder / "report.html"
 
 
@@ -83,46 +91,13 @@ def _as_toml(scenario: dict[str, Any]) -> str:
     return "\n\n".join("\n".join(part) for part in parts)
 
 
-def _source(study: Study) -> str | None:
-    """The file that commands can name. `--set` cannot remove a key, as None does in Python."""
-    return None if None in study.manifest["overrides"].values() else study.manifest["source"]
-
-
-def command(study: Study, verb: str, settings: dict[str, Any], *options: str) -> str:
-    """A shell command. One for a scenario that had no file expects it saved as scenario.toml."""
-    source = _source(study)
-    overrides = study.manifest["overrides"] if source else {}
-    if verb == "run":
-        overrides = {key: value for key, value in overrides.items() if key.split(".")[0] != "study"}
-    # A point's settings go in last, as they did in the study.
-    replaced = {setting_of(*item) for item in settings.items()}
-    given = dict(item for item in overrides.items() if setting_of(*item) not in replaced) | settings
-    sets = [part for key, value in given.items() for part in ("--set", f"{key}={toml(value, by_name=False)}")]
-    return shlex.join(["netsim", verb, source or "scenario.toml", *sets, *options])
-
-
-def _run_again(study: Study, settings: dict[str, Any], replication: int) -> str:
-    if not study.manifest.get("objects") and None not in settings.values():
-        return command(study, "run", settings, "--replication", str(replication))
-    source = repr(study.manifest["source"]) if study.manifest["source"] else "scenario"
-    return f"netsim.load({source}, {_as_python(study.manifest['overrides'] | settings)}).run({replication})"
-
-
-def _as_python(value: Any) -> str:
-    if isinstance(value, dict) and OBJECT not in value:
-        return f"{{{', '.join(f'{key!r}: {_as_python(part)}' for key, part in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_python, value))}]"
-    return toml(value) if isinstance(value, dict) else repr(value)
-
-
 def _replay(study: Study) -> tuple[str, str]:
     """The command that replays the first run that went wrong, or else the first of the last point."""
     for each in study.outcomes:
         for replication, status in zip(each.replications, each.statuses, strict=True):
             if status != "ok":
-                return f"the first that {status}", _run_again(study, each.point.settings, replication)
-    return "the first of the last point", _run_again(study, study.points[-1].settings, 0)
+                return f"the first that {status}", run_again(study.manifest, each.point.settings, replication)
+    return "the first of the last point", run_again(study.manifest, study.points[-1].settings, 0)
 
 
 def _notes(study: Study) -> list[tuple[str, list[str]]]:
@@ -150,14 +125,14 @@ def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
     )
     return environment.get_template("report.html").render(
         study=study,
-        source=_source(study),
+        source=source_of(study.manifest),
         figures=sections,
         answers=study_tables.answers(study, _MAX_ROWS),
         summary=study_tables.summary(study, _MAX_ROWS),
         undrawn=list(map(words, undrawn(study))),
         notes=_notes(study),
         more_notes=max(len(study.notes) - _MAX_NOTES, 0),
-        again=command(study, "study", {}, "--out", "results"),
+        again=command(study.manifest, "study", {}, "--out", "results"),
         replay=_replay(study),
         scenario=_as_toml(study.scenario),
     )

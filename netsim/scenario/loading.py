@@ -74,7 +74,7 @@ def load_script(
             if (file := _find(data, base)).suffix == ".py":
                 raise InputError(f"`scenario` names {file.name}, which is a script too")
             # A scenario file keeps these for when it is run by itself.
-            unused = dict.fromkeys(("slots", "duration", "study"))
+            unused = dict.fromkeys(("slots", "duration", "study", "expect"))
             data, base = apply(read_toml(file), unused), file.parent
         if not isinstance(data, dict):
             raise InputError(f"`scenario` is a name, a path or a dict of keys, not {data!r}")

@@ -55,6 +55,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return key, value
 
 
+def check_used(overrides: Mapping[str, Any], command: str) -> None:
+    """Refuse a key in the table of another command."""
+    for key in overrides:
+        if (table := key.split(".")[0]) in {"study", "hunt"} - {command}:
+            what = "a single run" if command == "run" else f"a {command}"
+            raise InputError(f"{key} has no effect on {what}; use `netsim {table}`")
+
+
 def _steps(key: str) -> list[str | int]:
     if listed := re.fullmatch(r"(study(?:\.cases\W+\d+\]?)?\.(?:sweep|tune))\.(.+)", key):
         # What follows is one key, dots and all.

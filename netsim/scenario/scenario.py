@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -14,12 +16,14 @@ from netsim.core.errors import CompileError, InputError
 from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds
 from netsim.core.units import Seconds
+from netsim.network.clocks import Clocks
 from netsim.network.faults import Change, Fault
 from netsim.network.model import check_count
 from netsim.run.inside import Inside
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.result import Result
 from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
+from netsim.scenario.expectation import Expectation
 from netsim.scenario.from_toml import Tables, as_table
 from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
@@ -50,6 +54,8 @@ class _TopLevel(Settings):
     script: Any = None
     fault: Any = []  # noqa: RUF012
     study: Any = {}  # noqa: RUF012
+    hunt: Any = {}  # noqa: RUF012
+    expect: Any = {}  # noqa: RUF012
 
 
 @contextmanager
@@ -96,17 +102,23 @@ class Scenario:
             self._top = top = Tables(self.base, self.files).settings(_TopLevel, self.data)
             if top.script is not None:
                 check_applies(self.data)
-            self.inputs = self._build(0)
+            self.inputs = self._build(top.seed, 0)
             """Each file that the scenario depends on, by the path as it is written."""
             with under("study"):
                 self.study = as_table(top.study)
+            with under("hunt"):
+                self.hunt = as_table(top.hunt)
+            with under("expect"):
+                self.expect: Expectation = Tables(self.base, {}).settings(Expectation, as_table(top.expect))
+                self.expect.check_applies(top.script is not None)
             if top.slots is not None or top.duration is not None:
                 run_length(self.protocol, top.slots, top.duration, top.record_every)
         self.description: str = top.description
         self.seed: int = top.seed
+        self.recovered_below: float = top.recovered_below
         self._stamps = {path: file_stamp(path) for path in self.inputs.values()}
 
-    def _build(self, replication: int) -> dict[str, Path]:
+    def _build(self, seed: int, replication: int) -> dict[str, Path]:
         """Make the protocol, the network and the faults, and return the files that they came from."""
         tables, top = Tables(self.base, self.files), self._top
         parts = {"protocol": top.protocol, "network": top.network, "fault": top.fault, "script": top.script}
@@ -116,7 +128,7 @@ class Scenario:
             (self.files.get(file) or self.base / Path(file).expanduser()).resolve()
             for file in self.python_files
         )
-        chance = Inside(top.seed, replication, real_time=True, stream="@load")
+        chance = Inside(seed, replication, real_time=True, stream="@load")
         has_objects = bool(self.objects) or holds_objects(parts)
         with using(paths) as self.code, chance if paths or has_objects else nullcontext():
             with under("script"):
@@ -191,11 +203,11 @@ class Scenario:
                 run_length(self.protocol, self._top.slots, self._top.duration, self._top.record_every) / 1e9
             )
 
-    def _renew(self, replication: int) -> None:
+    def _renew(self, seed: int, replication: int) -> None:
         if self._snapshot is not None and (self.code.is_taken or not self._snapshot.holds()):
             self._check_files()
             try:
-                self._build(check_count("replication", replication))
+                self._build(seed, check_count("replication", replication))
             except BaseException:
                 self.code.is_taken = True
                 raise
@@ -212,17 +224,29 @@ class Scenario:
         self.code.is_taken = True
         return simulation
 
+    def varied(self, seed: int, faults: Sequence[Fault], clocks: Clocks | None) -> Simulation:
+        """With another seed, more faults and perhaps other clocks. It must be done with before the next."""
+        return self._simulation(0, faults, seed=seed, clocks=clocks)
+
     def _simulation(
-        self, replication: int, faults: Sequence[Fault], watch: Sequence[str | None] = ()
+        self,
+        replication: int,
+        faults: Sequence[Fault],
+        watch: Sequence[str | None] = (),
+        seed: int | None = None,
+        clocks: Clocks | None = None,
     ) -> Simulation:
-        top = self._top
+        top, seed = self._top, self.seed if seed is None else seed
         with self.errors():
-            self._renew(replication)
+            self._renew(seed, replication)
+            network = self.network
+            if clocks is not None:
+                (network := copy.copy(network)).clocks = clocks
             simulation = Simulation(
-                self.network,
+                network,
                 None if top.protocol is None else self.protocol,
                 slot=self.slot,
-                seed=self.seed,
+                seed=seed,
                 replication=replication,
                 engine="simpy" if self.script else top.engine,
                 faults=[*self.faults, *faults],
@@ -256,7 +280,10 @@ class Scenario:
                 raise SettingError(("protocol",), 'this is required, as in [protocol] with name = "average"')
             self.duration()
         simulation = self._simulation(replication, faults, watch)
-        return simulation.run(self._top.slots, duration=self._top.duration, progress=progress)
+        result = simulation.run(self._top.slots, duration=self._top.duration, progress=progress)
+        with self.errors():
+            self.expect.check(result.metrics, simulation)
+        return result
 
     def run_script(
         self, replication: int = 0, faults: Sequence[Fault] = (), watch: Sequence[str | None] = ()
@@ -265,7 +292,12 @@ class Scenario:
         simulation = self._simulation(replication, faults, watch)
         if self.script is None:
             raise InputError(f"{self.name} has no script")
-        return self.script.run(simulation)
+        simulation.ends_by = self.expect.ends_by or math.inf
+        returned, result = self.script.run(simulation)
+        if self.expect.at_most is not None:
+            with self.errors():
+                self.expect.check(metrics_of(returned, result), simulation)
+        return returned, result
 
 
 def _python_files(value: Any) -> Iterator[str]:

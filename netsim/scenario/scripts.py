@@ -15,7 +15,7 @@ from netsim.run.result import Result
 from netsim.run.simulation import Simulation
 from netsim.scenario.from_toml import Tables, as_table
 from netsim.scenario.loading import load_script
-from netsim.scenario.overrides import apply
+from netsim.scenario.overrides import apply, check_used
 from netsim.scenario.scenario import in_file
 from netsim.scenario.script_file import import_script
 from netsim.scenario.script_main import Script, check_applies
@@ -37,9 +37,8 @@ def run_script(
     path = Path(path)
     given = {key: value for key, value in (("seed", seed), ("engine", engine)) if value is not None}
     overrides = {**(overrides or {}), **given}
-    for key in overrides:
-        if key.split(".")[0] == "study":
-            raise InputError(f"{path.name}: {key} has no effect on a single run; use `netsim study`")
+    with in_file(path.name):
+        check_used(overrides, "run")
     if not hasattr(module := import_script(path), "simulation"):
         return load_script(path, module, overrides).run_script(replication)
     with in_file(path.name):

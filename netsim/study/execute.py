@@ -55,9 +55,10 @@ class Dispatcher:
         self._suspects: deque[Batch] = deque()
         self._under_way: dict[Future[list[Run] | None], Batch] = {}
         self._size = 1
+        self._is_stopped = False
 
     def run(self) -> None:
-        while self._waiting or self._suspects or self._under_way:
+        while (self._waiting or self._suspects or self._under_way) and not self._is_stopped:
             with self._pool_errors():
                 self._fill()
             done, _ = wait(self._under_way, return_when=FIRST_COMPLETED)
@@ -68,6 +69,10 @@ class Dispatcher:
                     for future in wait(self._under_way, return_when=FIRST_COMPLETED).done:
                         self._collect(future)
                 self._pool.recover()
+
+    def stop(self) -> None:
+        """Start no more runs, and wait for none. Each worker soon ends the batch that it has."""
+        self._is_stopped = True
 
     def sample_first(self) -> None:
         """Have one run of each batch that is waiting made before the rest."""

@@ -17,9 +17,10 @@ from netsim.study.wording import given, number, words
 def findings(study: Evidence, question: Question, answer: list[Row]) -> list[str]:
     """What a complete study found, in sentences."""
     if not study.counts:
-        return _bad_runs(study)
-    remarks = (tuning.findings, _target, _recovery, _odd_values, _bad_runs, _precision)
-    return question.findings(study, answer) + [line for remark in remarks for line in remark(study)]
+        return failed_runs(study)
+    remarks = (tuning.findings, _target, _recovery, _odd_values, _diverged_runs, _precision)
+    lines = [line for remark in remarks for line in remark(study)]
+    return failed_runs(study) + question.findings(study, answer) + lines
 
 
 def _of_runs(study: Evidence, count: int) -> str:
@@ -97,18 +98,25 @@ def _odd_values(study: Evidence) -> list[str]:
     ]
 
 
-def _bad_runs(study: Evidence) -> list[str]:
-    found = []
-    for status in ("diverged", "failed"):
-        if total := sum(each.statuses.count(status) for each in study.distinct):
-            counts = [each.statuses.count(status) for each in study.outcomes]
-            most, where = max(counts), ""
-            if counts.count(most) > 1:
-                where = f"; {most:,} at each of {counts.count(most):,} points"
-            elif len(counts) > 1:
-                each = study.outcomes[counts.index(most)]
-                where = f"; most at {each.point.title()} ({most:,} of {len(each):,})"
-            found.append(f"{_of_runs(study, total)} {status}, and count as worst{where}.")
+def _bad_runs(study: Evidence, status: str) -> list[str]:
+    if not (total := sum(each.statuses.count(status) for each in study.distinct)):
+        return []
+    counts = [each.statuses.count(status) for each in study.outcomes]
+    most, where = max(counts), ""
+    if counts.count(most) > 1:
+        where = f"; {most:,} at each of {counts.count(most):,} points"
+    elif len(counts) > 1:
+        each = study.outcomes[counts.index(most)]
+        where = f"; most at {each.point.title()} ({most:,} of {len(each):,})"
+    return [f"{_of_runs(study, total)} {status}, and count as worst{where}."]
+
+
+def _diverged_runs(study: Evidence) -> list[str]:
+    return _bad_runs(study, "diverged")
+
+
+def failed_runs(study: Evidence) -> list[str]:
+    found = _bad_runs(study, "failed")
     if reasons := Counter(reason for each in study.distinct for reason in each.reasons if reason):
         reason, count = reasons.most_common(1)[0]
         found[-1] += f" The reason in {count:,} of them: {reason}"

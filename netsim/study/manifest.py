@@ -26,7 +26,8 @@ from netsim.study.store import (
 )
 
 MAX_STORED_LINKS = 40_000
-_DERIVED = (*TABLES, "report.html")
+FAILED_RUN = "failed-run.txt", "failed-run.html"
+_DERIVED = (*TABLES, "report.html", *FAILED_RUN)
 _OUTPUTS = (*_DERIVED, DATABASE, "figures")
 _ELSEWHERE = "Old and new runs must not mix: use another folder, or undo the change"
 

@@ -21,7 +21,7 @@ _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub"
 # A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
 _DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
 # These parts of netsim only handle finished runs, but for the files that make one and say what is kept of it.
-_DOWNSTREAM = {"study", "report", "cli"}
+_DOWNSTREAM = {"study", "report", "hunt", "cli"}
 _MEASURING = {("study", "worker.py"), ("study", "measuring.py"), ("study", "objects", "parcel.py")}
 VERSION_OF = "the version of "
 
@@ -38,7 +38,7 @@ def of_source(content: bytes) -> str:
 
 def simulated_part(data: dict[str, Any]) -> dict[str, Any]:
     """The part of a scenario that a single run depends on."""
-    return {key: value for key, value in data.items() if key not in ("study", "description")}
+    return {key: value for key, value in data.items() if key not in ("study", "hunt", "description")}
 
 
 def point_key(data: dict[str, Any]) -> str:

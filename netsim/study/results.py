@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from netsim.run.failure import Failure
+
 
 def read(folder: str | Path) -> Study:
     """Open a study folder, finished or not. Nothing is run, and none of its scenario's code is imported."""
@@ -67,6 +69,10 @@ class Study(Evidence):
         self.compares_algorithms = settings.compares_algorithms and isinstance(self.question, Sweep)
         self.missing = sum(each.point.replications - len(each) for each in self.distinct)
         """How many planned runs have not ended."""
+        self.failed = sum(each.statuses.count("failed") for each in self.distinct)
+        """How many runs raised an error, or lost their worker."""
+        self.failure: Failure | None = None
+        """Why the first of them did, if this study has just been run and that run failed again."""
         self.is_complete = self.manifest["finished"] and not self.missing
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -10,13 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from netsim.core.settings import under
+from netsim.run.failure import Failure
 from netsim.scenario import Scenario, load
-from netsim.scenario.overrides import apply
+from netsim.scenario.overrides import apply, check_used
 from netsim.scenario.plain import plain
 from netsim.study import pools, tuning
+from netsim.study.commands import run_again
 from netsim.study.csv_files import write_tables
 from netsim.study.evidence import Evidence
 from netsim.study.execute import Batch, Dispatcher
+from netsim.study.failures import failure_in
+from netsim.study.findings import failed_runs
 from netsim.study.manifest import Manifest, claim
 from netsim.study.measuring import Run
 from netsim.study.metric_names import MetricNames
@@ -51,7 +56,8 @@ def run(
     pools.check_choice(workers, scheduler)
     catalogue = Catalogue()
     overrides = plain(overrides or {}, catalogue.add)
-    plan = Plan(_loaded(scenario, overrides, catalogue), overrides, catalogue)
+    check_used(overrides, "study")
+    plan = Plan(loaded(scenario, overrides, catalogue), overrides, catalogue)
     with plan.scenario.errors(), under("study"):
         question = question_of(plan.settings)
     question.begin(plan)
@@ -68,13 +74,21 @@ def run(
                 pool = pools.DaskPool(scheduler) if scheduler else pools.LocalPool(workers, runs)
                 return stack.enter_context(closing(pool))
 
-            _Session(plan, question, store, manifest, start_pool, progress).run()
+            (session := _Session(plan, question, store, manifest, start_pool, progress)).run()
+            failed = session.first_failure()
         study = Study(folder, temporary)
         write_tables(study)
+    if failed is not None:
+        settings, failure = failed
+        study.failure = replace(failure, command=run_again(study.manifest, settings, failure.replication))
+    if study.failed:
+        logging.getLogger("netsim").warning(
+            "%s", "\n".join([*failed_runs(study), str(study.failure or "")]).rstrip()
+        )
     return study
 
 
-def _loaded(source: Any, overrides: dict[str, Any], catalogue: Catalogue) -> Scenario:
+def loaded(source: Any, overrides: dict[str, Any], catalogue: Catalogue) -> Scenario:
     """A scenario of plain values, whose objects are in the catalogue."""
     if isinstance(source, Scenario):
         with source.errors():
@@ -116,6 +130,18 @@ class _Session:
                 break
         self._manifest.warn_if_stale()
         self._manifest.save(finished=True)
+
+    def first_failure(self) -> tuple[dict[str, Any], Failure] | None:
+        """The settings of the first run that raised, and why it did. A lost run is not risked again."""
+        for point in self._question.points(self._plan.points):
+            runs = self._store.runs(point.key, point.replications)
+            failed = {run.replication for run in runs if run.status == "failed"}
+            if failed and (raised := failed & self._store.finished(point.key)):
+                self._pool = self._pool or self._start_pool(1)
+                task = self._plan.tasks[point.key]
+                failure = failure_in(self._pool, task, self._plan.contents, min(raised))
+                return None if failure is None else (point.settings, failure)
+        return None
 
     def _missing(self) -> list[Batch]:
         batches = []

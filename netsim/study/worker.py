@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -35,6 +36,7 @@ _parcels: dict[str, bytes] = {}
 _unpacked: dict[str, Unpacked] = {}
 
 Contents = dict[Path | str, bytes]
+Job = Callable[[Scenario, int], Run]
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Task:
     """The hash of the parcel of the study's objects, if it has any."""
     first: int = 0
     """The replication that the study's number 0 stands for."""
+    job: Job | None = None
+    """What to do for each number, in place of measuring that replication."""
     versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
 
 
@@ -225,7 +229,7 @@ def _afresh(scenario: Scenario, replication: int, task: Task, place: str) -> Run
 
 
 def _run_of_known_files(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
-    run = _run(scenario, replication, task, place)
+    run = task.job(scenario, replication) if task.job else _run(scenario, replication, task, place)
     for file in scenario.code.sources.keys() - scenario.inputs.values():
         raise InputError(
             f"a run imported {file}, which the study could not know of as it began, and so has not "

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import netsim
 from netsim.cli.app import app
 from netsim.report import study_tables, sweep_figures
-from netsim.report.page import command
 from netsim.study import run
+from netsim.study.commands import command
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
 
@@ -212,9 +212,9 @@ def test_the_replay_of_a_case_undoes_an_override_as_the_study_did(tmp_path):
         study = { replications = 1, cases = [{ name = "long" }, { name = "short", slots = 3 }] }
     """)
     study = run(file, overrides={"duration": "1s"})
-    line = command(study, "run", study.points[1].settings, "--json")
+    line = command(study.manifest, "run", study.points[1].settings, "--json")
     assert json.loads(netsim_command(*shlex.split(line)[1:]))["metrics"]["error"] == study.runs.error[1]
-    assert command(run(file, overrides={"seed": None}), "study", {}) == "netsim study scenario.toml"
+    assert command(run(file, overrides={"seed": None}).manifest, "study", {}) == "netsim study scenario.toml"
 
 
 def test_an_unfinished_search_has_a_report(tmp_path):

@@ -87,8 +87,10 @@ def test_bad_runs_are_counted_and_ranked_worst(tmp_path, status, setting, sign):
         == np.median(np.where(bad, sign * np.inf, draws))
     )
     assert row[f"{status}_share_low"] < bad.mean() < row[f"{status}_share_high"]
-    assert f"{bad.sum()} of 21 runs {status}" in study.findings[-1]
-    assert status == "diverged" or "ValueError: =too high (probe.py, line" in study.findings[-1]
+    finding = study.findings[0 if status == "failed" else -1]
+    assert f"{bad.sum()} of 21 runs {status}" in finding
+    assert status == "diverged" or "ValueError: =too high (probe.py, line" in finding
+    assert status == "diverged" or (study.failed, study.failure.replication) == (bad.sum(), bad.argmax())
 
 
 def test_a_target_must_be_reached_and_held(tmp_path):

@@ -1,0 +1,117 @@
+"""What a worker does for a hunt: it runs a trial and judges it, or replays what was found."""
+
+from __future__ import annotations
+
+import math
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from netsim.core.errors import suggest
+from netsim.core.settings import SettingError
+from netsim.hunt.trial import Outcome, Trial, Trials
+from netsim.hunt.verdicts import Endless, after_running_on, of_error
+from netsim.run.experience import expecting
+from netsim.run.recorder import recovery_metric
+from netsim.run.simulation import Simulation
+from netsim.scenario import Scenario
+from netsim.scenario.script_main import metrics_of
+from netsim.study.failures import error_of, quietly
+from netsim.study.measuring import Run
+
+
+@dataclass(frozen=True)
+class Rules:
+    limit: float | None
+    """None if the answer is not judged."""
+    metric: str | None = None
+    """None for the one by which a run recovers, if there is any."""
+    ends_by: float | None = None
+    cpu_seconds: float | None = None
+    runs_on: bool = True
+
+
+@contextmanager
+def at_most(cpu_seconds: float | None) -> Iterator[None]:
+    """Signals reach only the main thread, and Windows has no such timer."""
+    if not cpu_seconds or not hasattr(signal, "setitimer") or threading.current_thread().name != "MainThread":
+        yield
+        return
+
+    def give_up(*_: Any) -> None:
+        raise Endless(f"the run was still computing after {cpu_seconds:.3g} s of CPU time")
+
+    before = signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, cpu_seconds, 1.0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+@dataclass(frozen=True)
+class Judge:
+    trials: Trials
+    rules: Rules
+
+    def __call__(self, scenario: Scenario, number: int) -> Run:
+        trial, sim = self.trials(number), None
+        try:
+            # Other changes to the links make another program, so compiling must pay within a few runs.
+            with quietly(), at_most(self.rules.cpu_seconds), expecting(1):
+                faults = [each.fault() for each in trial.timed()]
+                sim = scenario.varied(trial.seed, faults, trial.clocks())
+                outcome = self._judged(scenario, trial, sim)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            if isinstance(error, SettingError) and error.path[:1] == ("hunt",):
+                raise
+            outcome = of_error(error, sim)
+        return Run(number, "ok", about={"outcome": outcome})
+
+    def _judged(self, scenario: Scenario, trial: Trial, sim: Simulation) -> Outcome:
+        rules = self.rules
+        if scenario.script is None:
+            metrics = (result := sim.run(duration=trial.length)).metrics
+        else:
+            sim.ends_by = rules.ends_by or math.inf
+            returned, result = scenario.script.run(sim)
+            metrics = metrics_of(returned, result)
+        metric = None if rules.limit is None else rules.metric or recovery_metric(metrics)
+        passed = Outcome("passed", sim.now, "", "", result.messages.sent, result.mean_delay, metric)
+        if metric is None or rules.limit is None:
+            return passed
+        if metric not in metrics:
+            if not rules.runs_on:
+                raise SettingError(("hunt", "metric"), f"a run has no {metric!r}. {suggest(metric, metrics)}")
+            return replace(passed, kind="unjudged", text=f"the run has no metric {metric!r}")
+        if metrics[metric] <= rules.limit:
+            return passed
+        text = f"{metric} ends at {metrics[metric]:.4g}, beyond the limit of {rules.limit:g}"
+        if scenario.script is not None and any(each.until > sim.now for each in trial.faults):
+            return replace(
+                passed, kind="unjudged", text=f"{text}, but the script ended before its faults did"
+            )
+        is_final = metric not in result.records[-1] or not len(result.agents)
+        if is_final or not rules.runs_on:
+            return replace(passed, kind="wrong answer", text=text)
+        del result
+
+        def look(seconds: float) -> float:
+            # Whole slots, so that no look falls between a slot's messages and its update.
+            return sim.run(max(1, round(seconds / sim.slot))).metrics[metric]
+
+        sim.ends_by = math.inf
+        kind, text = after_running_on(metric, rules.limit, trial.length or sim.now, look)
+        return replace(passed, kind=kind, text=text)
+
+
+def replay(scenario: Scenario, replication: int) -> Run:
+    error, failure = error_of(scenario, replication)
+    outcome = Outcome("passed") if error is None else of_error(error, None)
+    return Run(replication, "ok", about={"outcome": outcome, "failure": failure})

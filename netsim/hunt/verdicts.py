@@ -1,0 +1,115 @@
+"""Tells what an error or a last value means: a failure and of which kind, a slow recovery, or neither."""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+from netsim.core.description import shortened
+from netsim.core.errors import NetsimError
+from netsim.core.time import format_seconds
+from netsim.hunt.trial import Outcome
+from netsim.run.failure import failure_of
+from netsim.run.simulation import Simulation
+from netsim.scenario.expectation import WrongAnswer
+from netsim.scenario.module_search import SHIPPED, is_library
+from netsim.scenario.script_main import ScriptFailed
+
+DOUBLINGS = 4
+_LOOKS_PER_DOUBLING = 8
+_FLAT = 0.02
+# So far beyond the limit, noise does not pass for a wrong answer.
+_FAR = 10
+_NETSIM = str(SHIPPED["netsim"])
+
+
+class Endless(BaseException):
+    """A run has taken too much CPU time. No `except Exception` of the user's may swallow this."""
+
+
+def _root(error: BaseException) -> BaseException:
+    while True:
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        elif isinstance(error, ScriptFailed) and error.__cause__:
+            error = error.__cause__
+        else:
+            return error
+
+
+def _line_of(error: BaseException) -> str:
+    """The innermost line that is the user's or a protocol's."""
+    lines = [
+        f"{Path(frame.f_code.co_filename).name}, line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if (module := frame.f_globals.get("__name__", "")).startswith(("protocols.", "scenarios."))
+        or not (is_library(module) or frame.f_code.co_filename.startswith(_NETSIM))
+    ]
+    return "".join(lines[-1:])
+
+
+def _kind_of(error: BaseException) -> str:
+    from netsim.aio.deadlock import Deadlock, Overdue
+
+    named = {WrongAnswer: "wrong answer", Endless: "endless", Deadlock: "deadlock", Overdue: "hang"}
+    for cls, kind in (named | {TimeoutError: "timeout"}).items():
+        if isinstance(error, cls):
+            return kind
+    if isinstance(error, NetsimError | MemoryError):
+        return "unjudged"
+    *_, (last, _) = traceback.walk_tb(error.__traceback__)
+    # netsim raises these on purpose: what a real socket would, and an invariant's False.
+    is_meant = isinstance(error, OSError | EOFError) or not isinstance(error, Exception)
+    if (file := last.f_code.co_filename).startswith(_NETSIM) and not (
+        is_meant or file.endswith("invariant.py")
+    ):
+        return "unjudged"
+    return "assertion" if isinstance(error, AssertionError) else "error"
+
+
+def of_error(error: BaseException, sim: Simulation | None) -> Outcome:
+    failure, root = failure_of(error), _root(error)
+    kind, name, line = _kind_of(root), type(root).__name__, _line_of(root)
+    if kind in ("deadlock", "hang", "wrong answer"):
+        return Outcome(kind, sim.now if sim else 0.0, str(root), "", failure.sent if failure else 0)
+    text = shortened(" ".join(f"{name}: {root}".split()).removesuffix(":"), 500) + f" ({line})" * bool(line)
+    time = failure.time if failure else sim.now if sim else 0.0
+    return Outcome(kind, time, text, f"{name} {line}", failure.sent if failure else 0)
+
+
+def after_running_on(
+    metric: str, limit: float, took: float, look: Callable[[float], float]
+) -> tuple[str, str]:
+    """The kind of outcome, and why, of a run that has ended beyond the limit.
+
+    `look` runs on for so many seconds, and gives the metric.
+    """
+    spans: list[list[float]] = []
+    for doubling in range(DOUBLINGS):
+        spans.append([])
+        for _ in range(_LOOKS_PER_DOUBLING):
+            if (value := look(took * 2**doubling / _LOOKS_PER_DOUBLING)) <= limit:
+                return "late", ""
+            spans[-1].append(math.inf if math.isnan(value) else value)
+    if not _is_for_good(spans[-3:], limit):
+        return "unsettled", ""
+    longer = 2**DOUBLINGS
+    return "wrong answer", (
+        f"{metric} is still {value:.4g} at {format_seconds(took * longer)}, in a run {longer} times as long, "
+        f"and has stopped falling. The limit is {limit:g}"
+    )
+
+
+def _is_for_good(spans: list[list[float]], limit: float) -> bool:
+    values = [spans[0][-1], *spans[1], *spans[2]]
+    if max(values) <= (1 + _FLAT) * min(values) or values == sorted(values):
+        return True
+    first, second, third = (fmean(span) for span in spans)
+    return (
+        min(values) > _FAR * limit
+        and min(second, third) >= (1 - _FLAT) * first
+        and third >= (1 - _FLAT) * second
+    )

@@ -1,0 +1,145 @@
+"""A finding is true: slow is not wrong, a hang is not a deadlock, and netsim's own errors are neither."""
+
+import asyncio
+import math
+import os
+import random
+
+import pytest
+from hunt_support import hunt, on
+
+import netsim
+from netsim.hunt.verdicts import after_running_on
+
+
+def verdict(curve):
+    now = 1.0
+
+    def look(seconds):
+        nonlocal now
+        return curve(now := now + seconds)
+
+    return after_running_on("error", 0.01, 1.0, look)[0]
+
+
+@pytest.mark.parametrize(
+    ("curve", "kind"),
+    [
+        (lambda t: math.exp(-t), "late"),
+        (lambda t: 0.5 if t < 12 else 0, "late"),
+        (lambda t: t**-0.1, "unsettled"),
+        (lambda t: 0.02 + 0.005 * math.sin(7 * t), "unsettled"),
+        (lambda t: 0.011, "wrong answer"),
+        (lambda t: 0.3 + math.exp(-3 * t), "wrong answer"),
+        (lambda t: 2**t, "wrong answer"),
+        (lambda t: math.nan, "wrong answer"),
+    ],
+)
+def test_an_answer_is_wrong_only_if_it_has_stopped_getting_better(curve, kind):
+    assert verdict(curve) == kind
+
+
+class Touchy(netsim.Agent):
+    def __init__(self, node, how):
+        self.how, self.value = how, 1.0
+
+    def on_restart(self, net):
+        self.value = 2.0
+        if self.how == "input":
+            net.send(99, 0)
+        if self.how == "rarely input" and net.id == 0:
+            net.send(99, 0)
+        if self.how == "key":
+            {}["missing"]
+        if self.how == "flaky":
+            assert os.environ.pop("NETSIM_TEST_ONCE", None) is None
+        while self.how == "spin":
+            pass
+
+    def on_slot_end(self, net):
+        self.value -= (self.value - 1) * (0.1 if self.how == "slow" else 1)
+
+    def estimate(self):
+        return self.value
+
+
+class Touch(netsim.Protocol):
+    how: str
+
+    def agent(self, node):
+        return Touchy(node, self.how)
+
+    def truth(self):
+        return 1.0
+
+
+def touching(how, nodes=3, **keys):
+    return on(Touch(how=how), nodes, duration="2s", hunt={"faults": ["crash"], "runs": 20, **keys})
+
+
+def test_a_slow_recovery_is_told_of_and_is_no_finding():
+    done = hunt(touching("slow"))
+    assert done.finding is None and done.coverage.outcomes["late"] == 20
+    assert "20 runs ended beyond the limit, but came within it" in str(done)
+
+
+def test_a_handlers_error_is_a_finding_with_objects_too(tmp_path):
+    done = hunt(touching("key"), tmp_path)
+    assert (done.finding.kind, len(done.finding.faults)) == ("error", 1)
+    assert [file.name for file in done.files] == ["faults.toml", "timeline.html"]
+    with pytest.raises(KeyError):
+        done.finding.scenario.run()
+
+
+def test_bad_input_is_no_finding_and_is_not_hidden():
+    done = hunt(touching("rarely input", nodes=8, most_faults=1))
+    assert done.finding is None and "could not be judged. The first: " in str(done)
+    with pytest.raises(netsim.SimulationError, match="most runs could not be judged"):
+        hunt(touching("input"))
+
+
+def test_an_error_inside_netsim_is_no_finding(monkeypatch):
+    monkeypatch.setattr("netsim.run.agenda.Agenda.crashing", None)
+    with pytest.raises(netsim.SimulationError, match=r"(?s)most runs could not be judged.*TypeError"):
+        hunt(touching("key"))
+
+
+def test_a_failure_that_does_not_repeat_says_so(monkeypatch):
+    monkeypatch.setenv("NETSIM_TEST_ONCE", "1")
+    done = hunt(touching("flaky", most_faults=1))
+    assert not done.finding.is_verified and "A replay did not fail in this way" in str(done)
+
+
+def test_a_run_that_never_stops_computing_is_given_up():
+    finding = hunt(touching("spin", give_up_after="0.5s")).finding
+    assert finding.kind == "endless" and "test_verdicts.py, line" in finding.text
+
+
+async def waiting(sim, how="deadlock"):
+    answered = asyncio.Event()
+
+    class Listener(asyncio.DatagramProtocol):
+        def datagram_received(self, data, address):
+            answered.set()
+
+    loop = asyncio.get_running_loop()
+    await loop.create_datagram_endpoint(Listener, (sim.address(0), 7))
+    sender, _ = await loop.create_datagram_endpoint(asyncio.DatagramProtocol, (sim.address(1), 7))
+    await asyncio.sleep(0.2 + 0.1 * random.random())
+    sender.sendto(b"once", (sim.address(0), 7))
+    while how == "hang" and not answered.is_set():
+        await asyncio.sleep(1 + sim.now)
+    await asyncio.wait_for(answered.wait(), 5 if how == "timeout" else None)
+    await asyncio.sleep(1)
+
+
+@pytest.mark.parametrize(
+    ("how", "error"),
+    [("deadlock", netsim.aio.Deadlock), ("hang", netsim.aio.Overdue), ("timeout", AssertionError)],
+)
+def test_the_ways_in_which_a_script_can_wait_are_told_apart(how, error):
+    scenario = {"script": {"main": waiting, "how": how}, "hunt": {"faults": ["partition"], "most_faults": 2}}
+    finding = hunt(scenario).finding
+    assert (finding.kind, len(finding.faults), finding.is_verified) == (how, 1, True)
+    with pytest.raises(error):
+        finding.scenario.run()
