@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -29,3 +30,8 @@ def eager(monkeypatch):
 
     monkeypatch.setattr(Adviser, "advice", advice)
     experience.forget()
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection walks through all that the suite has imported.
+    gc.freeze()
