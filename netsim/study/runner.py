@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -37,6 +39,14 @@ from netsim.study.worker import Task
 Progress = Callable[[int, int], None]
 
 
+class _TemporaryFolder:
+    """Goes when nothing refers to it, without the warning that a TemporaryDirectory gives then."""
+
+    def __init__(self) -> None:
+        self.name = tempfile.mkdtemp(prefix="netsim-study-")
+        weakref.finalize(self, shutil.rmtree, self.name, ignore_errors=True)
+
+
 def run(
     scenario: str | Path | Mapping[str, Any] | Scenario,
     out: str | Path | None = None,
@@ -62,7 +72,7 @@ def run(
         question = question_of(plan.settings)
     question.begin(plan)
     asked = {"source": str(scenario) if isinstance(scenario, str | Path) else None, "overrides": overrides}
-    temporary = tempfile.TemporaryDirectory(prefix="netsim-study-") if out is None else None
+    temporary = _TemporaryFolder() if out is None else None
     folder = Path(temporary.name if temporary else str(out)).expanduser()
     with locked(folder):
         old, manifest = claim(folder, plan, asked), Manifest(folder, plan, asked)

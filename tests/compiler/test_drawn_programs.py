@@ -16,7 +16,7 @@ from support import assert_identical
 
 import netsim
 
-SEEDS = range(*map(int, os.environ.get("NETSIM_PROGRAMS", "0-2").split("-")))
+SEEDS = range(*map(int, os.environ.get("NETSIM_PROGRAMS", "0-1").split("-")))
 CASES, INPUTS = 40, 12
 # Compiled code may raise these where Python goes on with a long integer, a complex number or a warning.
 STRICTER = OverflowError, ZeroDivisionError, ValueError

@@ -1,6 +1,7 @@
 """Studies of an `async def main(sim)`, in a file or handed over as from a notebook."""
 
 import asyncio
+import gc
 import html
 import json
 import math
@@ -213,3 +214,15 @@ def test_mistakes_are_named(story, study, complaint):
 def test_a_returned_number_never_replaces_a_recorded_one(story):
     runs = ask(story(PING.replace('"took"', '"rtt_max"'))).runs
     assert runs.status[0] == "failed" and "main returns 'rtt_max'" in runs.reason[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_study_with_no_folder_cleans_up_without_a_word():
+    scenario = {
+        "slots": 1,
+        "network": {"topology": {"kind": "path", "nodes": 2}},
+        "protocol": {"name": "average"},
+    }
+    folder = netsim.study.run(scenario | {"study": {"replications": 1}}, workers=1).folder
+    gc.collect()
+    assert not folder.exists()
