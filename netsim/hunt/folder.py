@@ -18,6 +18,7 @@ from netsim.scenario.plain import toml
 from netsim.study.store import DATABASE
 
 SCENARIO, FAULTS, TIMELINE = "failure.toml", "faults.toml", "timeline.html"
+_OF_NODES = {"nodes", "links", "groups", "edges", "between"}
 
 
 def failing_data(scenario: Scenario, trial: Trial, outcome: Outcome, rules: Rules) -> dict[str, Any]:
@@ -33,25 +34,30 @@ def failing_data(scenario: Scenario, trial: Trial, outcome: Outcome, rules: Rule
             changes["expect.ends_by"] = written(rules.ends_by)
     if clocks := trial.clocks_table(scenario.network.topology.names):
         changes["network.clocks"] = clocks
+    read = {"protocol": vars(scenario.protocol), "script": getattr(scenario.script, "settings", {})}
     # A path that is a default is relative to the scenario too.
-    for table, values in (
-        ("protocol", vars(scenario.protocol)),
-        ("script", getattr(scenario.script, "settings", {})),
-    ):
+    for table, values in read.items():
         changes |= {
             f"{table}.{name}": str(value) for name, value in values.items() if isinstance(value, Path)
         }
-    data = apply(_located(scenario.data, scenario.inputs), changes)
+    data = apply(_located(scenario.data, scenario.inputs, read), changes)
     faults = [*data.pop("fault", ()), *(each.table() for each in trial.timed())]
     return data | ({"fault": faults} if faults else {})
 
 
-def _located(value: Any, inputs: Mapping[str, Path]) -> Any:
+def _located(value: Any, inputs: Mapping[str, Path], read: Any) -> Any:
+    """`read` is what became of the value, if known. Text that only equals a file's name stays as it is."""
     if isinstance(value, Mapping):
-        return {key: _located(part, inputs) for key, part in value.items() if part is not None}
+        parts = read if isinstance(read, Mapping) else getattr(read, "__dict__", {})
+        return {
+            key: part if key in _OF_NODES and key not in parts else _located(part, inputs, parts.get(key))
+            for key, part in value.items()
+            if part is not None
+        }
     if isinstance(value, list):
-        return [_located(part, inputs) for part in value]
-    if isinstance(value, str):
+        items = read if isinstance(read, list | tuple) and len(read) == len(value) else [None] * len(value)
+        return [_located(part, inputs, item) for part, item in zip(value, items, strict=True)]
+    if isinstance(value, str) and not (isinstance(read, str) and ".py:" not in value):
         file, marker, name = value.rpartition(".py:")
         if path := inputs.get(str(Path(f"{file}.py" if marker else value))):
             return f"{path}:{name}" if marker else str(path)
@@ -100,10 +106,18 @@ def write(finding: Finding, out: Path, title: str, has_objects: bool) -> tuple[l
         return [draft.replace(out / draft.name) for draft in drafts], notes
 
 
+def _is_a_finding(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(b"# Found ")
+
+
 def _set_aside(out: Path, drafts: list[Path]) -> list[str]:
     """Those of an earlier hunt would pass for this one's, and may be all that is left of a rare failure."""
     new = {draft.name: draft.read_bytes() for draft in drafts}
-    paths = [out / name for name in (SCENARIO, FAULTS, TIMELINE) if (out / name).exists()]
+    paths = [
+        path
+        for name in (SCENARIO, FAULTS, TIMELINE)
+        if (path := out / name).exists() and (name in new or name == TIMELINE or _is_a_finding(path))
+    ]
     if all(path.is_file() and path.read_bytes() == new.get(path.name) for path in paths):
         return []
     folder = next(out / f"earlier-{n}" for n in itertools.count(1) if not (out / f"earlier-{n}").exists())

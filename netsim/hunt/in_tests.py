@@ -21,7 +21,7 @@ from netsim.hunt.results import told
 from netsim.hunt.search import LEAST_CPU_SECONDS, Keep, Search, hang_after
 from netsim.hunt.settings import HuntSettings
 from netsim.hunt.trial import Outcome, Trial, Trials, written
-from netsim.hunt.verdicts import of_error
+from netsim.hunt.verdicts import of_error, overlooked
 from netsim.network.clocks import Clocks
 from netsim.scenario.from_toml import Tables
 from netsim.scenario.plain import toml
@@ -83,7 +83,9 @@ class HuntInTest:
         search, run, first_seed = Search(self._run_trials), self._run, self._run.seed
         calm = search.once(Trial(first_seed, None))
         if calm.kind != "passed":
-            # The test's own run tells why.
+            # The test's own run tells why. Should that pass, it must not seem to have survived a hunt.
+            if calm.has_failed or calm.place:
+                self.told, self.has_found = f"No hunt was made: with no faults, {calm.text}", True
             return
         allowed = Range(settings, network := run.network(), calm)
         self._ends_by = hang_after(max(calm.time, allowed.end))
@@ -118,7 +120,7 @@ class HuntInTest:
             for number in range(count):
                 self._prepare(trials(number))
                 self._outcome = Outcome("passed")
-                with at_most(self._cpu_seconds):
+                with at_most(self._cpu_seconds, lambda: self._run.sim):
                     # As if the next test were a sibling, so that wider fixtures stay.
                     runtestprotocol(item, log=False, nextitem=item.parent)
                 item._report_sections.clear()
@@ -142,6 +144,7 @@ class HuntInTest:
             if sim is not None and call.when == "call":
                 result = sim.result()
                 self._outcome = Outcome("passed", sim.now, "", "", result.messages.sent, result.mean_delay)
+                self._outcome = replace(self._outcome, overlooked=overlooked(sim))
         elif call.excinfo.typename in ("Skipped", "XFailed"):
             self._outcome = Outcome("unjudged", text=str(call.excinfo.value))
         else:

@@ -47,6 +47,8 @@ def pytest_runtest_protocol(item: pytest.Item) -> None:
 def pytest_runtest_call(item: pytest.Item) -> None:
     if (hunt := _hunt_of(item)) is not None and hunt.refusal:
         pytest.fail(hunt.refusal, False)
+    if hunt is None and any(mark.name == "netsim" and mark.kwargs.get("hunt") for mark in item.own_markers):
+        pytest.fail("only an `async def` test runs in simulated time, so no hunt was made", False)
 
 
 @pytest.hookimpl(hookwrapper=True)

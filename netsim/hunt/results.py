@@ -20,7 +20,7 @@ TITLES = {
     "deadlock": "a deadlock",
     "hang": "a hang",
     "endless": "a run that does not stop computing",
-    "wrong answer": "a wrong answer that remains after every fault has ended",
+    "wrong answer": "a wrong answer that remains for good",
 }
 
 

@@ -21,6 +21,7 @@ from netsim.hunt.search import LEAST_CPU_SECONDS, Keep, Progress, Search, hang_a
 from netsim.hunt.settings import HuntSettings
 from netsim.hunt.trial import Outcome, Trial, Trials
 from netsim.run.failure import Failure
+from netsim.run.recorder import recovery_metric
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import check_used, stands_for_object
 from netsim.scenario.plain import plain
@@ -89,6 +90,7 @@ def run(
 class _Hunter:
     pool: pools.Pool
     swarm: Swarm
+    _began_at: float
 
     def __init__(self, scenario: Scenario, catalogue: Catalogue, progress: Progress | None) -> None:
         self._scenario, self._catalogue = scenario, catalogue
@@ -113,7 +115,11 @@ class _Hunter:
     def _first_rules(self) -> Rules:
         scenario, expect = self._scenario, self._scenario.expect
         metric, limit = self.settings.metric or expect.metric, self.settings.limit
-        limit = expect.at_most if limit is None else limit
+        # What is expected of one metric is no limit for another.
+        if limit is None and (
+            metric == expect.metric or (expect.metric is None and recovery_metric([metric or ""]))
+        ):
+            limit = expect.at_most
         # A script ends when it likes, and asserts what should hold by then.
         if limit is None and (metric or scenario.script is None):
             limit = scenario.recovered_below
@@ -126,10 +132,9 @@ class _Hunter:
             calm = self.search.once(Trial(scenario.seed, self._length))
             if calm.kind != "passed":
                 raise self._refusal(calm)
-            if calm.metric is None and settings.limit is not None:
-                raise SettingError(
-                    ("hunt", "limit"), "a run has no error or disagreement, so name the `metric`"
-                )
+            if calm.metric is None and (settings.limit, scenario.expect.at_most) != (None, None):
+                key = ("expect", "at_most") if settings.limit is None else ("hunt", "limit")
+                raise SettingError(key, "a run has no error or disagreement, so name the `metric`")
             if self._length and settings.between and settings.between[1] > self._length:
                 ends = format_seconds(self._length)
                 raise SettingError(("hunt", "between"), f"this goes beyond the end of the run, at {ends}")
@@ -142,7 +147,9 @@ class _Hunter:
             calm.metric,
             self._rules.ends_by or hang_after(max(calm.time, allowed.end)),
             settings.give_up_after or cpu_seconds,
+            blames_clocks=settings.faults is not None,
         )
+        self._began_at = calm.began_at
         self.swarm = Swarm(allowed, scenario.seed, self._length, may_shorten=calm.metric is None)
 
     def _refusal(self, calm: Outcome) -> Exception:
@@ -215,9 +222,12 @@ class _Hunter:
     def _checked(self) -> str:
         rules, allowed = self._rules, self.swarm.range
         answer = f", or if its {rules.metric} stayed above {rules.limit:g}" if rules.metric else ""
+        idle = ""
+        if rules.limit is not None and self._began_at <= rules.limit:
+            idle = f" The {rules.metric} begins at {self._began_at:.4g}, so a run that gets nowhere passes."
         return (
             f"A run failed if it raised an error{answer or '; no metric was judged'}. Faults acted "
-            f"from {format_seconds(allowed.start)} to {format_seconds(allowed.end)}."
+            f"from {format_seconds(allowed.start)} to {format_seconds(allowed.end)}.{idle}"
         )
 
 

@@ -42,6 +42,9 @@ class Coverage:
     """Those that fired, by kind."""
     outcomes: Counter[str] = field(default_factory=Counter)
     first_unjudged: str = ""
+    overlooked: int = 0
+    """The runs in which something went amiss that ends no run."""
+    first_overlooked: str = ""
 
     def add(self, trial: Trial, outcome: Outcome) -> None:
         self.runs += 1
@@ -49,9 +52,18 @@ class Coverage:
         self.messages += outcome.sent
         self.faults.update(each.kind for each in trial.faults if each.at < outcome.time)
         self.outcomes[outcome.kind] += 1
-        if outcome.kind == "unjudged" and not self.first_unjudged:
-            faults = counted(len(trial.faults), "fault")
-            self.first_unjudged = f"{outcome.text} (with seed {trial.seed} and {faults})"
+        which = f"(with seed {trial.seed} and {counted(len(trial.faults), 'fault')})"
+        if outcome.kind == "unjudged":
+            self.first_unjudged = self.first_unjudged or f"{outcome.text} {which}"
+        if outcome.overlooked:
+            self.overlooked += 1
+            self.first_overlooked = self.first_overlooked or f"{outcome.overlooked} {which}"
+
+    def doubt(self) -> str:
+        """Why it would mean nothing that no run failed."""
+        if 2 * (self.outcomes["passed"] + self.outcomes["late"]) < self.runs:
+            return "most runs could not be judged"
+        return "" if self.faults else "every run ended before its first fault (see `between`)"
 
     def __str__(self) -> str:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.faults.most_common())
@@ -64,11 +76,17 @@ class Coverage:
             "late": "ended beyond the limit, but came within it when run on. That is slow, and not wrong.",
             "unsettled": f"ended beyond the limit, and had neither come within it nor settled when "
             f"{2**DOUBLINGS} times as long. A longer scenario may tell whether that is for good.",
+            "wrong clock": "stayed beyond the limit while a clock was wrong, which is for the whole run. To "
+            "count that as a failure, name clocks, drift or skew in `faults`.",
             "unjudged": f"could not be judged. The first: {self.first_unjudged}",
         }
         lines += [
             f"{counted(n, 'run')} {text}" for kind, text in remarks.items() if (n := self.outcomes[kind])
         ]
+        if self.overlooked:
+            lines.append(
+                f"{counted(self.overlooked, 'run')} may hide a failure. In one: {self.first_overlooked}"
+            )
         return "\n".join(lines)
 
 
@@ -104,10 +122,8 @@ class Search:
 
         self._progress("searching", 0, runs)
         self._run_trials(swarm, runs, keep, None)
-        if self.best is None and 2 * self.coverage.outcomes["unjudged"] > self.coverage.runs:
-            raise SimulationError(
-                f"most runs could not be judged, so the hunt shows nothing.\n{self.coverage}"
-            )
+        if self.best is None and (doubt := self.coverage.doubt()):
+            raise SimulationError(f"{doubt}, so the hunt shows nothing.\n{self.coverage}")
         # Each try of an endless run would take as long again.
         if self.best is not None and self.best.outcome.kind != "endless":
             self.best.shrink()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -100,12 +101,15 @@ class Trial:
         return Clocks(rate=rates, offset=offsets) if rates or offsets else None
 
     def clocks_table(self, names: Sequence[str]) -> dict[str, Any]:
-        rates, offsets = (
-            {node if isinstance(node, str) else names[node]: x for node, x in self._by_node(kind).items()}
-            for kind in CLOCKS
-        )
-        table = {"rate": rates, "offset": {name: written(x) for name, x in offsets.items()}}
-        return {key: values for key, values in table.items() if values}
+        def by_name(given: dict[NodeRef, Any], right: Any) -> Any:
+            if len(set(names)) < len(names):
+                # A key is a name, which cannot tell namesakes apart.
+                return [given.get(node, right) for node in range(len(names))]
+            return {node if isinstance(node, str) else names[node]: x for node, x in given.items()}
+
+        rates, offsets = map(self._by_node, CLOCKS)
+        table = {"rate": (rates, 1.0), "offset": ({node: written(x) for node, x in offsets.items()}, "0s")}
+        return {key: by_name(given, right) for key, (given, right) in table.items() if given}
 
 
 Trials = Callable[[int], Trial]
@@ -117,15 +121,20 @@ FAILURES = ("assertion", "error", "timeout", "deadlock", "hang", "endless", "wro
 @dataclass(frozen=True)
 class Outcome:
     kind: str
-    """One of FAILURES; or "passed", "late" (it recovered after the end), "unsettled" or "unjudged"."""
+    """One of FAILURES; or "passed", "late" (it recovered after the end), "unsettled", "wrong clock" or
+    "unjudged"."""
     time: float = 0.0
     """When it failed or ended."""
     text: str = ""
     place: str = ""
-    """The type of the error, and the line of the user's that it came from."""
+    """The type of the error, and the lines that it came from."""
     sent: int = 0
     mean_delay: float = 0.0
     metric: str | None = None
+    began_at: float = math.nan
+    """The metric's first value, in a run that passed."""
+    overlooked: str = ""
+    """What might have been a failure, but ends no run."""
 
     @property
     def has_failed(self) -> bool:

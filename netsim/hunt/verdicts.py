@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +15,7 @@ from netsim.core.errors import NetsimError
 from netsim.core.time import format_seconds
 from netsim.hunt.trial import Outcome
 from netsim.run.failure import failure_of
+from netsim.run.invariant import unchecked
 from netsim.run.simulation import Simulation
 from netsim.scenario.expectation import WrongAnswer
 from netsim.scenario.module_search import SHIPPED, is_library
@@ -23,11 +26,17 @@ _LOOKS_PER_DOUBLING = 8
 _FLAT = 0.02
 # So far beyond the limit, noise does not pass for a wrong answer.
 _FAR = 10
-_NETSIM = str(SHIPPED["netsim"])
+_NETSIM = f"{SHIPPED['netsim']}{os.sep}"
+# An error inside one of these is that of whoever called it.
+_TOOLS = {"numpy", "scipy", "numba", "llvmlite", "networkx", "pydantic"}
 
 
 class Endless(BaseException):
     """A run has taken too much CPU time. No `except Exception` of the user's may swallow this."""
+
+
+class TooSlow(BaseException):
+    """As Endless, but its simulated time was still passing."""
 
 
 def _root(error: BaseException) -> BaseException:
@@ -40,15 +49,19 @@ def _root(error: BaseException) -> BaseException:
             return error
 
 
-def _line_of(error: BaseException) -> str:
-    """The innermost line that is the user's or a protocol's."""
-    lines = [
-        f"{Path(frame.f_code.co_filename).name}, line {line}"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if (module := frame.f_globals.get("__name__", "")).startswith(("protocols.", "scenarios."))
-        or not (is_library(module) or frame.f_code.co_filename.startswith(_NETSIM))
-    ]
-    return "".join(lines[-1:])
+def _lines_of(error: BaseException) -> list[str]:
+    """The user's and the shipped protocols', or else an installed package's. The innermost is last."""
+    own, installed = [], []
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        module, file = frame.f_globals.get("__name__", ""), frame.f_code.co_filename
+        line = f"{Path(file).name}, line {number}"
+        if file.startswith(_NETSIM):
+            continue
+        if module.startswith(("protocols.", "scenarios.")) or not is_library(module):
+            own.append(line)
+        elif module.partition(".")[0] not in {*sys.stdlib_module_names, *_TOOLS, "simpy"}:
+            installed.append(line)
+    return own or installed
 
 
 def _kind_of(error: BaseException) -> str:
@@ -58,9 +71,13 @@ def _kind_of(error: BaseException) -> str:
     for cls, kind in (named | {TimeoutError: "timeout"}).items():
         if isinstance(error, cls):
             return kind
-    if isinstance(error, NetsimError | MemoryError):
+    if isinstance(error, NetsimError | MemoryError | TooSlow):
         return "unjudged"
-    *_, (last, _) = traceback.walk_tb(error.__traceback__)
+    *_, last = (
+        frame
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _TOOLS
+    )
     # netsim raises these on purpose: what a real socket would, and an invariant's False.
     is_meant = isinstance(error, OSError | EOFError) or not isinstance(error, Exception)
     if (file := last.f_code.co_filename).startswith(_NETSIM) and not (
@@ -72,12 +89,20 @@ def _kind_of(error: BaseException) -> str:
 
 def of_error(error: BaseException, sim: Simulation | None) -> Outcome:
     failure, root = failure_of(error), _root(error)
-    kind, name, line = _kind_of(root), type(root).__name__, _line_of(root)
+    kind, name, lines = _kind_of(root), type(root).__name__, _lines_of(root)
+    line = "".join(lines[-1:])
     if kind in ("deadlock", "hang", "wrong answer"):
         return Outcome(kind, sim.now if sim else 0.0, str(root), "", failure.sent if failure else 0)
     text = shortened(" ".join(f"{name}: {root}".split()).removesuffix(":"), 500) + f" ({line})" * bool(line)
     time = failure.time if failure else sim.now if sim else 0.0
-    return Outcome(kind, time, text, f"{name} {line}", failure.sent if failure else 0)
+    # The caller counts too, or all the checks that share a helper would be one failure.
+    return Outcome(kind, time, text, f"{name} {lines[-2:]}", failure.sent if failure else 0)
+
+
+def overlooked(sim: Simulation) -> str:
+    """Errors in the background, and what looks like an invariant but is never checked."""
+    loop = getattr(sim.engine, "guest", None)
+    return " ".join([*(loop.roll.notes() if loop else ()), *unchecked(sim.protocol, sim._kernel.agents)])
 
 
 def after_running_on(

@@ -74,8 +74,8 @@ def test_with_nothing_found_it_counts_the_faults_that_fired():
     done = hunt(MENDED, runs=7, overrides={"hunt.most_faults": 1, "hunt.faults": ["pause"]})
     assert done.coverage.faults == {"pause": 7}
     assert "nothing found in 7 runs" in str(done) and "7 faults fired: 7 pause." in str(done)
-    too_late = hunt({"script": brief, "hunt": {"between": ["2s", "3s"], "faults": ["cut"]}}, runs=3)
-    assert "0 faults fired." in str(too_late)
+    with pytest.raises(netsim.SimulationError, match=r"(?s)before its first fault.*0 faults fired"):
+        hunt({"script": brief, "hunt": {"between": ["2s", "3s"], "faults": ["cut"]}}, runs=3)
 
 
 def test_nothing_in_the_folder_is_lost(tmp_path):

@@ -33,6 +33,20 @@ async def test_bank(sim, mended, shared, fresh):
 @pytest.mark.netsim(hunt={{"faults": ["crahs"]}})
 async def test_misspelt():
     await asyncio.sleep(1)
+
+@pytest.mark.netsim(hunt=True)
+def test_not_async():
+    pass
+
+@pytest.mark.netsim(hunt=True)
+async def test_fails_only_at_first():
+    made.append(1)
+    assert len(made) > 2
+
+@pytest.mark.netsim(hunt=2)
+async def test_error_in_a_callback():
+    asyncio.get_running_loop().call_soon([].pop)
+    await asyncio.sleep(1)
 """
 
 
@@ -44,7 +58,9 @@ def test_the_mark_hunts(tmp_path):
 
     (tmp_path / "test_it.py").write_text(TESTS)
     said = run("pytest")
-    assert "2 failed, 1 passed" in said and "Did you mean 'crash'" in said, said
+    assert "3 failed, 3 passed, 1 error" in said and "Did you mean 'crash'" in said, said
+    assert "so no hunt was made" in said and "No hunt was made: with no faults, AssertionError" in said
+    assert re.search("2 runs may hide a failure.*IndexError", said)
     assert re.search(r"Found a broken assertion, with seed \d+ and 1 fault", said)
     assert "test_bank[True]: nothing found. 40 runs covered" in said
     again = run(*shlex.split(re.search(r"^pytest .*--netsim-faults.*", said, re.MULTILINE)[0]))
