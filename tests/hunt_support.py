@@ -27,8 +27,12 @@ class _Here(Executor):
     recover = close
 
 
+def no_workers():
+    return mock.patch.object(pools, "LocalPool", _Here)
+
+
 def hunt(*arguments, **options):
-    with mock.patch.object(pools, "LocalPool", _Here):
+    with no_workers():
         return netsim.hunt.run(*arguments, **options)
 
 

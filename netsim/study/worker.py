@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import math
+import socket
 import sys
 import tempfile
 import threading
@@ -25,6 +27,15 @@ from netsim.study.objects.parcel import Unpacked
 # Tiny runs travel in batches. A worker reports back this often, which bounds what a kill can lose.
 BATCH_SECONDS = 0.1
 _KEPT_SCENARIOS = 3
+_OF_SOCKETS = {
+    errno.ENETUNREACH,
+    errno.EISCONN,
+    errno.EDESTADDRREQ,
+    errno.EADDRINUSE,
+    errno.EADDRNOTAVAIL,
+    errno.ENOTCONN,
+    errno.EMSGSIZE,
+}
 
 # A Dask worker may have several threads, and users' modules and the compiler are state of the process.
 _one_at_a_time = threading.Lock()
@@ -238,6 +249,13 @@ def _run_of_known_files(scenario: Scenario, replication: int, task: Task, place:
     return run
 
 
+def _is_the_machines(error: BaseException) -> bool:
+    """Such a run may pass another time. What a simulated socket or a wait raises is an OSError too."""
+    if isinstance(error, ConnectionError | TimeoutError | socket.gaierror):
+        return False
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno not in _OF_SOCKETS)
+
+
 def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     watch, drawn_as = task.watch, task.first + replication
     try:
@@ -249,8 +267,7 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        status = "lost" if isinstance(error, MemoryError | OSError) else "failed"
-        return Run(replication, status, reason_for(error, scenario))
+        return Run(replication, "lost" if _is_the_machines(error) else "failed", reason_for(error, scenario))
     # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
     if replication <= _first_told.get((place, run.status), replication):
         run.about = theory_of(result, scenario)

@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 import pytest
-from hunt_support import hunt, on
+from hunt_support import hunt, no_workers, on
 
 import netsim
 from netsim.hunt.folder import as_toml
@@ -157,3 +157,12 @@ def test_names_stay_names_in_the_written_file_and_the_users_own_stays_put(tmp_pa
     assert (tmp_path / "faults.toml").exists()
     with pytest.raises(AssertionError, match="line 5"):
         netsim.load(tmp_path / "failure.toml").run()
+
+
+def test_a_study_explains_a_refused_connection():
+    async def calling(sim):
+        await asyncio.open_connection(sim.address(1), 7, local_addr=(sim.address(0), 0))
+
+    with no_workers():
+        study = netsim.study.run({"script": calling, "study": {"replications": 2}})
+    assert study.failed == 2 and study.failure.error_type == "ConnectionRefusedError"
