@@ -108,8 +108,11 @@ class Trial:
             return {node if isinstance(node, str) else names[node]: x for node, x in given.items()}
 
         rates, offsets = map(self._by_node, CLOCKS)
-        table = {"rate": (rates, 1.0), "offset": ({node: written(x) for node, x in offsets.items()}, "0s")}
-        return {key: by_name(given, right) for key, (given, right) in table.items() if given}
+        table = {
+            "rate": rates and by_name(rates, 1.0),
+            "offset": offsets and by_name({node: written(x) for node, x in offsets.items()}, "0s"),
+        }
+        return {key: values for key, values in table.items() if values}
 
 
 Trials = Callable[[int], Trial]
