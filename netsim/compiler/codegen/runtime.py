@@ -70,16 +70,28 @@ def runtime_module(library: Any) -> Any:
     chains.linkage, chains.initializer = "internal", chains.value_type(None)
     _take_block(module, chains)
     give_back = _give_back(module, chains)
-    for name, step in (("NRT_incref", 1), ("NRT_decref", -1)):
-        memory, given = _defined(module, name, ir.VoidType(), _BYTES)
-        builder = memory.builder
-        with builder.if_then(cgutils.is_not_null(builder, given)):
-            count = builder.add(
-                memory.read(block := builder.bitcast(given, POINTER), 0, "counts"), word(step)
-            )
-            memory.write(block, 0, "counts", count)
-            if step < 0:
-                with builder.if_then(cgutils.is_null(builder, count)):
-                    builder.call(give_back, [block])
-        builder.ret_void()
+    nobodys = cgutils.add_global_variable(module, WORD, "count_of_nothing")
+    nobodys.linkage, nobodys.initializer = "internal", word(0)
+
+    # With a branch here, LLVM copies the code before a handler's loop, and then fails to vectorise it.
+    memory, given = _defined(module, "NRT_incref", ir.VoidType(), _BYTES)
+    builder = memory.builder
+    _count(
+        memory, builder.select(cgutils.is_null(builder, given), nobodys, builder.bitcast(given, POINTER)), 1
+    )
+    builder.ret_void()
+
+    memory, given = _defined(module, "NRT_decref", ir.VoidType(), _BYTES)
+    builder = memory.builder
+    with builder.if_then(cgutils.is_not_null(builder, given)):
+        left = _count(memory, block := builder.bitcast(given, POINTER), -1)
+        with builder.if_then(cgutils.is_null(builder, left)):
+            builder.call(give_back, [block])
+    builder.ret_void()
     return module
+
+
+def _count(memory: Memory, block: Any, step: int) -> Any:
+    count = memory.builder.add(memory.read(block, 0, "counts"), word(step))
+    memory.write(block, 0, "counts", count)
+    return count
