@@ -17,11 +17,12 @@ from netsim.hunt.trial import Outcome, Trial, Trials
 from netsim.hunt.verdicts import Endless, TooSlow, after_running_on, of_error, overlooked
 from netsim.run.components import DOWN
 from netsim.run.experience import expecting
+from netsim.run.failure import quietly
 from netsim.run.recorder import recovery_metric
 from netsim.run.simulation import Simulation
 from netsim.scenario import Scenario
 from netsim.scenario.script_main import metrics_of
-from netsim.study.failures import error_of, quietly
+from netsim.study.failures import error_of
 from netsim.study.measuring import Run
 
 

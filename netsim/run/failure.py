@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 
@@ -138,11 +138,21 @@ def explain(
     return replace(failure, command=command or failure.command)
 
 
-def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
-    _REPLAYING.set(failure)
-    IS_MUTED.set(True)
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide what a run prints and logs."""
+    token = IS_MUTED.set(True)
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        IS_MUTED.reset(token)
+
+
+def _replayed(failure: Failure, again: Callable[[], object]) -> Failure:
+    _REPLAYING.set(failure)
+    try:
+        with quietly():
             again()
         outcome = "did not fail"
     except Exception as error:

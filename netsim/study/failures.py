@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import partial
 
-from netsim.run.failure import Failure, explain
-from netsim.run.stamps import IS_MUTED
+from netsim.run.failure import Failure, explain, quietly
 from netsim.scenario import Scenario
 from netsim.study.execute import Batch, Dispatcher
 from netsim.study.measuring import Run
 from netsim.study.pools import Pool
 from netsim.study.worker import Contents, Job, Task
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hide what a run prints and logs."""
-    token = IS_MUTED.set(True)
-    try:
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        IS_MUTED.reset(token)
 
 
 def error_of(scenario: Scenario, replication: int) -> tuple[BaseException | None, Failure | None]:

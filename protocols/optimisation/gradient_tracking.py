@@ -74,6 +74,12 @@ class GradientTracking(MixedOptimisation):
     def agent(self, node: netsim.Node) -> DIGingAgent:
         return (DIGingAgent if self.variant == "diging" else NEXTAgent)(*self.parts_of(node))
 
+    def _crash_notes(self) -> list[str]:
+        crashes = self.network.crashes
+        if crashes is None or not (crashes.p > 0 and crashes.forgets):
+            return []
+        return ["A crash that loses memory leaves this rule wrong for good. admm and dgd recover from it."]
+
     def notes(self) -> list[str]:
         links, causes = self.links, []
         if (links.on_time < 1 - links.failure - 1e-12).any():
@@ -82,7 +88,7 @@ class GradientTracking(MixedOptimisation):
             causes.append("If a message waits for bandwidth beyond its slot, that")
         if not self.is_symmetric and links.failure.any():
             causes.append("Since W is not symmetric, a link that fails")
-        return self.crash_notes() + [
+        return self._crash_notes() + [
             f"{cause} changes the sum of the trackers for good, so the agents agree on a wrong answer. "
             "admm and push-diging do not."
             for cause in causes

@@ -15,9 +15,9 @@ _DENSE = 200
 
 
 def laplacian(topology: netsim.Topology, weights: Floats) -> Any:
-    from scipy.sparse import csr_array, diags_array
+    from scipy.sparse import diags_array
 
-    links = csr_array((weights, (topology.sources, topology.targets)), shape=(topology.nodes,) * 2)
+    links = topology.adjacency(weights)
     return diags_array(links.sum(axis=1)) - links
 
 

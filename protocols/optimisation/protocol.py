@@ -110,13 +110,6 @@ class Published(Optimisation):
 
     plain_facts: ClassVar[tuple[str, ...]] = ("step", "smoothness", "optimal_loss")
 
-    def crash_notes(self) -> list[str]:
-        """For the rules that rest on a sum over all agents."""
-        crashes = self.network.crashes
-        if crashes is None or not (crashes.p > 0 and crashes.forgets):
-            return []
-        return ["A crash that loses memory leaves this rule wrong for good. admm and dgd recover from it."]
-
     def theory(self) -> dict[str, Any]:
         optimal_loss = self.objective.value(self.optimum)
         return {"step": self.step_size, "smoothness": self.smoothness, "optimal_loss": optimal_loss}

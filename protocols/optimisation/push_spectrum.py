@@ -11,13 +11,10 @@ _MOST_WORK = 10**8
 
 
 def shares_matrix(topology: netsim.Topology) -> Any:
-    from scipy.sparse import csr_array, diags_array
+    from scipy.sparse import diags_array
 
     share = 1 / (1 + topology.degrees)
-    shape = (topology.nodes,) * 2
-    return csr_array((share[topology.sources], (topology.targets, topology.sources)), shape) + diags_array(
-        share
-    )
+    return topology.adjacency(share[topology.sources]).T.tocsr() + diags_array(share)
 
 
 def least_mass(shares: Any) -> float:
