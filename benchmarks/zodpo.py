@@ -1,4 +1,4 @@
-"""The long runs behind the tables of docs/averaging.md and docs/zodpo.md.
+"""The long runs behind the tables of docs/algorithms/averaging.md and docs/algorithms/zodpo.md.
 
 usage: python benchmarks/zodpo.py [bias|learning|speed|building|baseline|unseen|losses|direction]...
 

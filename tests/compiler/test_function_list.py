@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-PAGE = Path(__file__).parents[2] / "docs" / "compiling.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "compiling.md"
 TABLE = re.compile(r"(?<=\| from \| \|\n\|---\|---\|\n).*?(?=\n\n)", re.DOTALL)
 HOMES = {"Python": builtins, "`math`": math, "`np`": np, "`np.linalg`": np.linalg}
 HOMES |= {"arrays": np.ndarray, "lists": list, "dicts": dict}

@@ -1,6 +1,6 @@
 """The separator and the first link of a table in which no row says `source` and `target`.
 
-The rules are in docs/files.md.
+The rules are in docs/reference/files.md.
 """
 
 import re
