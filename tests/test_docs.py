@@ -1,45 +1,41 @@
 """Every example in the README and the manual runs, page by page in an empty folder."""
 
 import re
-import shlex
-import subprocess
-import sys
-import tomllib
 from pathlib import Path
 
 import pytest
+from examples import program_of, run_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(
-        r"^```(python|toml|console)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
-    )
+def name_of(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if program_of(page)], ids=name_of)
 def test_examples_run(page, tmp_path):
-    program = ["import subprocess, sys, pathlib"]
-    for language, text in blocks(page):
-        if language == "toml":
-            tomllib.loads(text)
-        if named := re.match(r"# file: (\S+)", text):
-            program.append(f"pathlib.Path({named[1]!r}).write_text({text!r}, 'utf-8')")
-        elif language == "python":
-            program.append(text)
-        elif language == "console":
-            for line in re.findall(r"^\$ ((?:netsim|pytest) .*)", text, re.MULTILINE):
-                program.append(
-                    f"subprocess.run([sys.executable, '-m', *{shlex.split(line, comments=True)}], check=True)"
-                )
-    (tmp_path / "page.py").write_text("\n".join(program), "utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-3000:]
+    run_page(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    ("example", "complaint"),
+    [
+        ('toml\n[network]\nloss = { kind = "iid", q = 0.1 }', "network.loss"),
+        ('toml\n[study]\nsweep = { "network.loss" = [0, 2] }', "at the point"),
+        ("python\nprint(12)\n```\n```output\n1", "The page shows"),
+        ("console\n$ netsim --help\n...\nno such words", "The page shows"),
+        ("console\n$ netsim --help  # exits with 1", "exited with 0"),
+    ],
+)
+def test_a_wrong_example_is_caught(example, complaint, tmp_path):
+    (page := tmp_path / "page.md").write_text(f"```{example}\n```\n")
+    with pytest.raises(AssertionError, match=complaint):
+        run_page(page, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
