@@ -18,7 +18,6 @@ from netsim.scenario.plain import toml
 from netsim.study.store import DATABASE
 
 SCENARIO, FAULTS, TIMELINE = "failure.toml", "faults.toml", "timeline.html"
-_OF_NODES = {"nodes", "links", "groups", "edges", "between"}
 
 
 def failing_data(scenario: Scenario, trial: Trial, outcome: Outcome, rules: Rules) -> dict[str, Any]:
@@ -34,34 +33,16 @@ def failing_data(scenario: Scenario, trial: Trial, outcome: Outcome, rules: Rule
             changes["expect.ends_by"] = written(rules.ends_by)
     if clocks := trial.clocks_table(scenario.network.topology.names):
         changes["network.clocks"] = clocks
-    read = {"protocol": vars(scenario.protocol), "script": getattr(scenario.script, "settings", {})}
-    # A path that is a default is relative to the scenario too.
-    for table, values in read.items():
-        changes |= {
-            f"{table}.{name}": str(value) for name, value in values.items() if isinstance(value, Path)
-        }
-    data = apply(_located(scenario.data, scenario.inputs, read), changes)
+    data = apply(_without_none(scenario.data_with_inputs(scenario.inputs)), changes)
     faults = [*data.pop("fault", ()), *(each.table() for each in trial.timed())]
     return data | ({"fault": faults} if faults else {})
 
 
-def _located(value: Any, inputs: Mapping[str, Path], read: Any) -> Any:
-    """`read` is what became of the value, if known. Text that only equals a file's name stays as it is."""
+def _without_none(value: Any) -> Any:
+    """TOML has no None, which stands for the default."""
     if isinstance(value, Mapping):
-        parts = read if isinstance(read, Mapping) else getattr(read, "__dict__", {})
-        return {
-            key: part if key in _OF_NODES and key not in parts else _located(part, inputs, parts.get(key))
-            for key, part in value.items()
-            if part is not None
-        }
-    if isinstance(value, list):
-        items = read if isinstance(read, list | tuple) and len(read) == len(value) else [None] * len(value)
-        return [_located(part, inputs, item) for part, item in zip(value, items, strict=True)]
-    if isinstance(value, str) and not (isinstance(read, str) and ".py:" not in value):
-        file, marker, name = value.rpartition(".py:")
-        if path := inputs.get(str(Path(f"{file}.py" if marker else value))):
-            return f"{path}:{name}" if marker else str(path)
-    return value
+        return {key: _without_none(part) for key, part in value.items() if part is not None}
+    return list(map(_without_none, value)) if isinstance(value, list) else value
 
 
 def _pairs(table: Mapping[str, Any]) -> Iterator[str]:

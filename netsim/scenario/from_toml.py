@@ -5,10 +5,13 @@ A table's keys are the parameters of the class or function that it names, so eac
 
 from __future__ import annotations
 
+import copy
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
@@ -22,6 +25,7 @@ from netsim.network.model import LinkModel
 from netsim.network.network import Link, Network, as_topology, union_of
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
+from netsim.scenario.mentions import Mention, Place
 from netsim.scenario.objects import with_arrays_listed
 from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
 from netsim.scenario.signatures import hints, schema
@@ -115,54 +119,78 @@ class Tables:
     def __init__(self, base: Path, files: Mapping[str, Path]) -> None:
         self.base, self.files = base, files
         self.inputs: dict[str, Path] = {}
+        self.mentions: list[Mention] = []
+        self._place: Place = ()
 
-    def locate(self, written: Path) -> Path:
+    @contextmanager
+    def under(self, key: str | int) -> Iterator[None]:
+        """Place the errors of a block, and the files that it reads, under a key."""
+        outer, self._place = self._place, (*self._place, key)
+        try:
+            with under(key):
+                yield
+        finally:
+            self._place = outer
+
+    def locate(self, written: Path, inside: Place) -> Path:
         path = Path(self.files.get(str(written)) or self.base / written.expanduser())
         if not path.is_file():
             raise InputError(
                 f"there is no file {os.path.abspath(path)}. Paths are relative to the scenario file"
             )
         self.inputs[str(written)] = path = path.resolve()
+        self.mentions.append(Mention(self._place + inside, str(written)))
         return path
 
-    def user_class(self, reference: str) -> Any:
+    def module(self, written: Path, key: str) -> ModuleType:
+        """The Python file that `key` names. The user's files that it imports are inputs too."""
+        module = import_file(path := self.locate(written, (key,)))
+        for file in sources_of(path).keys() - {path}:
+            self.inputs[str(written.parent / file.relative_to(path.parent))] = file
+        return module
+
+    def user_class(self, reference: str, key: str) -> Any:
         """The class that "file.py:Name" stands for."""
         written, _, name = reference.rpartition(":")
         if not written.endswith(".py"):
             raise InputError(f'{reference!r} must name a class too, as in "my_file.py:MyClass"')
-        path = self.locate(Path(written))
-        module = import_file(path)
-        for file in sources_of(path).keys() - {path}:
-            self.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
-        classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
+        module = self.module(Path(written), key)
+        classes = {each: value for each, value in vars(module).items() if isinstance(value, type)}
         if name not in classes:
-            raise InputError(f"{path.name} has no class {name!r}. {suggest(name, classes)}")
+            raise InputError(f"{Path(written).name} has no class {name!r}. {suggest(name, classes)}")
         return classes[name]
 
     def settings(self, cls: Any, table: Mapping[str, Any]) -> Any:
         with under():
             return self.with_paths(validated(cls, with_arrays_listed(cls, table), {"in_file": True}))
 
-    def with_paths(self, value: Any) -> Any:
+    def with_paths(self, value: Any, inside: Place = ()) -> Any:
+        """`value` with each path in it located."""
         if isinstance(value, BaseModel):
-            for name in type(value).model_fields:
+            fields, known = {}, len(self.mentions)
+            for name, field in type(value).model_fields.items():
                 with under(name):
-                    vars(value)[name] = self.with_paths(getattr(value, name))
+                    fields[name] = self.with_paths(getattr(value, name), (*inside, field.alias or name))
+            if len(self.mentions) > known:
+                # A copy, because a default is shared with the scenarios of other folders.
+                vars(value := copy.copy(value)).update(fields)
         elif type(value) in (list, tuple) and not _PLAIN.issuperset(map(type, value)):
-            return type(value)(map(self.with_paths, value))
+            return type(value)(self.with_paths(part, (*inside, i)) for i, part in enumerate(value))
         elif type(value) is dict:
-            return {key: self.with_paths(part) for key, part in value.items()}
-        return self.locate(value) if isinstance(value, Path) else value
+            return {key: self.with_paths(part, (*inside, key)) for key, part in value.items()}
+        return self.locate(value, inside) if isinstance(value, Path) else value
 
     def call(self, maker: Any, table: Mapping[str, Any], **built: Any) -> Any:
         """`maker(**table)`, checked against its annotations. Link models inside the table are built first."""
         for role in sorted(MODELS.keys() & table.keys() & inspect.signature(maker).parameters.keys()):
             # A user's model may have a plain number that is called `loss` or `jitter`.
             if not _PLAIN.issuperset(alternatives(hints(maker).get(role, Any))):
-                with under(role):
+                with self.under(role):
                     built[role] = self.model(role, table[role])
         checked = self.settings(schema(maker, frozenset(built)), {**table, **built})
-        return maker(**{name: getattr(checked, name) for name in checked.model_fields_set})
+        # A default reaches the maker as itself, but for a path, which is the scenario's to find.
+        given = checked.model_fields_set
+        return maker(**{name: x for name, x in vars(checked).items() if name in given or isinstance(x, Path)})
 
     def model(self, role: str, given: Any) -> Any:
         if isinstance(given, LinkModel):
@@ -179,11 +207,11 @@ class Tables:
         if role in _DEFAULT_KINDS:
             table.setdefault("kind", _DEFAULT_KINDS[role])
         kind = str(table.get("kind"))
-        maker = self.user_class(kind) if ".py" in kind else MODELS[role][kind_of(table, MODELS[role])]
+        maker = self.user_class(kind, "kind") if ".py" in kind else MODELS[role][kind_of(table, MODELS[role])]
         del table["kind"]
         if maker is changing.GraphSequence and isinstance(table.get("graphs"), list):
             shared = {"directed": True} if table.get("directed") is True else {}
-            with under("graphs"):
+            with self.under("graphs"):
                 graphs = self.each(table["graphs"], lambda graph: self._graph_in_sequence(graph, shared))
             return self.call(maker, table, graphs=graphs)
         return self.call(maker, table)
@@ -196,13 +224,12 @@ class Tables:
             return given
         return self.topology(given if given.keys() & {"kind", "name"} else {**shared, **given})
 
-    @staticmethod
-    def each(tables: Any, read: Callable[[Any], Any]) -> list[Any]:
+    def each(self, tables: Any, read: Callable[[Any], Any]) -> list[Any]:
         if not isinstance(tables, list):
             raise InputError("should be a list of tables. In TOML, start each with double brackets: [[...]]")
         results = []
         for position, table in enumerate(tables):
-            with under(position):
+            with self.under(position):
                 results.append(read(table))
         return results
 
@@ -231,15 +258,15 @@ class Tables:
         for key in sorted(table.keys() - known):
             raise SettingError((key,), f"unknown key. {suggest(key, sorted(known))}")
         if "failure" in table:
-            with under("failure"):
+            with self.under("failure"):
                 table["failure"] = self.model("failure", table["failure"])
-        with under("topology"):
+        with self.under("topology"):
             topology = self.topology(table["topology"]) if "topology" in table else None
             if (topology := topology or union_of(table.get("failure")) or default_topology()) is None:
                 raise InputError('this is required, as in topology = { kind = "ring", nodes = 20 }')
-        with under("link"):
+        with self.under("link"):
             links = self.each(table.pop("link", []), self._link)
-        with under("clocks"):
+        with self.under("clocks"):
             clocks = table.pop("clocks", None)
             if clocks is not None:
                 clocks = clocks if isinstance(clocks, Clocks) else self.call(Clocks, as_table(clocks))

@@ -63,10 +63,10 @@ def check_used(overrides: Mapping[str, Any], command: str) -> None:
             raise InputError(f"{key} has no effect on {what}; use `netsim {table}`")
 
 
-def _steps(key: str) -> list[str | int]:
+def steps_of(key: str) -> list[str | int]:
     if listed := re.fullmatch(r"(study(?:\.cases\W+\d+\]?)?\.(?:sweep|tune))\.(.+)", key):
         # What follows is one key, dots and all.
-        return [*_steps(listed[1]), listed[2].strip("\"'")]
+        return [*steps_of(listed[1]), listed[2].strip("\"'")]
     return [int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", key)] or [key]
 
 
@@ -85,7 +85,7 @@ def _written_out(steps: list[str | int], value: Any) -> Any:
 
 def setting_of(key: str, value: Any) -> tuple[str | int, ...]:
     """What an override sets, the same however it is written: `loss = 0.1` sets what `loss.p` does."""
-    steps = _steps("slots" if key in _RIVALS else key)
+    steps = steps_of("slots" if key in _RIVALS else key)
     if _written_out(steps, value) is not value:
         steps.append(SHORTHANDS[_role(steps)][1])
     return tuple(steps)
@@ -95,7 +95,7 @@ def apply(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
     """A copy of `data` with the overrides. A value of None removes its key."""
     result = _copied(dict(data))
     for key, value in overrides.items():
-        *parents, last = steps = _steps(key)
+        *parents, last = steps = steps_of(key)
         holder: Any = result
         for depth, step in enumerate(steps):
             if stands_for_object(holder):

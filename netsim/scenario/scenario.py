@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from netsim.core.agent import Agent
 from netsim.core.errors import CompileError, InputError
 from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds
@@ -20,15 +19,16 @@ from netsim.network.clocks import Clocks
 from netsim.network.faults import Change, Fault
 from netsim.network.model import check_count
 from netsim.run.inside import Inside
-from netsim.run.protocol import JustAgents, Protocol
+from netsim.run.protocol import Protocol
 from netsim.run.result import Result
 from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
 from netsim.scenario.expectation import Expectation
 from netsim.scenario.from_toml import Tables, as_table
+from netsim.scenario.mentions import repointed
 from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
-from netsim.scenario.registry import protocol_class
+from netsim.scenario.protocol_table import read_protocol
 from netsim.scenario.script_file import find_main, written_out
 from netsim.scenario.script_main import Script, check_applies, metrics_of
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
@@ -131,14 +131,14 @@ class Scenario:
         chance = Inside(seed, replication, real_time=True, stream="@load")
         has_objects = bool(self.objects) or holds_objects(parts)
         with using(paths) as self.code, chance if paths or has_objects else nullcontext():
-            with under("script"):
+            with tables.under("script"):
                 main, in_script = find_main(tables, top.script)
             # Copies, because a run may change a list that it was given as a setting.
             *given, script = resolved(parts, {**self.objects, **in_script}).values()
             self._read(tables, *given)
             self.script: Script | None = None
             if script is not None:
-                with under("script"):
+                with tables.under("script"):
                     written = script.pop("main", None)
                     self.script = Script.read(tables, main or written, script)
         # What was drawn as the files were loaded is this replication's.
@@ -159,22 +159,23 @@ class Scenario:
         is_watched = paths or has_objects or self.packages - SHIPPED.keys()
         shared = self.protocol, self.network, self.faults, self.code.modules, self.script
         self._snapshot = Snapshot(shared, is_own) if is_watched else None
+        self._mentions = tables.mentions
         known = set(tables.inputs.values())
         return tables.inputs | {str(file): file for file in self.code.sources if file not in known}
 
     def _read(self, tables: Tables, protocol: Any, network: Any, faults: Any) -> None:
-        with under("protocol"):
-            protocol = _read_protocol(tables, protocol)
-        with under("network"):
+        with tables.under("protocol"):
+            protocol = read_protocol(tables, protocol)
+        with tables.under("network"):
             self.network = tables.network(network, protocol.default_topology)
         slot = self._top.slot
         self.slot = check_seconds("slot", protocol.default_slot() if slot is None else slot, positive=True)
-        with under("network"):
+        with tables.under("network"):
             self.network.stacks(self.slot)
             self.network.started_crashes(self.slot)
-        with under("protocol"):
+        with tables.under("protocol"):
             self.protocol: Protocol = protocol.bind(self.network, self.slot)
-        with under("fault"):
+        with tables.under("fault"):
             self.faults: list[Fault] = tables.each(faults, lambda table: self._read_fault(tables, table))
 
     def _read_fault(self, tables: Tables, table: Any) -> Fault:
@@ -195,6 +196,14 @@ class Scenario:
     def with_settings(self, overrides: Mapping[str, Any]) -> Scenario:
         with self.errors():
             return Scenario(apply(self.data, overrides), self.base, self.name, self.files, self.objects)
+
+    def data_with_inputs(self, moved: Mapping[str, str | Path]) -> dict[str, Any]:
+        """`data` with another path for each of the `inputs` in `moved`. Text that only looks alike stays."""
+        data = self.data
+        for place, written in self._mentions:
+            if written in moved:
+                data = repointed(data, place, written, str(moved[written]))
+        return data
 
     def duration(self) -> float:
         """The length of the run in seconds."""
@@ -312,27 +321,3 @@ def _python_files(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for part in value:
             yield from _python_files(part)
-
-
-def _read_protocol(tables: Tables, given: Any) -> Protocol:
-    if given is None:
-        return JustAgents.model_construct()
-    if isinstance(given, Protocol):
-        return tables.with_paths(given)
-    if callable(given) and not isinstance(given, type):
-        return JustAgents.model_construct(make=given)
-    table = {"name": given} if isinstance(given, type) else as_table(given)
-    with under("name"):
-        if not isinstance(cls := table.pop("name", None), str | type):
-            raise InputError('this is required, as in name = "average" or name = "my_file.py:MyProtocol"')
-        if isinstance(cls, str):
-            cls = tables.user_class(cls) if ".py" in cls else protocol_class(cls)
-        if not issubclass(cls, Protocol | Agent):
-            raise InputError(f"{cls.__name__} must be a subclass of netsim.Protocol or netsim.Agent")
-    if issubclass(cls, Protocol):
-        return tables.settings(cls, table)
-    for key in table:
-        raise SettingError(
-            (key,), f"{cls.__name__} is an Agent, which has no settings. Write a netsim.Protocol"
-        )
-    return JustAgents.model_construct(make=cls)

@@ -17,7 +17,7 @@ from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_obj
 from netsim.scenario.plain import Names, plain
 from netsim.scenario.script_main import NEEDS_MAIN, is_main
 from netsim.scenario.snapshot import has_drawn
-from netsim.scenario.user_code import import_file, sources_of, using
+from netsim.scenario.user_code import using
 
 
 def import_script(path: Path) -> ModuleType:
@@ -59,9 +59,7 @@ def find_main(tables: Tables, script: Any) -> tuple[Any, dict[str, Any]]:
     written, _, name = reference.rpartition(":")
     if not written.endswith(".py"):
         raise SettingError(("main",), f'should be a function or a file, as in "story.py", not {reference!r}')
-    module = import_file(path := tables.locate(Path(written)))
-    for file in sources_of(path).keys() - {path}:
-        tables.inputs[str(Path(written).parent / file.relative_to(path.parent))] = file
+    module = tables.module(Path(written), "main")
     return getattr(module, name, None), scenario_in(module)[1]
 
 

@@ -1,0 +1,55 @@
+"""A scenario knows where it names each file."""
+
+import netsim
+
+MINE = """
+from pathlib import Path
+import netsim, pydantic
+class Table(netsim.Settings):
+    file: Path = Path("n.txt")
+class Mine(netsim.Protocol):
+    table: Table = Table()
+    main: Path = pydantic.Field(Path("n.txt"), alias="first")
+    others: dict[str, list[Path]] = {}
+    label: str = ""
+    def agent(self, node):
+        return netsim.Agent()
+class Read(netsim.network.delays.Constant):
+    def __init__(self, file: Path = Path("n.txt")):
+        super().__init__(float(file.read_text()))
+"""
+
+
+def fill(folder, number):
+    folder.mkdir()
+    for name, text in {"mine.py": MINE, "n.txt": str(number), "g.csv": "source,target\ng.csv,b\n"}.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def test_paths_are_moved_and_text_that_equals_them_is_not(tmp_path):
+    def data(at, **defaults):
+        return {
+            "protocol": {"name": f"{at}mine.py:Mine", "others": {"a.b": [f"{at}n.txt"]}, "label": "n.txt"}
+            | defaults,
+            "network": {"failure": {"kind": "sequence", "graphs": [f"{at}g.csv", {"file": f"{at}g.csv"}]}},
+            "fault": [{"kind": "crash", "nodes": ["g.csv"]}],
+        }
+
+    scenario = netsim.load(data("./"), base=fill(tmp_path / "a", 1))
+    moved = scenario.data_with_inputs({written: f"in/{written}" for written in scenario.inputs})
+    assert moved == data("in/", first="in/n.txt") and scenario.data == data("./")
+
+
+def test_a_default_path_is_each_scenarios_own(tmp_path):
+    first = netsim.load(
+        {
+            "protocol": {"name": "mine.py:Mine"},
+            "network": {"topology": {"kind": "ring", "nodes": 3}, "delay": {"kind": "mine.py:Read"}},
+        },
+        base=fill(tmp_path / "a", 1),
+    )
+    again = {**first.data, "protocol": type(first.protocol)}
+    second = netsim.load(again, base=fill(tmp_path / "b", 2))
+    assert [each.protocol.table.file.read_text() for each in (first, second)] == ["1", "2"]
+    assert [each.network.given["delay"].value for each in (first, second)] == [1, 2]
