@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.figure import Figure
 
+from netsim.report.readings import Readings
 from netsim.study.figures.marks import drawable, short
 from netsim.study.statistics import Estimate
 
@@ -19,6 +20,13 @@ STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.image_inline": True,
+    # The page finds each mark by the figure's own size and layout.
+    "savefig.bbox": "standard",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "font.family": "DejaVu Sans",
     "font.size": 9,
     "legend.fontsize": 8,
     "legend.frameon": False,
@@ -39,6 +47,9 @@ class Plate:
     name: str
     caption: str
     figure: Figure
+    readings: list[Readings] = field(default_factory=list)
+    for_a_phone: Callable[[], Plate] | None = None
+    """Draws a figure of several panels again, with one below another."""
 
 
 def new_axes(height: float = 3.5) -> Any:

@@ -6,7 +6,7 @@ import csv
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from netsim.study.results import Study
 from netsim.study.store import replacing
@@ -24,16 +24,22 @@ def _cell(value: Any) -> Any:
     return value
 
 
+def write_rows(file: IO[str], rows: Iterable[dict[str, Any]]) -> None:
+    rows = iter(rows)
+    if (first := next(rows, None)) is not None:
+        writer = csv.DictWriter(file, list(first))
+        header = {name: name for name in first}
+        for row in itertools.chain([header, first], rows):
+            writer.writerow({name: _cell(value) for name, value in row.items()})
+
+
 def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     rows = iter(rows)
     if (first := next(rows, None)) is None:
         # One left from another question would pass for this study's.
         return path.unlink(missing_ok=True)
     with replacing(path) as file:
-        writer = csv.DictWriter(file, list(first))
-        header = {name: name for name in first}
-        for row in itertools.chain([header, first], rows):
-            writer.writerow({name: _cell(value) for name, value in row.items()})
+        write_rows(file, itertools.chain([first], rows))
 
 
 def write_tables(study: Study) -> None:

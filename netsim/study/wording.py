@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from netsim.study.key_names import key_words as key_words
 from netsim.study.statistics import Estimate
 
 # Times are rounded to nanoseconds, which would otherwise make every latency ten digits long.
 _MOST_IN_AN_INTERVAL = 6
+_DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\d.])")
+# A setting with more digits than this was computed, and not typed.
+_MOST_TYPED = 6
 
 
 def number(value: float, sign: str = "", digits: int = 3) -> str:
@@ -56,6 +62,27 @@ def words(metric: str) -> str:
     return metric.replace("_", " ") + " in seconds" * (metric in ("recovery_time", "mean_delay"))
 
 
+def _shortened(cell: Any, digits: int) -> str:
+    def rounded(found: re.Match[str]) -> str:
+        value = float(found[0])
+        if float(f"{value:.{_MOST_TYPED}g}") == value:
+            return found[0]
+        return number(value, digits=digits).replace(",", "")
+
+    return "" if cell is None else _DECIMAL.sub(rounded, str(cell))
+
+
+def setting_words(cells: Iterable[Any]) -> list[str]:
+    """The values of one key, with computed ones such as 0.266666666667 cut to what keeps them distinct."""
+    cells = list(cells)
+    texts, unsettled = dict[Any, str](), set(cells)
+    for digits in range(3, 18):
+        texts |= {cell: _shortened(cell, digits) for cell in unsettled}
+        uses = Counter(texts.values())
+        unsettled = {cell for cell, text in texts.items() if uses[text] > 1}
+    return [texts[cell] for cell in cells]
+
+
 def opening(series: str, text: str) -> str:
     return f"With {series}, {text}" if series else text[0].upper() + text[1:]
 
@@ -86,7 +113,7 @@ class Table:
 
 
 def label_columns(rows: list[dict[str, Any]], keys: Iterable[str]) -> list[tuple[str, list[str]]]:
-    return [(key, ["" if row.get(key) is None else str(row[key]) for row in rows]) for key in keys]
+    return [(key, setting_words(row.get(key) for row in rows)) for key in keys]
 
 
 def intervals(rows: list[dict[str, Any]], value: str, low: str, high: str, sign: str = "") -> list[str]:
