@@ -15,14 +15,17 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def ints(values: ArrayLike) -> "array[int]":
+    """A flat `array.array` of 64-bit integers."""
     return array("q", np.asarray(values, dtype=np.int64).tobytes())
 
 
 def floats(values: ArrayLike) -> "array[float]":
+    """A flat `array.array` of 64-bit floats. Its items are Python's numbers, and faster than NumPy's."""
     return array("d", np.asarray(values, dtype=np.float64).tobytes())
 
 
 def filled(count: int, value: int = 0) -> "array[int]":
+    """An `array.array` of `count` 64-bit integers, each equal to `value`."""
     return array("q", [value]) * count
 
 

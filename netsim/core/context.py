@@ -62,6 +62,7 @@ class Context:
 
     @property
     def id(self) -> int:
+        """The number of this agent's node."""
         if self._id < 0:
             raise SimulationError(_OUTSIDE)
         return self._id
@@ -77,6 +78,7 @@ class Context:
 
     @property
     def slot(self) -> int:
+        """The number of the present slot, from 0."""
         if self._id < 0:
             raise SimulationError(_OUTSIDE)
         return self._clock.slot
@@ -170,6 +172,7 @@ class Context:
         return start + int(self.random() * count)
 
     def normal(self, mean: Any = 0.0, sd: Any = 1.0, size: Shape | None = None) -> Any:
+        """A normal draw. An array of means or of deviations gives an array of draws."""
         if size is not None:
             draws = self._array(random.NORMAL, size)
             return self._as_large(draws, mean + sd * draws)
@@ -180,6 +183,7 @@ class Context:
         return mean + sd * random.normal(self._keys[self._id], self._next_draw())
 
     def exponential(self, mean: Any = 1.0, size: Shape | None = None) -> Any:
+        """An exponential draw. An array of means gives an array of draws."""
         if size is not None:
             draws = self._array(random.EXPONENTIAL, size)
             return self._as_large(draws, mean * draws)
@@ -192,6 +196,7 @@ class Context:
         return self._world.observe(self.id)
 
     def act(self, action: Any) -> None:
+        """Hand this agent's action to the world."""
         self._world.act(self.id, action)
 
     def cost(self) -> Any:

@@ -18,13 +18,16 @@ class World:
         """Called once every agent has started the slot, and so has acted."""
 
     def rest(self, agent: int) -> None:
-        """Make `agent` act with 0. Called in place of its slot start while it is down."""
+        """Make `agent` act with 0. Called in place of its slot start while it is down or paused."""
 
     def observe(self, agent: int) -> Any:
+        """What `net.observe()` returns to this agent."""
         raise SimulationError("an agent called observe(), but its world has no observe method")
 
     def act(self, agent: int, action: Any) -> None:
+        """Take the action that this agent gave to `net.act`."""
         raise SimulationError("an agent called act(), but its world has no act method")
 
     def cost(self, agent: int) -> Any:
+        """What `net.cost()` returns to this agent."""
         raise SimulationError("an agent called cost(), but its world has no cost method")

@@ -32,6 +32,8 @@ def told(kind: str, text: str, trial: Trial) -> str:
 
 @dataclass
 class Finding:
+    """The smallest failure that a hunt found."""
+
     kind: str
     """"assertion", "error", "timeout", "deadlock", "hang", "endless" or "wrong answer"."""
     text: str
@@ -72,7 +74,7 @@ class Finding:
 
 @dataclass
 class Hunt:
-    """`str` of it is the whole report."""
+    """What a hunt found and what it covered. `str` of it is the whole report."""
 
     name: str
     finding: Finding | None

@@ -17,14 +17,24 @@ _GROUPS = {"change": CHANGES, "clocks": CLOCKS} | {kind: (kind,) for kind in KIN
 
 class HuntSettings(Settings):
     runs: Annotated[int, Field(ge=1, le=MAX_RUNS)] = 5000
+    """How many runs to search. Shrinking takes more."""
     metric: str | None = None
+    """The metric that tells a wrong answer; lower must be better. By default `error`, or else `disagreement`.
+    """
     limit: NonNegativeFloat | None = None
+    """The most that the metric may be at the end. By default `recovered_below`."""
     faults: list[str] | None = None
+    """The kinds of fault to draw. By default all of them."""
     nodes: list[int | str] | None = None
+    """The nodes that may crash, pause or have a wrong clock. By default all of them."""
     memory: Literal["lose", "keep"] = "lose"
+    """What a crash does to an agent's memory."""
     most_faults: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """The most faults in one run."""
     between: list[Seconds] | None = None
+    """Two times, between which faults begin and end. By default the first half of the run."""
     give_up_after: Seconds | None = None
+    """The CPU time that one run may take. By default 50 times that of the first run, and at least 60 s."""
 
     @field_validator("faults")
     @classmethod

@@ -27,6 +27,8 @@ _TRACED_MACHINE = (
 
 
 class Event(NamedTuple):
+    """One thing that happened in a run."""
+
     time: float
     kind: str
     node: int | None

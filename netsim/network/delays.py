@@ -26,6 +26,8 @@ def _normal_beyond(value: float, mean: float, sd: float) -> float:
 
 
 class Constant(Delay):
+    """The same delay for every message."""
+
     def __init__(self, value: Seconds) -> None:
         self.value = check_seconds("value", value)
 
@@ -37,6 +39,8 @@ class Constant(Delay):
 
 
 class Exponential(Delay):
+    """An exponential delay with this `mean`."""
+
     def __init__(self, mean: Seconds) -> None:
         self.mean = check_seconds("mean", mean)
 
@@ -50,6 +54,8 @@ class Exponential(Delay):
 
 
 class Uniform(Delay):
+    """A delay drawn uniformly between `low` and `high`."""
+
     def __init__(self, low: Seconds, high: Seconds) -> None:
         self.low = check_seconds("low", low)
         self.high = check_seconds("high", high)

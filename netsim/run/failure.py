@@ -31,7 +31,7 @@ _REPLAYING: ContextVar[Failure | None] = ContextVar("netsim_replaying", default=
 
 @dataclass(frozen=True)
 class Failure:
-    """`str` of it is the whole explanation."""
+    """Why a run failed. `str` of it is the whole explanation."""
 
     error_type: str
     message: str

@@ -14,7 +14,7 @@ from netsim.run.recorder import Recorder
 
 
 class Moment(State):
-    """One State for the whole run, which always tells of the present."""
+    """The State that an invariant is given. One serves the whole run, and always tells of the present."""
 
     # Plain attributes here, which are quicker than State's properties.
     agents: list[Any] = None  # type: ignore[assignment]

@@ -47,7 +47,9 @@ def _follow(agenda: Agenda, inside: Inside, engine: Engine) -> None:
 
 
 class Simulation(FaultVerbs, Writing):
-    """`protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
+    """One run of a protocol on a network.
+
+    `protocol` is a Protocol, an Agent class, a function from Node to Agent, or None for no agents.
 
     Times are in seconds. The history is log-spaced, unless `record_every` sets an interval. `memory_limit`
     bounds the bytes of the messages and timers that wait at one time. A run has recovered from a fault once
@@ -135,12 +137,14 @@ class Simulation(FaultVerbs, Writing):
 
     @property
     def world(self) -> Any:
+        """The protocol's world."""
         self._detach_result()
         self.engine.refresh(self._kernel.world)
         return self._kernel.world
 
     @property
     def now(self) -> float:
+        """The simulated seconds since the start."""
         return self.engine.now / 1e9
 
     @property

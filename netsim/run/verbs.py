@@ -19,6 +19,7 @@ class FaultVerbs:
         self._begin(Cut([(source, target)], one_way))
 
     def repair(self, source: NodeRef, target: NodeRef, *, one_way: bool = False) -> None:
+        """End the cut of a link."""
         self._end("repair", Cut, Cut([(source, target)], one_way))
 
     def partition(self, *groups: Sequence[NodeRef], one_way: bool = False) -> None:
@@ -33,9 +34,11 @@ class FaultVerbs:
         self._end("heal", Partition)
 
     def crash(self, node: NodeRef, *, memory: Literal["lose", "keep"] = "lose") -> None:
+        """Stop a node until `restart`. Its agent is built afresh, unless `memory` is "keep"."""
         self._begin(Crash([node], memory))
 
     def restart(self, node: NodeRef) -> None:
+        """Bring back a node that has crashed."""
         self._end("restart", Crash, Crash([node]))
 
     def pause(self, node: NodeRef) -> None:
@@ -43,6 +46,7 @@ class FaultVerbs:
         self._begin(Pause([node]))
 
     def resume(self, node: NodeRef) -> None:
+        """End the pause of a node."""
         self._end("resume", Pause, Pause([node]))
 
     def change(

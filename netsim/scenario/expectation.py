@@ -19,8 +19,11 @@ class WrongAnswer(SimulationError, AssertionError):
 
 class Expectation(Settings):
     metric: str | None = None
+    """The metric to check, or a number that a script returns. By default `error`, or else `disagreement`."""
     at_most: NonNegativeFloat | None = None
+    """The most that the metric may be at the end. Beyond it, or at NaN, the run raises `AssertionError`."""
     ends_by: Seconds | None = None
+    """A script that still waits at this simulated time raises `netsim.aio.Overdue`, which lists its tasks."""
 
     def check_applies(self, is_script: bool) -> None:
         if self.metric is not None and self.at_most is None:

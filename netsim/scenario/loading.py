@@ -33,7 +33,10 @@ def load(
     base: Path | None = None,
     objects: Mapping[str, Any] | None = None,
 ) -> Scenario:
-    """`overrides` are by dotted key. Paths in a dict are relative to `base`, or to the working folder."""
+    """The Scenario in a file, a script, a shipped name or a dict.
+
+    `overrides` are by dotted key. Paths in a dict are relative to `base`, or to the working folder.
+    """
     if isinstance(source, Mapping):
         return Scenario(_overridden(source, overrides), base or Path(), objects=objects)
     if callable(source):

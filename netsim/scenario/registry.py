@@ -34,10 +34,12 @@ def _folder(point: EntryPoint) -> Path:
 
 
 def protocol_names() -> list[str]:
+    """The names of the installed protocols."""
     return sorted(_points("protocols"))
 
 
 def protocol_class(name: str) -> Any:
+    """The class of the installed protocol with this name."""
     if name not in _points("protocols"):
         raise InputError(
             f"there is no protocol {name!r}. {suggest(name, protocol_names())} "

@@ -39,16 +39,28 @@ FORMAT = 1
 
 class _TopLevel(Settings):
     format: int = FORMAT
+    """The version of the file format. Later releases read every earlier one."""
     description: str = ""
+    """One line, which `netsim list` and reports show."""
     seed: NonNegativeInt = 0
+    """With the number of the replication, it decides every random number of a run."""
     slot: Seconds | None = None
+    """The length of a slot. By default it is the protocol's, which is 100 ms unless its problem has one."""
     slots: NonNegativeInt | None = None
+    """The length of the run in slots. Give this or `duration`, unless the protocol has a length of its own.
+    """
     duration: Seconds | None = None
+    """The length of the run in simulated time."""
     engine: Literal["auto", "simpy", "hybrid", "compiled", "live"] = "auto"
+    """The engine that makes the run."""
     record_every: Seconds | None = None
+    """The interval between the records of the history. By default they are log-spaced."""
     recovered_below: PositiveFloat = RECOVERED_BELOW
+    """The error at which a run has recovered from a fault."""
     trace: bool = False
+    """Whether to keep every event of the run."""
     memory_limit: NonNegativeInt = MEMORY_LIMIT
+    """The bytes that waiting messages and timers may take."""
     network: Any = {}  # noqa: RUF012 (pydantic copies defaults)
     protocol: Any = None
     script: Any = None
@@ -70,7 +82,9 @@ def in_file(name: str) -> Iterator[None]:
 
 
 class Scenario:
-    """`data` is the content of a scenario file, and its paths are relative to `base`.
+    """A checked scenario, as `netsim.load` returns it.
+
+    `data` is the content of a scenario file, and its paths are relative to `base`.
 
     `files` maps a path, as it is written, to where that file now is. `data` may hold Python objects, or
     the digests by which a study keeps them in `objects`.
@@ -194,6 +208,7 @@ class Scenario:
         return in_file(self.name)
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Scenario:
+        """A copy with other values for some dotted keys."""
         with self.errors():
             return Scenario(apply(self.data, overrides), self.base, self.name, self.files, self.objects)
 
@@ -228,6 +243,7 @@ class Scenario:
                 raise InputError(f"{path.name} has changed since the scenario was loaded. Load it again")
 
     def simulation(self, replication: int = 0, faults: Sequence[Fault] = ()) -> Simulation:
+        """A Simulation of this scenario that has not begun, for you to run step by step."""
         simulation = self._simulation(replication, faults)
         # It may be run at any time, so nothing that it could change is shared with the next.
         self.code.is_taken = True

@@ -46,7 +46,7 @@ def _frame(rows: Any) -> pd.DataFrame:
 
 
 class Study(Evidence):
-    """`runs`, `summary`, `differences`, `curves`, `tuning` and `answer` are DataFrames."""
+    """A study's results. `runs`, `summary`, `differences`, `curves`, `tuning` and `answer` are DataFrames."""
 
     def __init__(self, folder: Path, temporary: Any = None) -> None:
         self.folder, self.manifest = folder.absolute(), read_manifest(folder)

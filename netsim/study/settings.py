@@ -73,17 +73,22 @@ Ends = Annotated[list[Any], AfterValidator(_checked_ends)]
 
 class BreakingPointSettings(Settings):
     key: str
+    """The dotted key to search along."""
     between: Ends
+    """The two ends of the search: numbers, durations, data rates or percentages."""
     limit: float
+    """The value that the metric must not pass."""
     steps: Annotated[int, Field(ge=1, le=30)] = 7
-    """How often the range is halved."""
+    """How often the range is halved, for the median and for each end of its interval."""
 
 
 class SensitivitySettings(Settings):
     ranges: Annotated[dict[str, Ends], Field(min_length=2)]
+    """The two ends of each of two or more dotted keys."""
     method: Literal["morris", "sobol"] = "morris"
+    """Morris's screening needs few runs, and Sobol's indices many."""
     samples: Annotated[int, Field(ge=4, le=2**16)] = 16
-    """Morris trajectories, or Sobol base samples."""
+    """The number of Morris trajectories, or of Sobol base samples, which must be a power of two."""
 
     _flatten = field_validator("ranges", mode="before")(lambda table: _dotted(table))
 
@@ -96,29 +101,41 @@ class SensitivitySettings(Settings):
 
 class StudySettings(Settings):
     replications: PositiveInt = 10
+    """The number of runs at each point."""
     sweep: dict[str, list[Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """A list of values for each dotted key. Every combination is run."""
     cases: list[dict[str, Any]] = []  # noqa: RUF012
+    """Named tables of settings, such as algorithms. Every case runs at every combination."""
     conditions: list[dict[str, Any]] = []  # noqa: RUF012
-    """Named settings, such as kinds of network, under each of which every case runs."""
+    """Named tables of settings, such as kinds of network. Every case runs under each."""
     tune: dict[str, list[Any]] = {}  # noqa: RUF012
+    """A list of candidates for each dotted key. Each point is measured with its best combination."""
     tune_by: str | None = None
+    """A metric, count or time that ranks candidates. By default the time to `target`, or else `metric`."""
     tune_replications: PositiveInt | None = None
+    """The number of runs of each candidate. By default `replications`, up to 5."""
     baseline: dict[str, Any] = {}  # noqa: RUF012
+    """The point from which differences are taken. By default the first of each series."""
     metric: str | None = None
-    """The metric that findings, targets and questions are about. By default, the protocol's first."""
+    """The metric or count that findings, targets and questions are about. By default the protocol's first."""
     maximise: list[str] = []  # noqa: RUF012
     """The metrics of which more is better."""
     statistic: Literal["mean", "median"] | None = None
     """What the report leads with. By default the mean, or the median if some run counts as worst."""
     target: float | None = None
+    """Measure the time that the metric takes to reach this value and stay there."""
     effort: str | None = None
     """A metric that adds up what a run has spent, in which the report gives the time to `target`."""
     precision: PositiveFloat | None = None
-    """Replicate until the interval of the metric's mean is within this share of the mean."""
+    """Double a point's replications until the interval of its mean is within this share of the mean."""
     max_replications: PositiveInt = 1000
+    """The most replications that `precision` may lead to."""
     breaking_point: BreakingPointSettings | None = None
+    """Find the value of one key at which the metric crosses a limit."""
     critical: Literal["links", "nodes"] | None = None
+    """Rank the links or the nodes by the harm that the loss of each does."""
     sensitivity: SensitivitySettings | None = None
+    """Rank several keys by how much the metric depends on them."""
 
     _flatten = field_validator("baseline", mode="before")(lambda table: _dotted(table))
     _check_candidates = field_validator("sweep", "tune", mode="before")(lambda table: _candidates(table))

@@ -21,6 +21,7 @@ _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
 
 class Averaging(Weighted):
     variant: Literal["paper", "last-heard", "push-sum", "flow-updating"] = "paper"
+    """The rule by which the agents average."""
 
     @property
     def needs_two_way_links(self) -> bool | str:  # type: ignore[override]

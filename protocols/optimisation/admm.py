@@ -50,6 +50,7 @@ class ADMM(Published):
     keeps_theory: ClassVar[bool] = True
 
     relaxation: float = Field(default=0.75, gt=0, lt=1)
+    """The weight of a message against the value that it replaces. 0.5 is classical ADMM."""
 
     def check(self) -> None:
         super().check()

@@ -110,6 +110,7 @@ class CHOCO(Descent):
     keeps_theory: ClassVar[bool] = True
 
     compression: Annotated[TopK | Quantised, netsim.ByKind()] = TopK()
+    """How a message is compressed."""
     gamma: float | None = Field(default=None, gt=0, le=1)
     """The step of the gossip. By default, the share of a vector's energy that compression is sure to keep."""
 

@@ -71,6 +71,7 @@ class DGD(Descent):
     keeps_theory: ClassVar[bool] = True
 
     trim: NonNegativeInt = 0
+    """How many of the highest and of the lowest values heard are dropped, in each coordinate."""
 
     def check(self) -> None:
         super().check()

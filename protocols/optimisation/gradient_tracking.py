@@ -64,6 +64,7 @@ class GradientTracking(MixedOptimisation):
     keeps_theory: ClassVar[bool] = True
 
     variant: Literal["diging", "next"] = "diging"
+    """DIGing mixes and then steps, and NEXT steps and then mixes."""
 
     def default_step(self) -> float:
         """Half of the step up to which DIGing is stable."""

@@ -21,10 +21,14 @@ class Lie:
 
 class Liars(netsim.Settings):
     count: NonNegativeInt = 0
-    """So many, spread evenly over the nodes' ids."""
+    """How many agents lie. They are spread evenly over the nodes' ids."""
     nodes: list[int | str] = Field(default_factory=list)
+    """The nodes that lie, in place of `count`."""
     lie: Literal["noise", "flip", "constant"] = "noise"
+    """In place of v, a liar sends `size` times fresh normal noise, −`size`·v, or `size` in each coordinate.
+    """
     size: NonNegativeFloat = 10.0
+    """The size of the lie."""
 
     def among(self, topology: netsim.Topology) -> set[int]:
         if self.count and self.nodes:

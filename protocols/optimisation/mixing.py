@@ -61,7 +61,7 @@ class Descent(MixedOptimisation):
     """The rules with no correction for how the agents' gradients differ."""
 
     halved_after: PositiveFloat | None = None
-    """The slots after which the step is half. By default it is constant."""
+    """With this h, the step in slot k is `step`/(1 + k/h). By default the step is constant."""
 
     def step_notes(self) -> list[str]:
         if self.halved_after is not None:

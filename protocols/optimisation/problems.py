@@ -29,26 +29,39 @@ class Problem(Settings):
     loss: ClassVar[type[Loss]]
 
     regularisation: NonNegativeFloat = 0.01
+    """The weight of ‖x‖²/2 in f."""
     split: Literal["sorted", "random", "dirichlet"] = "sorted"
+    """How the rows are dealt to the agents."""
     concentration: PositiveFloat = 0.5
+    """The parameter of the Dirichlet split. Less is more uneven."""
     seed: NonNegativeInt = 0
-    """Of the data and the split, which all replications share."""
+    """The seed of the data and the split, which all replications share."""
 
     dimension: PositiveInt = 10
+    """For generated data, the number d of features."""
     samples: PositiveInt = 20
-    """The rows for each node."""
+    """For generated data, the rows for each node."""
     condition: float = Field(default=10.0, ge=1)
+    """For generated data, the largest variance of a column over the least."""
     noise: NonNegativeFloat = 1.0
+    """For generated data, the scale of the noise in the targets."""
 
     features: Any = None
+    """Your own rows, as an array, a sparse matrix or a DataFrame."""
     targets: Any = None
+    """The target of each of your rows."""
     file: Path | None = None
+    """A table, or a LIBSVM, .npz or .mat file, in place of `features` and `targets`."""
     target: str | None = None
+    """The table's column of targets. By default the last."""
     columns: tuple[str, ...] = ()
+    """The table's columns of features. By default all the others, except those that name the rows."""
     owners: Any = None
-    """For each row, a label of who holds it; or the name of such a column of the file."""
+    """In place of `split`: for each row a label of who holds it, or the name of such a column."""
     standardise: bool = False
+    """Whether to give each column mean 0 and variance 1."""
     intercept: bool = False
+    """Whether to add a column of ones, which is regularised too."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -25,10 +25,13 @@ class Optimisation(netsim.Protocol):
     stops_when_diverged: ClassVar[bool] = True
 
     problem: Annotated[LeastSquares | Logistic, netsim.ByKind()] = Logistic()
+    """The loss, the data, and how the agents share them."""
     step: PositiveFloat | None = None
-    """By default, from the problem and the topology."""
+    """The gradient's step, or ADMM's penalty ρ. By default it comes from the problem and the topology."""
     step_scale: PositiveFloat = 1.0
+    """A factor on `step`, and the key to tune."""
     liars: Liars = Liars()
+    """The agents that forge what they send."""
 
     def check(self) -> None:
         _ = self.optimum, self.step_size

@@ -17,11 +17,13 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class Uniform(netsim.Settings):
+    """Pairs are drawn i.i.d. and uniformly from those that are allowed."""
+
     kind: Literal["uniform"] = "uniform"
 
 
 class Weights(netsim.Settings):
-    """Pairs are drawn in proportion to `weights`, states × actions."""
+    """Pairs are drawn i.i.d. in proportion to `weights`, states × actions."""
 
     kind: Literal["weights"] = "weights"
     weights: Any
@@ -39,13 +41,13 @@ class Weights(netsim.Settings):
 
 
 class Optimal(netsim.Settings):
-    """The law that minimises the trace of the covariance J. It is worked out from the true model."""
+    """The i.i.d. law that minimises the trace of the covariance J, for the true model on ideal links."""
 
     kind: Literal["optimal"] = "optimal"
 
 
 class Trajectory(netsim.Settings):
-    """One ε-greedy path. It starts at a random state, and again after an absorbing one or by `restart`."""
+    """One ε-greedy path. It starts afresh after an absorbing state, or with the chance `restart`."""
 
     kind: Literal["trajectory"] = "trajectory"
     epsilon: Probability = 0.3

@@ -41,15 +41,25 @@ class QDLearning(netsim.Protocol):
     needs_two_way_links: ClassVar[bool] = True
 
     variant: Literal["paper", "last-heard", "tracking"] = "paper"
+    """The rule by which the agents share what they learn."""
     problem: Problem = Field(default_factory=Random)
+    """The Markov decision process."""
     sampling: Sampling = Field(default_factory=Uniform)
+    """How each slot's state and action are picked."""
     noise: Noise = Field(default_factory=Gaussian)
+    """The law of a cost about its mean."""
     a: Positive | None = None
+    """The scale of α. By default 2/(1 − γ)."""
     offset: Positive | None = None
+    """The offset of α. By default (2a)^(1/tau1)."""
     tau1: Annotated[float, Field(ge=0.1, le=4)] = 1.0
+    """The power by which α falls."""
     b: Positive | None = None
+    """The scale of β. By default 1/(2 · the largest degree)."""
     tau2: Annotated[float, Field(ge=0, le=4)] = 0.05
+    """The power by which β falls."""
     initial: Annotated[float, Field(ge=-1e100, le=1e100)] = 0.0
+    """Every entry of Q at the start, and after a crash that loses memory."""
 
     @cached_property
     def mdp(self) -> MDP:

@@ -23,24 +23,27 @@ class PlantArrays(Problem):
 
     kind: Literal["arrays"] = "arrays"
     A: Any
-    """n × n."""
+    """The plant's matrix, n × n."""
     B: Any
-    """n × m."""
+    """The inputs' matrix, n × m."""
     Q: Any
-    """For each agent, n × n."""
+    """For each agent, a symmetric positive semidefinite n × n matrix."""
     R: Any
-    """For each agent, m × m."""
+    """For each agent, a symmetric positive semidefinite m × m matrix."""
     observes: Any
     """For each agent, a list of states; or an N × n array of booleans."""
     drives: Any
-    """For each agent, a list of inputs; or an N × m array of booleans."""
+    """For each agent, a list of inputs; or an N × m array of booleans. An input has at most one driver."""
     noise: Any = None
     """The covariance of w, n × n. By default, the identity."""
     K0: Any = None
-    """m × n, and zero wherever the agent that drives an input does not observe the state."""
+    """The first gains, m × n, and zero outside the agents' structure. By default 0."""
     x0: Any = None
+    """The n states at the start of an episode. By default 0."""
     drift: Any = None
+    """The n constants that each step adds. By default 0."""
     target: Any = None
+    """The n states that cost nothing. By default 0."""
     b0: Any = None
     """The m starting biases. Giving them makes the controllers affine."""
 

@@ -42,11 +42,11 @@ class ZODPO(OnPlant):
     gradient: Literal["paper", "baseline"] = "paper"
     """How a cost becomes a step: by the poster's rule, or by how far it is from the recent costs."""
     radius: float | None = Field(default=None, gt=0)
-    """r. For `baseline`, what it is at first."""
+    """r, the radius of a trial. For `baseline`, what it is at first."""
     step_size: float | None = Field(default=None, ge=0)
-    """η."""
+    """η, the step of the poster's rule."""
     cost_cap: float | None = Field(default=None, gt=0)
-    """J̄. For a plant that brings none, 50·J₀."""
+    """J̄, the cost at which the poster's rule truncates an estimate."""
     relative_step: float = Field(default=0.4, ge=0)
     """ρ: the typical length of `baseline`'s steps before they fall, as a share of r."""
     radius_growth: float = Field(default=0.08, ge=0, lt=1)
@@ -54,11 +54,11 @@ class ZODPO(OnPlant):
     radius_scales: list[PositiveFloat] | None = None
     """For `baseline`, the multiple of r for each input's gains. From the model if r is, and otherwise 1."""
     sphere_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
-    """T_S."""
+    """T_S, the slots of SampleUSphere in each iteration."""
     cost_rounds: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
-    """T_J."""
+    """T_J, the slots of GlobalCostEst in each iteration."""
     iterations: int | None = Field(default=None, ge=1, le=_MAX_COUNT)
-    """T_G. If it is given, agents stop there however long the run is."""
+    """T_G, the number of iterations. If it is given, agents stop there however long the run is."""
     centralised: bool = True
     """Whether a centralised learner with exact averaging runs alongside, on the same noise."""
 

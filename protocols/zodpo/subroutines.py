@@ -34,6 +34,7 @@ class OnPlant(Averaging):
     """What the protocols that have a plant share."""
 
     problem: Annotated[AnyProblem, netsim.ByKind()] = HVAC()
+    """The plant."""
     gains: Any = None
     """A controller in place of the plant's K₀: a row for each agent, its gains followed by its bias."""
 
