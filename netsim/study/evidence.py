@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,16 @@ import numpy as np
 from netsim.network.topology import Floats
 from netsim.study import chance, statistics
 from netsim.study.outcomes import Outcomes, main_metric, to_target
+from netsim.study.plan import Point
 from netsim.study.settings import StudySettings
 from netsim.study.statistics import Estimate
+from netsim.study.wording import amount, given, key_words, roughly, setting_words
 
 Row = dict[str, Any]
+NOTHING = "(nothing)"
+"""What is `removed` from the whole network."""
+# The labels whose values are names, and how a sentence holds each.
+_NAMES = {"case": "for “{}”", "condition": "under the condition “{}”", "removed": "without {}"}
 _ERROR_OF_ROUNDING, _SHARE_OF_ROUNDING = 1e-10, 1e-12
 
 
@@ -66,6 +73,7 @@ class Evidence:
         self.leading_time = next(iter(self.to_target))
         self._leading: str | None = settings.statistic or leading
         self._statistics: dict[str, str] = {}
+        self._settings_in_words: dict[str, dict[Any, str]] = {}
         for each in outcomes:
             each.know(self.counts, self.metric)
 
@@ -73,6 +81,54 @@ class Evidence:
     def label_keys(self) -> list[str]:
         """The keys that tell points apart for a reader, to whom a case's name stands for its settings."""
         return [key for key in self.keys if key not in self.settings.implied_keys]
+
+    def setting(self, key: str, cell: Any) -> str:
+        """A value of a key, with as many digits as tell it from the study's others."""
+        if key not in self._settings_in_words:
+            cells = [] if key in _NAMES else [point.labels.get(key) for point in self.points]
+            self._settings_in_words[key] = dict(zip(cells, setting_words(cells), strict=True))
+        return self._settings_in_words[key].get(cell, str(cell))
+
+    def in_words(self, labels: Mapping[str, Any]) -> str:
+        """As a heading: "DGD, link failure probability = 0.3"."""
+        return ", ".join(
+            f"{key_words(key)} = " * (key not in ("case", "condition")) + self.setting(key, cell)
+            for key, cell in labels.items()
+            if cell is not None
+        )
+
+    def phrase(self, labels: Mapping[str, Any]) -> str:
+        """As part of a sentence: "for “DGD” with link failure probability = 0.3"."""
+        if labels.get("removed") == NOTHING:
+            return "with the whole network"
+        parts = [form.format(labels[key]) for key, form in _NAMES.items() if labels.get(key) is not None]
+        settings = self.in_words({key: cell for key, cell in labels.items() if key not in _NAMES})
+        return " ".join(parts + [f"with {settings}"] * bool(settings))
+
+    def title(self, point: Point) -> str:
+        return self.in_words(point.own_labels)
+
+    def where(self, point: Point) -> str:
+        return self.phrase(point.own_labels)
+
+    def time_to_target(self, number: int, name: str, unit: str = "") -> str:
+        """A point's median, rounded to what is known. The interval allows for the gaps between records."""
+        each = self.outcomes[number]
+        value, _, high = map(float, each.estimate(name, "median"))
+        if not math.isfinite(value):
+            return "never" if value == math.inf else "–"
+        earliest = np.fmin(each.earliest[name], each.by_run(name))[~np.isnan(each.by_run(name))]
+        low = float(statistics.median(earliest).low)
+        doubt = (each.values(name).max() - earliest.min() if math.isnan(high) else high - low) / 2
+        if name == "slots_to_target" and doubt:
+            doubt = max(doubt, 1)
+
+        def written(x: float) -> str:
+            return "never" if x == math.inf else amount(name, x) if name == "bytes_to_target" else given(x)
+
+        text = f"{'about ' * bool(doubt)}{written(roughly(value, doubt))} {unit}".strip()
+        ends = written(roughly(low, doubt, math.floor)), written(roughly(high, doubt, math.ceil))
+        return text if ends[0] == ends[1] else f"{text} ({'95% interval ' * bool(unit)}{' to '.join(ends)})"
 
     @property
     def recorded(self) -> list[str]:

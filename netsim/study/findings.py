@@ -41,12 +41,15 @@ def _target(study: Evidence) -> list[str]:
     medians = [float(each.value) for each in study.estimates(study.leading_time, "median")]
     if finite := {value: n for n, value in reversed(list(enumerate(medians))) if math.isfinite(value)}:
         never = sum(map(math.isinf, medians))
-        if len(finite) == 1:
-            ends = f"{given(min(finite))} {unit}" + " where it did" * bool(never)
-        else:
-            ends = " and ".join(
-                f"{given(x)} {unit} at {study.points[finite[x]].title()}" for x in (min(finite), max(finite))
-            )
+        first, last = finite[min(finite)], finite[max(finite)]
+        ends = study.time_to_target(first, study.leading_time, unit)
+        if len(study.points) > 1:
+            ends += f" {study.where(study.points[first])}"
+        if first != last:
+            slowest = study.time_to_target(last, study.leading_time, unit)
+            ends = f"from {ends} to {slowest} {study.where(study.points[last])}"
+        elif (alike := medians.count(medians[first]) - 1) > 0:
+            ends += f", and as long at {counted(alike, 'other point')}"
         text += f" The median run took {ends}"
         text += (
             f"; at {never:,} of the {len(medians):,} points half the runs or more never did."
@@ -107,7 +110,7 @@ def _bad_runs(study: Evidence, status: str) -> list[str]:
         where = f"; {most:,} at each of {counts.count(most):,} points"
     elif len(counts) > 1:
         each = study.outcomes[counts.index(most)]
-        where = f"; most at {each.point.title()} ({most:,} of {len(each):,})"
+        where = f"; most {study.where(each.point)} ({most:,} of {len(each):,})"
     return [f"{_of_runs(study, total)} {status}, and count as worst{where}."]
 
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from netsim.core.errors import InputError
-from netsim.study.plan import Plan, is_within, title
+from netsim.study.plan import Plan, is_within
 from netsim.study.settings import StudySettings, fixed_by
 from netsim.study.values import label, on_axis
+from netsim.study.wording import key_words, setting_words
 
 
 class Place(NamedTuple):
@@ -95,7 +96,8 @@ class Factors:
     def cell(self, labels: Mapping[str, Any], factor: str) -> Any:
         """The value of a factor at the point with these labels."""
         if factor == "case" and (own := self._own.get(labels["case"])):
-            return f"{labels['case']} ({title({key: labels[key] for key in own})})"
+            cells = {key: setting_words([labels[key], *map(label, own[key])])[0] for key in own}
+            return f"{labels['case']} ({', '.join(f'{key_words(key)} = {x}' for key, x in cells.items())})"
         return labels[factor]
 
     def is_of_a_case(self, key: str) -> bool:

@@ -9,6 +9,8 @@ _WHOLE = {
     "slots": "number of slots",
     "duration": "run length",
     "removed": "part taken out",
+    "script.seed": "seed of the script",
+    "protocol.seed": "seed of the protocol",
     "protocol": "algorithm",
     "protocol.name": "algorithm",
     "network.topology": "network",

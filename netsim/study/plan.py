@@ -46,8 +46,13 @@ class Point:
         """Whether its runs serve only to tune another point."""
         return "trial_of" in self.facts
 
+    @property
+    def own_labels(self) -> dict[str, Any]:
+        return {key: cell for key, cell in self.labels.items() if key not in self.implied}
+
     def title(self) -> str:
-        return title({key: cell for key, cell in self.labels.items() if key not in self.implied})
+        """With the keys as a scenario writes them."""
+        return title(self.own_labels)
 
 
 def title(labels: Mapping[str, Any]) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 
 from netsim.study.evidence import Evidence
 from netsim.study.grid import Factors
-from netsim.study.plan import title
 from netsim.study.values import on_axis
+from netsim.study.wording import key_words
 
 
 @dataclass
 class Layout:
+    study: Evidence
     across: str
     others: list[str]
     series: dict[tuple[Any, ...], list[int]]
@@ -29,17 +30,32 @@ class Layout:
     is_grid: bool
     """Whether the user listed the values of `across`."""
 
+    @property
+    def key(self) -> str:
+        """`across` in words."""
+        return key_words(self.across)
+
+    def setting(self, number: int) -> str:
+        """`at` in words."""
+        return self.study.setting(self.across, self.at[number])
+
+    def where(self, number: int) -> str:
+        return self.study.phrase({self.across: self.at[number]})
+
     def title(self, values: tuple[Any, ...]) -> str:
-        return title(dict(zip(self.others, values, strict=True)))
+        return self.study.in_words(dict(zip(self.others, values, strict=True)))
+
+    def phrase(self, values: tuple[Any, ...]) -> str:
+        return self.study.phrase(dict(zip(self.others, values, strict=True)))
 
     def name(self, values: tuple[Any, ...]) -> str:
-        return name_of(dict(zip(self.others, values, strict=True)))
+        return name_of(self.study, dict(zip(self.others, values, strict=True)))
 
 
-def name_of(cells: Mapping[str, Any]) -> str:
+def name_of(study: Evidence, cells: Mapping[str, Any]) -> str:
     """A short name for a series: a word speaks for itself, and a number needs its key."""
     return ", ".join(
-        value if str(value)[:1].isalpha() and value not in ("true", "false") else title({key: value})
+        value if str(value)[:1].isalpha() and value not in ("true", "false") else study.in_words({key: value})
         for key, value in cells.items()
     )
 
@@ -60,4 +76,4 @@ def layout(study: Evidence, across: str, numbers: Iterable[int] | None = None) -
         series.setdefault(tuple(factors.cell(labels, key) for key in others), []).append(number)
     for members in series.values():
         members.sort(key=lambda number: position[at[number]])
-    return Layout(across, others, series, at, position, unit, reference, across in factors.values)
+    return Layout(study, across, others, series, at, position, unit, reference, across in factors.values)

@@ -20,7 +20,7 @@ from netsim.study.grid import Place, combinations, count_of
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Plan, Point
 from netsim.study.values import label, on_axis, readable
-from netsim.study.wording import words
+from netsim.study.wording import key_words, words
 
 
 def add(plan: Plan, place: Place, **facts: Any) -> Point:
@@ -105,16 +105,16 @@ def choices(point: Point) -> dict[str, str]:
 def findings(study: Evidence) -> list[str]:
     if not (tuned := [point for point in study.points if "chosen" in point.facts]):
         return []
-    keys = list(dict.fromkeys(key for point in tuned for key in point.facts["chosen"]))
+    keys = list(dict.fromkeys(key_words(key) for point in tuned for key in point.facts["chosen"]))
     found = [
-        f"Tuning chose {listed(keys, 6)} for each point by the {words(criterion(study))}, on "
+        f"Tuning chose the {listed(keys, 6)} for each point by the {words(criterion(study))}, on "
         f"{counted(study.settings.trial_replications, 'replication')} of its own. None of those runs is in "
         "these results."
     ]
     at_edges = defaultdict(list)
     for point in tuned:
         for key, edge in point.facts["edges"].items():
-            at_edges[key, edge, readable(point.labels[key])].append(point)
+            at_edges[key_words(key), edge, readable(point.labels[key])].append(point)
     found += [
         f"At the edge (*): {key} = {value} is the {edge} candidate, and a better one may lie beyond it"
         f"{_where(study, points)}."
@@ -129,4 +129,4 @@ def _where(study: Evidence, points: list[Point], most: int = 4) -> str:
     if len(points) == len(study.points):
         return ", at every point" * (len(points) > 1)
     more = f"; and {len(points) - most:,} more" * (len(points) > most)
-    return f", at {'; '.join(point.title() for point in points[:most])}{more}"
+    return f", {'; '.join(map(study.where, points[:most]))}{more}"

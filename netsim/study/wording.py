@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,19 +47,36 @@ def digits_to_tell(one: float, other: float, fewest: int = 3, most: int = 12) ->
     return next((n for n in range(fewest, most + 1) if number(one, "", n) != number(other, "", n)), fewest)
 
 
-def apart(one: float, other: float, sign: str = "") -> tuple[str, str]:
+def apart(one: float, other: float) -> tuple[str, str]:
     digits = digits_to_tell(one, other)
-    return number(one, sign, digits), number(other, sign, digits)
+    return number(one, "", digits), number(other, "", digits)
+
+
+def in_digits(estimate: Estimate, sign: str = "") -> list[str]:
+    digits = digits_to_tell(estimate.low, estimate.high, most=_MOST_IN_AN_INTERVAL)
+    return [number(part, sign, digits) for part in estimate]
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
-    digits = digits_to_tell(estimate.low, estimate.high, most=_MOST_IN_AN_INTERVAL)
-    value, low, high = (number(part, sign, digits) for part in estimate)
+    value, low, high = in_digits(estimate, sign)
     return value if math.isnan(estimate.low) or low == high else f"{value} ({low} to {high})"
 
 
 def words(metric: str) -> str:
     return metric.replace("_", " ") + " in seconds" * (metric in ("recovery_time", "mean_delay"))
+
+
+def measure(statistic: str, metric: str) -> str:
+    """As in "mean error"."""
+    return f"{statistic} {'of the ' * metric.startswith(('mean_', 'median_'))}{words(metric)}"
+
+
+def roughly(value: float, doubt: float, rounding: Callable[[float], int] = round) -> float:
+    """Without the digits that are smaller than the doubt, though with two at least."""
+    if not (0 < abs(value) < math.inf and doubt > 0):
+        return value
+    step = 10.0 ** math.floor(math.log10(min(doubt, abs(value) / 10)))
+    return float(f"{step * rounding(round(value / step, 6)):.12g}")
 
 
 def _shortened(cell: Any, digits: int) -> str:
@@ -83,8 +100,9 @@ def setting_words(cells: Iterable[Any]) -> list[str]:
     return [texts[cell] for cell in cells]
 
 
-def opening(series: str, text: str) -> str:
-    return f"With {series}, {text}" if series else text[0].upper() + text[1:]
+def opening(phrase: str, text: str) -> str:
+    sentence = f"{phrase}, {text}" if phrase else text
+    return sentence[0].upper() + sentence[1:]
 
 
 @dataclass

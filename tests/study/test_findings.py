@@ -44,7 +44,7 @@ def test_no_effect_is_claimed_that_the_runs_do_not_show(question, data):
     [
         ("one point", "(paired difference +"),
         ("four trends", "rises from"),
-        ("cases", "for c9 (paired difference +"),
+        ("cases", "for “c9” (paired difference +"),
         ("reference", "4 are clearly lower and 0 clearly higher"),
         ("critical", "The harm is clear for 1 of the 10 (0–1)."),
     ],
@@ -58,7 +58,7 @@ def test_a_real_effect_is_claimed_at_any_scale(question, expected, scale):
 def test_a_setting_matters_if_replications_agree_on_it_even_with_no_trend(question):
     noise = np.random.default_rng(2)
     text, _ = made_up(question, lambda x, k: abs(x - 0.5) + noise.normal() / 100, replications=3)
-    assert re.search(f"depends (most )?on {X}", text)
+    assert re.search("depends (most )?on the message loss probability", text)
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
@@ -107,14 +107,14 @@ def test_odd_runs_are_told_apart():
     text, _ = made_up("trend", lambda x, k: [math.nan, math.inf, "failed", 1, 1, 1, 1, 1][k])
     for fate in ("the value is infinite", "the value is not a number, which counts as worst", "failed"):
         assert f"5 of 40 runs {fate}" in text
-    assert "1 at each of 5 points" in text and "most at" not in text
+    assert "1 at each of 5 points" in text and "; most" not in text
 
 
 def test_a_breaking_point_is_sought_where_the_metric_has_a_value():
     text, (row,) = made_up("breaking point", lambda x, k: math.nan if x > 0.9 else x / 1.4)
-    assert row["value"] == pytest.approx(0.7) and f"It has no value at {X} = 1." in text
+    assert row["value"] == pytest.approx(0.7) and "It has no value at message loss probability = 1." in text
     text, (row,) = made_up("breaking point", lambda x, k: math.nan if x > 0.9 else 0.1)
-    assert row["outcome"] == "always within" and f"at both {X} = 0 and 0.875" in text
+    assert row["outcome"] == "always within" and "at both message loss probability = 0 and 0.875" in text
     asked = {"breaking_point": {"key": X, "between": [0, 1], "limit": 0.9995}}
     assert "the limit of 0.9995 " in made_up(asked, lambda x, k: 2 * x)[0]
 

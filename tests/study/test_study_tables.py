@@ -104,7 +104,7 @@ def test_a_time_to_target_says_how_late_it_may_be(tmp_path):
     # 1/(slot + 1) is on target from slot 48, between the records at 45 and 50.
     study = run(scenario)
     assert study.runs[["slots_to_target", "target_resolution"]].iloc[0].tolist() == [50, 0.5]
-    assert "took 50 slots" in study.findings[-1] and "late by at most 0.5 s" in study.findings[-1]
+    assert "took about 50 slots" in study.findings[-1] and "late by at most 0.5 s" in study.findings[-1]
 
 
 SPENDING = """
@@ -127,7 +127,7 @@ def test_a_time_to_target_is_reported_in_the_effort_asked_for(tmp_path):
     study = run(spending(tmp_path, target=0.0205, effort="fuel_used", sweep={"protocol.shift": [0, 1]}))
     assert study.runs.slots_to_target.tolist() == [50, math.inf]
     assert study.runs.fuel_used_to_target.tolist() == [151, math.inf]
-    assert "took 151 fuel used" in study.findings[-1]
+    assert "took about 151 fuel used" in study.findings[-1]
     assert dict(summary(study, 2).columns)["median fuel used to target"] == ["151", "never"]
     assert "fuel_used_to_target" not in study.recorded
 

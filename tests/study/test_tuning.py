@@ -58,7 +58,7 @@ def test_each_point_gets_its_own_best_of_every_combination():
     assert study.runs.value.tolist() == [0, 0, 0, 0, 5, 5] and len(study.tuning) == 36
     assert dict(study_tables.summary(study, 9).columns)["tuned x"] == ["2", "3", "4*"]
     [edge] = [line for line in study.findings if "edge" in line]
-    assert "protocol.x = 4 is the largest" in edge and edge.endswith("at protocol.best = 9.")
+    assert ": x = 4 is the largest" in edge and edge.endswith("with best = 9.")
 
 
 def test_the_runs_that_chose_are_never_reported():
@@ -103,7 +103,9 @@ def test_cases_have_their_own_sweep_and_tune_under_each_condition():
     study = run(bowl({"tune": X, "cases": cases, "conditions": conditions, "baseline": {"name": "fixed"}}))
     assert study.summary.value_mean.tolist() == [0, 1, 2, 5, 1, 3, 0, 2, 2, 5]
     assert study.differences["mean"].tolist() == [-2, -4, -1, 1, -5, -3, 0, 0]
-    assert study.findings[1].startswith("far: the mean value is lowest for own (protocol.y = 1) (0)")
+    assert study.findings[1].startswith(
+        "Under the condition “far”, the mean value is lowest for own (y = 1) (0)"
+    )
 
 
 def test_tuning_resumes_and_tries_only_new_candidates(tmp_path):
@@ -161,4 +163,4 @@ def test_the_spacing_of_the_records_puts_no_case_clearly_ahead(tmp_path, falls, 
     name = scenario["protocol"]["name"]
     scenario["study"]["cases"] = [{"protocol.name": name, "protocol.fall": fall} for fall in falls]
     finding = run(scenario, overrides={"record_every": record_every, "engine": "simpy"}).findings[0]
-    assert f"), {verdict} ahead of case 2" in finding
+    assert f", {verdict} ahead of case 2" in finding

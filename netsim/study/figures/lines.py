@@ -14,6 +14,7 @@ from netsim.study.curves import Curve
 from netsim.study.figures.marks import band, fit_height, literal, scale, stacked
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
+from netsim.study.wording import key_words
 
 AXES = {"slot": "slot", "time": "time (s)", "sent": "messages sent", "bytes_sent": "bytes sent"}
 """What a history can be drawn against."""
@@ -43,13 +44,13 @@ def across(
         drawn.append(Drawn(members, x, band(ax, x, estimate, named or len(x) == 1, **style)))
     positions = list(lines.position.values())
     if named:
-        labels = [literal(value, 28) for value in lines.position]
+        labels = [literal(lines.study.setting(lines.across, value), 28) for value in lines.position]
         slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 55 else {}
         ax.set_xticks(positions, labels, **slanted)
         ax.set_xlim(-0.6, len(positions) - 0.4)
     else:
         scale(ax, "x", positions if lines.is_grid else [])
-    ax.set_xlabel(literal(lines.across) + (f" ({lines.unit})" if lines.unit else ""))
+    ax.set_xlabel(literal(key_words(lines.across, lines.unit), 60))
     return drawn
 
 

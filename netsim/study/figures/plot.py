@@ -22,7 +22,7 @@ from netsim.study.figures.marks import MARKERS, fit_height, literal, stacked
 from netsim.study.grid import Factors
 from netsim.study.series import layout, name_of
 from netsim.study.values import label
-from netsim.study.wording import words
+from netsim.study.wording import measure
 
 _MAX_LINES, _MAX_PANELS, _PANELS_IN_A_ROW = 40, 12, 3
 _DASHES = ("-", "--", ":", "-.")
@@ -109,9 +109,11 @@ class Plot:
         varies = [len(set(column)) > 1 for column in zip(*shape.series, strict=True)]
         for values, each in zip(shape.series, drawn, strict=True):
             cells = dict(itertools.compress(zip(shape.others, values, strict=True), varies))
-            each.line.set_label(literal(name_of(cells or dict(zip(shape.others, values, strict=True))), 70))
+            each.line.set_label(
+                literal(name_of(study, cells or dict(zip(shape.others, values, strict=True))), 70)
+            )
         if shape.reference is not None and math.isfinite(level := estimates[shape.reference].value):
-            name = literal(study.points[shape.reference].title())
+            name = literal(study.title(study.points[shape.reference]))
             ax.axhline(level, color=matplotlib.rcParams["axes.edgecolor"], linestyle="-.", label=name)
         shown = stacked([estimates[number] for number in self._numbers])
         fit_height(ax, shown.value, shown[1:])
@@ -134,14 +136,15 @@ class Plot:
         main = [self._factors.main] if self._factors.values else []
         lead = next((key for key in ("case", *main, *keys[::-1]) if key in varying), next(iter(keys), ""))
         names = {
-            n: name_of({lead: row[lead]}) if row else study.points[n].title() for n, row in cells.items()
+            n: name_of(study, {lead: row[lead]}) if row else study.title(study.points[n])
+            for n, row in cells.items()
         }
         panels: dict[str, list[int]] = {}
         for number, row in cells.items():
             if row or not keys:
-                panels.setdefault(name_of({key: row[key] for key in varying if key != lead}), []).append(
-                    number
-                )
+                panels.setdefault(
+                    name_of(study, {key: row[key] for key in varying if key != lead}), []
+                ).append(number)
         for members in panels.values():
             # A baseline outside the grid is in each.
             members += [n for n, row in cells.items() if keys and not row]
@@ -174,7 +177,7 @@ class Plot:
 
     def _finish(self, axes: list[Any]) -> Figure:
         for ax in axes[::_PANELS_IN_A_ROW] if len(axes) != 4 else axes[::2]:
-            ax.set_ylabel(literal(f"{self._statistic} {words(self._metric)}", 70))
+            ax.set_ylabel(literal(measure(self._statistic, self._metric), 70))
         labelled = {x.get_label(): x for ax in axes for x in ax.lines}
         # matplotlib names a line that has no label `_child0`, and so on.
         if entries := {name: x for name, x in labelled.items() if not re.fullmatch(r"(_child\d+)?", name)}:

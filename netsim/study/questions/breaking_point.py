@@ -29,10 +29,11 @@ from netsim.study.wording import (
     digits_to_tell,
     given,
     intervals,
+    key_words,
     label_columns,
+    measure,
     number,
     opening,
-    words,
 )
 
 
@@ -82,13 +83,13 @@ class BreakingPoint(Question):
         return [search.sentence(lines) for search in self._searches(study)]
 
     def tables(self, study: Evidence, answer: list[Row]) -> list[Table]:
-        heading = f"{self.asked.key}{f' in {unit}' if (unit := answer[0]['unit']) else ''} (95% interval)"
+        heading = key_words(self.asked.key) + (f" in {unit}" if (unit := answer[0]["unit"]) else "")
         keys = [key for key in study.label_keys if key != self.asked.key] + ["outcome"]
         return [
             Table(
                 "Breaking point",
                 label_columns(answer, keys),
-                [(heading, intervals(answer, "value", "low", "high"))],
+                [(f"{heading} (95% interval)", intervals(answer, "value", "low", "high"))],
             )
         ]
 
@@ -98,6 +99,7 @@ class Search:
 
     def __init__(self, study: Evidence, members: list[int], asked: BreakingPointSettings, among: int) -> None:
         self._study, self._asked, self._among = study, asked, among
+        self._key = key_words(asked.key)
         self._number, self.first = members[0], study.points[members[0]]
         self.span = Span(**self.first.facts["span"])
         self._tried = [study.points[n].facts["at"] for n in members]
@@ -159,7 +161,7 @@ class Search:
         return float(start + share * (end - start))
 
     def sentence(self, lines: Layout) -> str:
-        row, key = self.answer(), self._asked.key
+        row, key = self.answer(), self._key
         blank = [at for at in self._tried if at not in self._at]
         if not self._at:
             text = f"has no value at either {key} = {' or '.join(map(self._written, blank))}."
@@ -168,22 +170,24 @@ class Search:
             if blank:
                 text += f" It has no value at {key} = {listed([self._written(at) for at in blank])}."
         series = next(
-            lines.title(values) for values, members in lines.series.items() if self._number in members
+            lines.phrase(values) for values, members in lines.series.items() if self._number in members
         )
-        return opening(series, f"the median {words(self._study.metric)} {text}")
+        return opening(series, f"the {measure('median', self._study.metric)} {text}")
 
     def _written(self, at: float) -> str:
-        return f"{at:.12g}{self.span.unit}"
+        return self._study.setting(self._asked.key, self.span.setting(at)).removesuffix(".0")
 
     def _one_side(self) -> str:
         side, ends = "beyond" if self._beyond[0, 0] else "within", sorted({self._at[0], self._at[-1]})
-        where = f"{'both ' * (len(ends) > 1)}{self._asked.key} = {' and '.join(map(self._written, ends))}"
+        where = f"{'both ' * (len(ends) > 1)}{self._key} = {' and '.join(map(self._written, ends))}"
         doubt = ", though not by a clear margin" * (self._has_interval and not self._is_sure())
         return f"is {side} the limit of {given(self._asked.limit)} at {where}{doubt}."
 
     def _crossing(self, row: Row) -> str:
         after = self._brackets()[0]
         digits = digits_to_tell(self._at[after - 1], self._at[after], fewest=4)
+        if math.isfinite(row["high"] - row["low"]):
+            digits = digits_to_tell(row["low"], row["high"])
         value, low, high = (
             f"{number(at, '', digits)} {self.span.unit}".strip()
             if not math.isinf(at)
@@ -194,10 +198,10 @@ class Search:
         if not self._has_interval:
             probes = " and ".join(map(self._written, sorted(self._at[after - 1 : after + 1])))
             interval = f"between probes at {probes}; an interval needs 6 runs"
-        limit, key = given(self._asked.limit), self._asked.key
+        limit, key = given(self._asked.limit), self._key
         if self._is_sure():
             verb = "rises above" if self._at[0] < self._at[-1] else "falls below"
-            text = f"breaks the limit of {limit} when {key} {verb} {value} ({interval})."
+            text = f"breaks the limit of {limit} when the {key} {verb} {value} ({interval})."
         else:
             text = f"of these runs crosses the limit of {limit} near {key} = {value}, which may be chance"
             text += f" ({interval})."

@@ -8,7 +8,7 @@ from netsim.core.words import listed
 from netsim.study.evidence import Evidence
 from netsim.study.outcomes import worst
 from netsim.study.series import Layout
-from netsim.study.wording import amount, opening, words
+from netsim.study.wording import amount, measure, opening
 
 _MAX_SERIES = 8
 
@@ -21,7 +21,7 @@ def of_algorithms(study: Evidence, lines: Layout) -> list[str]:
     found = []
     for values, members in shown:
         text = _race(study, lines, members, names, len(shown) * len(names))
-        found.append(f"{lines.title(values)}: {text}" if values else opening("", text))
+        found.append(opening(lines.phrase(values), text))
     if rest := len(lines.series) - len(shown):
         found.append(f"summary.csv has {rest:,} more such comparisons.")
     return found
@@ -43,18 +43,24 @@ def _leader(study: Evidence, lines: Layout, members: list[int], name: str, among
     values = [float(each.value) for each in study.estimates(name, statistic)]
     sign = math.copysign(1, worst(study.settings, name))
     ranked = sorted((n for n in members if not math.isnan(values[n])), key=lambda n: sign * values[n])
-    subject = f"the {statistic} {words(name)}"
+    subject = f"the {measure(statistic, name)}"
     if not ranked or sign * values[ranked[0]] == math.inf:
         return f"{subject} is finite for no case"
     first, *others = ranked
+
+    def size(n: int) -> str:
+        if name in study.to_target:
+            return f", at {study.time_to_target(n, name)}"
+        return f" ({amount(name, values[n])})"
+
     level = [str(lines.at[n]) for n in ranked if values[n] == values[first]]
     text = f"{subject} is {'lowest' if sign > 0 else 'highest'} for {' and '.join(level)}"
-    text += f" ({amount(name, values[first])})"
+    text += size(first)
     if not others or len(level) > 1 or math.isinf(values[others[0]]):
         return text
     # The leader was picked from all the cases, and is ahead only if it is ahead of each.
     is_clear = all(
         study.change(n, first, among * len(ranked), statistic, name).direction == sign for n in others
     )
-    second = f"{lines.at[others[0]]} ({amount(name, values[others[0]])})"
+    second = f"{lines.at[others[0]]}{size(others[0])}"
     return f"{text}, {'clearly' if is_clear else 'but not clearly'} ahead of {second}"

@@ -13,7 +13,7 @@ import numpy as np
 
 from netsim.core.words import counted, listed
 from netsim.network.spectrum import bridges, cut_nodes
-from netsim.study.evidence import Evidence, Row
+from netsim.study.evidence import NOTHING, Evidence, Row
 from netsim.study.outcomes import worst
 from netsim.study.plan import Plan
 from netsim.study.questions.question import Question
@@ -32,7 +32,7 @@ class Critical(Question):
     def begin(self, plan: Plan) -> None:
         topology, faults = plan.scenario.network.topology, plan.data.get("fault", [])
         plan.check_size(1 + (topology.links if self.what == "links" else topology.nodes))
-        plan.add({"removed": "(nothing)"}, {})
+        plan.add({"removed": NOTHING}, {})
 
         def remove(name: str, fault: dict[str, Any], **facts: Any) -> None:
             plan.add({"removed": name}, {"fault": [*faults, fault]}, **facts).baseline = 0
@@ -79,9 +79,10 @@ class Critical(Question):
     def findings(self, study: Evidence, answer: list[Row]) -> list[str]:
         rows = [row for row in answer if not row["splits"]]
         found = [_leader(study, self.what[:-1], rows)] if rows else []
-        if splitting := [row["removed"] for row in answer if row["splits"]]:
-            kind = "Bridges" if self.what == "links" else "Cut nodes"
-            found.append(f"{kind}, whose loss splits the network, are ranked apart ({listed(splitting, 6)}).")
+        if splitting := [row for row in answer if row["splits"]]:
+            found.append(
+                _splitters(study, "Bridges" if self.what == "links" else "Cut nodes", splitting, rows)
+            )
         return found
 
     def tables(self, study: Evidence, answer: list[Row]) -> list[Table]:
@@ -125,6 +126,25 @@ def _leader(study: Evidence, what: str, rows: list[Row]) -> str:
         text += f" Its lead over {rows[1]['removed']} is not clear."
     doubt = "" if changes[0].direction == sign else f", but not for {first}"
     return f"{text} The harm is clear for {len(harmful):,} of the {len(rows):,} ({listed(harmful)}){doubt}."
+
+
+def _splitters(study: Evidence, kind: str, rows: list[Row], others: list[Row]) -> str:
+    names = [row["removed"] for row in rows]
+    text = f"{kind}, whose loss splits the network, are ranked apart ({listed(names, 6)})."
+    text += f" Without {names[0]}{', the first of them' * (len(rows) > 1)}, {_outcome(study, rows[0])}."
+    if len(rows) > 1:
+        text += f" Without {names[-1]}, the last, {_outcome(study, rows[-1])}."
+    if not others or not all(math.isfinite(row["effect_mean"]) for row in (*rows, others[0])):
+        return text
+    # A ratio to an effect that may be 0 says nothing.
+    sign = math.copysign(1, worst(study.settings, study.metric))
+    if study.change(points_of(study, others[:1])[0], 0, len(others), "mean").direction != sign:
+        return text
+    ratios = [row["effect_mean"] / others[0]["effect_mean"] for row in (rows[0], rows[-1])]
+    if min(ratios) <= 0:
+        return text
+    times = " and ".join(dict.fromkeys(number(ratio, digits=2) for ratio in ratios))
+    return f"{text} That is about {times} times the harm of losing {others[0]['removed']}."
 
 
 def _outcome(study: Evidence, row: Row) -> str:

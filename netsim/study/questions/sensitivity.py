@@ -21,7 +21,7 @@ from netsim.study.plan import Plan, Point
 from netsim.study.questions.question import Question
 from netsim.study.settings import SensitivitySettings
 from netsim.study.statistics import Estimate
-from netsim.study.wording import Table, intervals, label_columns, number, with_interval, words
+from netsim.study.wording import Table, intervals, key_words, number, with_interval, words
 
 _SEED = 1
 # Each index of the tables, by its name in SALib. The first is the one to rank by.
@@ -132,9 +132,10 @@ class Sensitivity(Question):
             return [f"None of the settings changes the mean {name}: it is {level} at every point."]
         index = next(iter(INDICES[self.asked.method]))
         first, *others = (Estimate(*(row[index + end] for end in ("", "_low", "_high"))) for row in answer)
-        key, kind = answer[0]["key"], "Morris μ*" if self.asked.method == "morris" else "total Sobol index"
-        sizes = f"{with_interval(first)}. Next is {answer[1]['key']}, with {with_interval(others[0])}."
-        if _chance_of_effect(study, key) * len(answer) > chance.RISK:
+        kind = "Morris μ*" if self.asked.method == "morris" else "total Sobol index"
+        key, second = (f"the {key_words(row['key'])}" for row in answer[:2])
+        sizes = f"{with_interval(first)}. Next is {second}, with {with_interval(others[0])}."
+        if _chance_of_effect(study, answer[0]["key"]) * len(answer) > chance.RISK:
             text = (
                 f"The largest {kind} of the {name} is that of {key}, {sizes} More replications are needed "
                 "to tell this from their own noise."
@@ -159,7 +160,7 @@ class Sensitivity(Question):
             )
             for name in INDICES[self.asked.method]
         ]
-        return [Table("Sensitivity", label_columns(answer, ["key"]), numbers)]
+        return [Table("Sensitivity", [("setting", [key_words(row["key"]) for row in answer])], numbers)]
 
 
 def _means(study: Evidence) -> Floats:

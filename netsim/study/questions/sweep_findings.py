@@ -10,9 +10,8 @@ from netsim.core.words import counted, listed
 from netsim.network.topology import Floats
 from netsim.study.evidence import Change, Evidence, is_flat, rounding
 from netsim.study.outcomes import worst
-from netsim.study.plan import title
 from netsim.study.series import Layout
-from netsim.study.wording import apart, number, opening, with_interval, words
+from netsim.study.wording import apart, in_digits, measure, number, opening, with_interval, words
 
 _MAX_SERIES = 6
 
@@ -24,7 +23,7 @@ def of_one_point(study: Evidence) -> list[str]:
     ]
     if len(study.points) > 1:
         found.append(
-            f"With {study.points[1].title()} it {_level(study, 1)}{_difference(study.change(1, 0))}."
+            opening(study.where(study.points[1]), f"it {_level(study, 1)}{_difference(study.change(1, 0))}.")
         )
     return found
 
@@ -35,7 +34,7 @@ def of_series(study: Evidence, lines: Layout) -> list[str]:
     # With a baseline outside the grid, the series have half of the risk, and the comparison with it half.
     among = len(shown) * (1 if lines.reference is None else 2)
     found = [
-        opening(lines.title(labels), _Series(study, lines, members, values, among).sentences())
+        opening(lines.phrase(labels), _Series(study, lines, members, values, among).sentences())
         for labels, members in shown
     ]
     if rest := len(lines.series) - len(shown):
@@ -46,7 +45,7 @@ def of_series(study: Evidence, lines: Layout) -> list[str]:
 
 
 def _subject(study: Evidence) -> str:
-    return f"the {study.statistic(study.metric)} {words(study.metric)}"
+    return f"the {measure(study.statistic(study.metric), study.metric)}"
 
 
 def _level(study: Evidence, point: int) -> str:
@@ -68,7 +67,7 @@ def _difference(change: Change) -> str:
         return ""
     if not change.differences.any():
         return " (no paired difference" + " beyond rounding" * any(estimate) + ")"
-    low, high = apart(estimate.low, estimate.high, "+")
+    _, low, high = in_digits(estimate, "+")
     interval = f", 95% interval {low} to {high}" * (low != high)
     is_picked = change.among > 1 and bool(estimate.low > 0 or estimate.high < 0)
     doubt = "" if change.direction else "not clear" + " among several comparisons" * is_picked + ": "
@@ -84,14 +83,14 @@ class _Series:
         self._study, self._lines, self._among = study, lines, among
         self._members = [n for n in members if not math.isnan(values[n])]
         self._values = values[self._members]
-        self._at = [lines.at[n] for n in self._members]
-        self._blank = [str(lines.at[n]) for n in members if math.isnan(values[n])]
+        self._at = [lines.setting(n) for n in self._members]
+        self._blank = [lines.setting(n) for n in members if math.isnan(values[n])]
 
     def _change(self, after: int, before: int, choices: int = 1) -> Change:
         return self._study.change(self._members[after], self._members[before], choices * self._among)
 
     def sentences(self) -> str:
-        subject, key = _subject(self._study), self._lines.across
+        subject, key = _subject(self._study), self._lines.key
         if not self._members:
             return f"{subject} has no value at any {key}."
         if len(self._members) == 1:
@@ -103,9 +102,9 @@ class _Series:
     def _flat(self) -> str:
         metric, values = self._study.metric, self._values
         if self._lines.unit is None:
-            where = f"for every {self._lines.across}"
+            where = f"for every {self._lines.key}"
         else:
-            where = f"from {self._lines.across} = {self._at[0]} to {self._at[-1]}"
+            where = f"from {self._lines.key} = {self._at[0]} to {self._at[-1]}"
         where += ", where it has a value" * bool(self._blank)
         if 0 < np.abs(values).max() < rounding(metric):
             return f"stays below {rounding(metric):g} {where}."
@@ -121,7 +120,7 @@ class _Series:
         sign = math.copysign(1, worst(self._study.settings, self._study.metric))
         best, *_, last = np.argsort(sign * self._values, kind="stable")
         ends = [
-            f"{value} for {title({self._lines.across: self._at[n]})}"
+            f"{value} {self._lines.where(self._members[n])}"
             for value, n in zip(apart(*self._values[[best, last]]), (best, last), strict=True)
         ]
         # The two ends were picked from all the pairs.
@@ -131,7 +130,7 @@ class _Series:
     def _trend(self) -> str:
         values, at, change = self._values, self._at, self._change(-1, 0)
         verb, (first, last) = ("goes", "rises", "falls")[change.direction], apart(values[0], values[-1])
-        text = f"{verb} from {first} at {self._lines.across} = {at[0]} to {last} at {at[-1]}"
+        text = f"{verb} from {first} at {self._lines.key} = {at[0]} to {last} at {at[-1]}"
         text += f"{_difference(change)}."
         if (step := self._cliff(change.direction)) is not None:
             before, after = apart(*values[step : step + 2])
@@ -147,7 +146,7 @@ class _Series:
     def _cliff(self, direction: int) -> int | None:
         """A short, clear step that is far the steepest, and makes most of a tenfold change or more."""
         values = np.minimum(self._values, 1e200)
-        widths = np.diff([self._lines.position[cell] for cell in self._at])
+        widths = np.diff([self._lines.position[self._lines.at[n]] for n in self._members])
         if not direction or len(values) < 3 or values.min() < 0 or not widths.all():
             return None
         largest = self._values[np.isfinite(self._values)].max(initial=0)
@@ -169,9 +168,9 @@ class _Series:
 def _against_reference(study: Evidence, reference: int) -> str:
     others = [n for n in range(len(study.points)) if n != reference]
     changes = [study.change(n, reference, 2 * len(others)) for n in others]
-    text = (
-        f"For the baseline, {study.points[reference].title()}, {_subject(study)} {_level(study, reference)}."
-    )
+    name = study.title(study.points[reference])
+    text = "For the baseline" + f", “{name}”" * (name != "baseline")
+    text += f", {_subject(study)} {_level(study, reference)}."
     if max(len(each.differences) for each in changes) < 2:
         return text
     lower, higher = (sum(each.direction == direction for each in changes) for direction in (-1, 1))
@@ -202,6 +201,6 @@ def _floors(study: Evidence) -> list[str]:
     point = int(np.nanargmax(floors))
     return [
         f"By theory, {(floors > 0).sum():,} of the {counted(len(floors), 'point')} cannot reach the truth. "
-        f"At {study.points[point].title()} it puts the limit of the error at {number(floors[point])}; "
+        f"It puts the limit of the error at {number(floors[point])} {study.where(study.points[point])}; "
         f"at the end of the runs {_subject(study)} {_level(study, point)}."
     ]
