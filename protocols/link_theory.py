@@ -105,19 +105,19 @@ class LinkTheory:
         """How the network departs from i.i.d. symmetric links that are connected in the mean (M.4)."""
         topology, used, notes = self.topology, self.delivery, []
         if self.is_directed:
-            notes.append("Theory predicts no limit, rate or error here: it needs two-way links (M.4).")
+            notes.append("Theory predicts no limit, rate or error here: it needs two-way links.")
         elif not self.is_covered:
             reasons = ", and ".join(self.laws.unknown or self.laws.dependent)
             notes.append(
                 "Theory predicts no limit, rate or error here. It needs links that are drawn afresh in each "
-                f"slot with known chances (M.4), but {reasons}."
+                f"slot with known chances, but {reasons}."
             )
         if self.late_share is None:
             return notes
         groups = int(topology.components(used).max()) + 1
         if groups > topology.component_labels.max() + 1:
             notes.append(
-                f"The network is not connected in the mean (M.4): some links never deliver"
+                f"The network is not connected in the mean: some links never deliver"
                 f"{' within a slot' if self.same_slot and self.links.late.any() else ''}, which leaves "
                 f"{groups:,} groups that do not all hear from one another. No group can learn what only an "
                 "unheard one knows."
@@ -125,15 +125,16 @@ class LinkTheory:
         if self.late_share >= _NEGLIGIBLE:
             outcome = "discards them, as if they were lost" if self.same_slot else "uses them, though stale"
             notes.append(
-                f"{100 * self.late_share:.3g}% of delivered messages will arrive after their slot has ended "
-                f"(M.4 has no delay). This variant {outcome}."
+                f"{100 * self.late_share:.3g}% of delivered messages will arrive after their slot has ended, "
+                f"whereas theory's model has no delay. This variant {outcome}."
             )
         gap = np.abs(used - used[topology.reverse])
         if self.same_slot and gap.max(initial=0) > 1e-12:
             arc, back = gap.argmax(), topology.reverse[gap.argmax()]
             source, target = (topology.names[ends[arc]] for ends in (topology.sources, topology.targets))
             notes.append(
-                f"Delivery is unequal (M.4 has symmetric links): {100 * used[arc]:.4g}% from {source} to "
-                f"{target}, but {100 * used[back]:.4g}% back. Some agents may then count for too much."
+                f"Delivery is unequal, whereas theory's model has symmetric links: {100 * used[arc]:.4g}% "
+                f"from {source} to {target}, but {100 * used[back]:.4g}% back. Some agents may then count "
+                "for too much."
             )
         return notes

@@ -55,9 +55,13 @@ class Gossiper(netsim.Agent):
 
 
 class Gossip(netsim.Protocol):
-    """These fields are the keys of `[protocol]`."""
+    """Agents seek the average of their values. Now and then each evens out with a random neighbour.
+
+    These fields are the keys of `[protocol]`.
+    """
 
     needs_two_way_links: ClassVar[bool] = True
+    meanings: ClassVar[dict[str, str]] = {"timeouts": "How many requests got no reply in time."}
 
     interval: netsim.Seconds = 1.0
     timeout: netsim.Seconds = 0.5

@@ -52,7 +52,10 @@ class Tracker(netsim.Agent):
 
 
 class GradientTracking(netsim.Protocol):
-    """These fields are the keys of `[protocol]`."""
+    """Agents solve one least-squares problem, of which each knows a part, by gradient tracking.
+
+    These fields are the keys of `[protocol]`.
+    """
 
     needs_two_way_links: ClassVar[bool] = True
 

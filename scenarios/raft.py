@@ -4,7 +4,7 @@ The rules are those of figure 2 in Ongaro and Ousterhout's paper. A leader inven
 heartbeat. What must outlive a crash is in `net.storage`: the term, the vote and the log.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import netsim
 
@@ -155,6 +155,10 @@ class Server(netsim.Agent):
 
 
 class Raft(netsim.Protocol):
+    """Servers elect a leader, which copies its log of commands to the others."""
+
+    meanings: ClassVar[dict[str, str]] = {"committed": "The most commands that any server has committed."}
+
     timeout: netsim.Seconds = 0.15
     heartbeat: netsim.Seconds = 0.05
     forgets_vote: bool = False

@@ -28,6 +28,10 @@ scenario = {
         },
     },
 }
+meanings = {
+    "latency": "That is the seconds from a request to its answer, and infinite if none came.",
+    "answered": "The share of the requests that got an answer.",
+}
 
 REPLICAS, PORT = ("DE", "UK", "GR"), 80
 REQUEST, REPLY = bytes(200), bytes(1000)

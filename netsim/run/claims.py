@@ -25,7 +25,7 @@ _CLAIMS = {"theory": dict, "predict": dict, "notes": list}
 _HARMLESS = {
     *_CLAIMS,
     *("metrics", "details", "diverged", "stops_when_diverged", "agents_agree", "check", "keeps_theory"),
-    "invariant",
+    *("invariant", "meanings"),
     *("default_topology", "default_slot", "default_slots", "plain_facts", "needs_two_way_links", "_abc_impl"),
 }
 _MACHINERY = sys.stdlib_module_names | {"netsim", "pydantic"}
@@ -41,12 +41,12 @@ def guard_claims(cls: type) -> None:
 def _guarded(claim: Callable[..., Any], author: type, nothing: type) -> Callable[..., Any]:
     @functools.wraps(claim)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return nothing() if _changes(type(self), author) else claim(self, *args, **kwargs)
+        return nothing() if changes_to_rule(type(self), author) else claim(self, *args, **kwargs)
 
     return guarded
 
 
-def _changes(protocol: type, author: type) -> list[str]:
+def changes_to_rule(protocol: type, author: type) -> list[str]:
     """What `protocol` overrides in the rule of its base `author`, without vouching for the theory."""
     known = next(
         cls
@@ -123,7 +123,7 @@ def _substitutes(protocol: type, classes: list[type]) -> list[str]:
     """The classes of a protocol's package that an outside subclass has replaced, with nobody vouching."""
     vouching = [cls for cls in protocol.__mro__ if vars(cls).keys() & {*_CLAIMS, "keeps_theory"}]
     packages = {_package(cls.__module__) for cls in vouching} - _MACHINERY
-    if len(packages) != 1 or _changes(protocol, vouching[0]):
+    if len(packages) != 1 or changes_to_rule(protocol, vouching[0]):
         return []
     return [
         base.__name__
@@ -163,7 +163,11 @@ class Claims:
         protocol = self._protocol
         author = next((cls for cls in self._authors if "predict" in vars(cls)), self._authors[0])
         inherited = getattr(author, "metrics", None)
-        if inherited is None or type(protocol).metrics is inherited or _changes(type(protocol), author):
+        if (
+            inherited is None
+            or type(protocol).metrics is inherited
+            or changes_to_rule(type(protocol), author)
+        ):
             return set()
         with np.errstate(all="ignore"):
             before, after = inherited(protocol, state), protocol.metrics(state)
@@ -204,7 +208,7 @@ class Claims:
         if self._has_clocks and (protocol.theory() or protocol.predict(np.zeros(1, np.int64))):
             notes.append("Theory takes every clock to be right, so it predicts nothing here.")
         for author in self._authors:
-            if changes := _changes(type(protocol), author):
+            if changes := changes_to_rule(type(protocol), author):
                 notes.append(
                     f"The theory and notes of {author.__name__} are left out, because its rule is changed by "
                     f"{', '.join(changes)}. If they still hold, set keeps_theory = True in the subclass."

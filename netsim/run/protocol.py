@@ -67,6 +67,11 @@ class Protocol(Settings):
     """Set in a subclass that overrides part of the rule, if its base's theory and notes still hold."""
     plain_facts: ClassVar[tuple[str, ...]] = ()
     """The entries of `theory` that describe the problem alone, and so outlast a scripted fault."""
+    meanings: ClassVar[Mapping[str, str]] = {}
+    """A plain sentence for each metric, by its name, and for each variant, as in `"variant=paper"`.
+
+    A study's report opens with these, and with the first paragraph of the class's docstring.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

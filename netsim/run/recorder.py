@@ -268,6 +268,11 @@ class Recorder:
             raise InputError(f"metrics() gives {name!r}, and so do the samples from record(). Rename one")
         return standard | own | sampled
 
+    @property
+    def standard_names(self) -> set[str]:
+        """Those of the yardstick's metrics that the protocol has not replaced."""
+        return set(self._glimpsed)
+
     def components(self) -> Components:
         post = self.kernel.post
         barriers = post.cuts.tobytes() + post.down.tobytes() if self.has_faults else b""

@@ -64,6 +64,7 @@ class Result:
         state = recorder.show()
         engine.refresh(post)
         self.metrics = recorder.metrics(state)
+        self.standard_names = recorder.standard_names
         last = recorder.row(self.metrics)
         self.protocol = protocol = recorder.protocol
         self.engine, self.programs = engine.name, engine.programs

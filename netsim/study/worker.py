@@ -271,6 +271,8 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
     if replication <= _first_told.get((place, run.status), replication):
         run.about = theory_of(result, scenario)
+        if redefined := {"error", "disagreement"} & result.metrics.keys() - result.standard_names:
+            run.about["redefined"] = sorted(redefined)
     run.about = (run.about or {}) | {"notes": notes_of(result, scenario)}
     if unrecorded := without_history(run, result, scenario):
         run.about["unrecorded"] = unrecorded

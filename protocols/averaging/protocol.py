@@ -20,6 +20,13 @@ _UNWEIGHTED = {"push-sum": PushSum, "flow-updating": FlowUpdating}
 
 
 class Averaging(Weighted):
+    meanings: ClassVar[dict[str, str]] = {
+        "variant=paper": "Averages with the values that arrive within the slot, and discards late ones.",
+        "variant=last-heard": "Averages with the newest value heard from each neighbour, however old.",
+        "variant=push-sum": "Passes on shares of a sum and of a weight. Running totals make up for losses.",
+        "variant=flow-updating": "Keeps its own input, and on each link the flow that would level its ends.",
+    }
+
     variant: Literal["paper", "last-heard", "push-sum", "flow-updating"] = "paper"
     """The rule by which the agents average."""
 
@@ -83,8 +90,13 @@ class Averaging(Weighted):
                 mend = "push-sum keeps the true average, if every arc delivers"
             notes.append(f"{miss} {mend} now and then.")
         if self._may_never_agree:
-            notes.append("This W has ρ_W = 1, and theory needs less: even an ideal network may never agree.")
-        too_large = {"λ₂": links.lambda2 is None and not links.laws.unknown, "ρ_W": self.rho_w is None}
+            notes.append(
+                "The weights do not shrink disagreement (ρ_W = 1), so even an ideal network may never agree."
+            )
+        too_large = {
+            "the connectivity λ₂": links.lambda2 is None and not links.laws.unknown,
+            "the mixing rate ρ_W": self.rho_w is None,
+        }
         if not links.is_directed and (names := [name for name, applies in too_large.items() if applies]):
             notes.append(f"The network is too large to work out {' and '.join(names)}.")
         return notes
@@ -96,9 +108,9 @@ class Averaging(Weighted):
             return "With stale values last-heard does not keep the sum, so it may miss the average."
         if self.mixing is not None and self.mixing.is_biased and self.shares is not None:
             return (
-                "W is not doubly stochastic in the mean, so paper agrees on a weighted average, in which the "
-                f"agents' mean shares run from {self.shares.min():.3g} to {self.shares.max():.3g} in place "
-                f"of {1 / len(self.shares):.3g}."
+                "Some agents are heard more than they hear (the mean weights are not doubly stochastic), so "
+                "paper agrees on a weighted average, in which the agents' mean shares run from "
+                f"{self.shares.min():.3g} to {self.shares.max():.3g} in place of {1 / len(self.shares):.3g}."
             )
         if self.variant == "paper" and self.link_theory.is_directed:
             loses = bool((links.on_time < 1).any())
@@ -112,7 +124,7 @@ class Averaging(Weighted):
 
 
 class Average(Averaging):
-    """Agents agree on the average of their values."""
+    """Each agent starts with a number, and all seek the average by exchanging values with neighbours."""
 
     keeps_theory: ClassVar[bool] = True
 

@@ -44,7 +44,10 @@ class ADMMAgent(Optimiser):
 
 
 class ADMM(Published):
-    """Relaxed ADMM: exact, also when messages are lost or late."""
+    """Relaxed ADMM: each agent minimises its own loss, plus a penalty for differing from its neighbours.
+
+    It is exact, also when messages are lost or late.
+    """
 
     needs_two_way_links: ClassVar[bool] = True
     keeps_theory: ClassVar[bool] = True

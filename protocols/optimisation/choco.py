@@ -142,5 +142,7 @@ class CHOCO(Descent):
     def notes(self) -> list[str]:
         notes = self.step_notes()
         if (self.links.arrives < 1).any() or netsim.LinkLaws(self.network, self.slot).unknown:
-            notes.append("A difference that never arrives leaves a public copy wrong for good.")
+            notes.append(
+                "Agents send only changes, so one that is lost leaves a neighbour's copy wrong for good."
+            )
         return notes

@@ -66,7 +66,10 @@ class TrimmingAgent(DGDAgent):
 
 
 class DGD(Descent):
-    """Decentralised gradient descent, with a trimmed mean against liars."""
+    """Decentralised gradient descent: each agent averages with its neighbours and steps down its own loss.
+
+    `trim` takes a trimmed mean, against liars.
+    """
 
     keeps_theory: ClassVar[bool] = True
 

@@ -59,9 +59,16 @@ class NEXTAgent(DIGingAgent):
 
 
 class GradientTracking(MixedOptimisation):
-    """Gradient tracking: exact with a constant step, as long as no message is lost one way."""
+    """Gradient tracking: each agent steps along its estimate of the whole network's gradient.
+
+    It is exact with a constant step, as long as no message is lost one way.
+    """
 
     keeps_theory: ClassVar[bool] = True
+    meanings: ClassVar[dict[str, str]] = {
+        "variant=diging": "Averages with its neighbours, and then steps.",
+        "variant=next": "Steps, and then averages with its neighbours.",
+    }
 
     variant: Literal["diging", "next"] = "diging"
     """DIGing mixes and then steps, and NEXT steps and then mixes."""
@@ -88,9 +95,9 @@ class GradientTracking(MixedOptimisation):
         elif any(role == "bandwidth" and model for role, _, model in self.network.assignments):
             causes.append("If a message waits for bandwidth beyond its slot, that")
         if not self.is_symmetric and links.failure.any():
-            causes.append("Since W is not symmetric, a link that fails")
+            causes.append("Since the weight matrix W is not symmetric, a link that fails")
         return self._crash_notes() + [
-            f"{cause} changes the sum of the trackers for good, so the agents agree on a wrong answer. "
-            "admm and push-diging do not."
+            f"{cause} changes the sum of the agents' gradient estimates for good, so they agree on a wrong "
+            "answer. admm and push-diging do not."
             for cause in causes
         ]

@@ -23,6 +23,11 @@ class Optimisation(netsim.Protocol):
     """
 
     stops_when_diverged: ClassVar[bool] = True
+    meanings: ClassVar[dict[str, str]] = {
+        "error": "How far the worst agent's answer is from the minimiser of the loss over all agents' data, "
+        "as a share of that minimiser's size: 0.01 is 1%.",
+        "suboptimality": "How far the loss at the mean of the agents' answers is above the least loss.",
+    }
 
     problem: Annotated[LeastSquares | Logistic, netsim.ByKind()] = Logistic()
     """The loss, the data, and how the agents share them."""
@@ -97,7 +102,6 @@ class Optimisation(netsim.Protocol):
         return self.objective.a @ self.optimum
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        """`suboptimality` is f − min f at the mean of the agents' answers."""
         if self._liars and state.measured[[*self._liars]].any():
             raise netsim.InputError("a liar holds no data, so estimate() must return None where self.lies")
         if self._liars and not state.slot and not all(can_lie(state.agents[liar]) for liar in self._liars):

@@ -57,7 +57,10 @@ class PushDIGingAgent(Optimiser):
 
 
 class PushDIGing(Published):
-    """Push-DIGing with running sums: exact on directed graphs, also when messages are lost or late."""
+    """Push-DIGing: gradient tracking that passes on shares of a sum, with running totals against losses.
+
+    It is exact on directed graphs, also when messages are lost or late.
+    """
 
     keeps_theory: ClassVar[bool] = True
 
@@ -97,7 +100,8 @@ class PushDIGing(Published):
             return notes
         if (share := self.step_size / self.step_scale * self.smoothness) <= 0.01:
             notes.append(
-                f"Only small steps are stable here. The default is {share:.2g}/L, so runs must be long."
+                f"Only small steps are stable here. The default is {share:.2g}/L, where L is the largest "
+                "curvature of any agent's loss, so runs must be long."
             )
         if self._lag() > 1:
             notes.append("Delays of several slots that hardly vary can make even the default step unstable.")

@@ -32,13 +32,21 @@ _MAX_OPTIMAL_PAIRS = 1_000
 
 
 class QDLearning(netsim.Protocol):
-    """Agents learn the Q table of an MDP's network-average cost, each seeing only its own cost.
+    """QD-learning (Kar, Moura and Poor). Agents watch one Markov decision process, and each sees only its
+    own cost. Together they learn Q*: the long-run cost, averaged over them all, of each action in each state.
 
     The weights of a pair's visit k are α = a/(k + offset)^tau1 and β = b/(k + 1)^tau2. By default a is
     2/(1 − γ), and offset and b make every update a convex combination. `tracking` has no β.
     """
 
     needs_two_way_links: ClassVar[bool] = True
+    meanings: ClassVar[dict[str, str]] = {
+        "variant=paper": "The published rule. It moves towards the Q values that arrive within the slot.",
+        "variant=last-heard": "The published rule, with the newest value from each neighbour, however old.",
+        "variant=tracking": "netsim's own rule. Agents average their costs, and each learns Q from that.",
+        "average_error": "The error of the mean of the agents' Q tables.",
+        "centralised_error": "The error of one learner that sees every agent's cost, and needs no network.",
+    }
 
     variant: Literal["paper", "last-heard", "tracking"] = "paper"
     """The rule by which the agents share what they learn."""

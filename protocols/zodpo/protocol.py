@@ -32,12 +32,30 @@ _OWN_SETTINGS = {
 
 
 class ZODPO(OnPlant):
-    """Zero-order distributed policy optimisation. A setting that is left out comes from the plant."""
+    """Zero-order distributed policy optimisation. Each agent controls a part of one linear system, the
+    plant. Together they try a random change to their controllers, average its cost, and step downhill.
+
+    A setting that is left out comes from the plant.
+    """
 
     agents_agree = False
     stops_when_diverged = True
     keeps_theory: ClassVar[bool] = True
     plain_facts = ("dimension", "start_cost", "optimum", "lqr_cost")
+    meanings: ClassVar[dict[str, str]] = {
+        "gradient=paper": "The published rule. A step is in proportion to the cost of the trial.",
+        "gradient=baseline": "A step is in proportion to how far the trial's cost is from the recent ones.",
+        "error": "How much more the agents' controller costs than the best of its structure: 0.01 is 1%.",
+        "cost": "The exact long-run cost of the agents' controller. It is infinite if that is unstable.",
+        "optimum": "The cost of the best controller of this structure that was found from the model.",
+        "gradient_squared": "The squared length of the cost's exact gradient, which is 0 at an optimum.",
+        "mean_gradient_squared": "The mean of the squared gradient over all the steps so far.",
+        "centralised_cost": "The cost that one learner reaches with exact averaging and no network.",
+        "measured_cost": "The mean cost that the last trial really had.",
+        "unstable_episodes": "In how many trials the controller was unstable.",
+        "iterations": "How many steps of learning were taken.",
+        "plant_steps": "For how many steps the plant was run.",
+    }
 
     gradient: Literal["paper", "baseline"] = "paper"
     """How a cost becomes a step: by the poster's rule, or by how far it is from the recent costs."""
@@ -210,15 +228,16 @@ class ZODPO(OnPlant):
         if self.start_cost is not None and tuning.cost_cap < _CAP_FACTOR * self.start_cost:
             stuck = " Below J₀ even the first steps ignore the cost." * (tuning.cost_cap < self.start_cost)
             notes.append(
-                f"The theorem needs J̄ ≥ 50·J₀ = {_CAP_FACTOR * self.start_cost:.5g}, but cost_cap is "
-                f"{tuning.cost_cap:g}. Truncation may bias the gradient, and neither stability nor "
-                f"convergence is guaranteed.{stuck}"
+                "ZODPO's convergence theorem needs a cap on costs of 50 times the first controller's cost "
+                f"(J̄ ≥ 50·J₀ = {_CAP_FACTOR * self.start_cost:.5g}), but cost_cap is {tuning.cost_cap:g}. "
+                "Truncation may bias the gradient, and neither stability nor convergence is "
+                f"guaranteed.{stuck}"
             )
         if self.rho_w is not None and self.rho_w**tuning.sphere_rounds > _UNMIXED:
             notes.append(
-                f"T_S = {tuning.sphere_rounds} rounds are few for ρ_W = {self.rho_w:.7g}: even an ideal "
-                f"network keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its disagreement, so D may "
-                "be off the sphere."
+                f"sphere_rounds = {tuning.sphere_rounds} is few for a mixing rate ρ_W of {self.rho_w:.7g}: "
+                f"even an ideal network keeps up to {self.rho_w**tuning.sphere_rounds:.0%} of its "
+                "disagreement, so the direction of a trial may be off the sphere of length 1."
             )
         if self.plant.states > MAX_SQUARED_STATES:
             notes.append(
@@ -226,13 +245,16 @@ class ZODPO(OnPlant):
                 "quick test of stability. If it cannot tell, unstable_episodes is NaN."
             )
         elif unstable := self._unstable_probes():
-            theorem = ", and the theorem needs all to be stable" * (self.gradient == "paper")
+            theorem = ", and ZODPO's convergence theorem needs all to be stable" * (self.gradient == "paper")
             notes.append(
-                f"The radius r = {tuning.radius:g} is too large for K₀: {unstable} of {PROBES} random "
-                f"trials K₀ + r·D are unstable{theorem}."
+                f"The radius r = {tuning.radius:g} is too large for K₀, the first controller: {unstable} of "
+                f"{PROBES} random trials at that distance are unstable{theorem}."
             )
         if self.objective is not None and math.isnan(self.objective.lqr_cost):
-            notes.append("The Riccati equation has no stabilising solution here, so there is no LQR bound.")
+            notes.append(
+                "The Riccati equation has no stabilising solution here, so the cost of the best centralised "
+                "controller (the LQR bound) is not known."
+            )
         return notes + self.size_notes(
             "cost, optimum, error and the gradient are left out; see measured_cost"
         )

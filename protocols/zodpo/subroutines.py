@@ -98,16 +98,23 @@ class OnPlant(Averaging):
         if self.objective is not None:
             return []
         return [
-            f"The plant has {self.plant.states:,} states and {self.plant.inputs:,} inputs, and the exact J "
-            f"is worked out only up to {MAX_STATES} of each, so {consequence}."
+            f"The plant has {self.plant.states:,} states and {self.plant.inputs:,} inputs, and the exact "
+            f"cost is worked out only up to {MAX_STATES} of each, so {consequence}."
         ]
 
 
 class GlobalCostEst(OnPlant):
-    """Agents estimate the cost J of one controller. The length of the run is T_J."""
+    """Agents control the parts of one linear system, and average their own costs to estimate the whole's.
+
+    That is the cost J of one controller. The length of the run is T_J.
+    """
 
     keeps_theory: ClassVar[bool] = True
     plain_facts = ("cost",)
+    meanings: ClassVar[dict[str, str]] = {
+        "measured_cost": "The mean cost that the plant really had in the run.",
+        "consensus_error": "The network's part of the error: the worst agent's against the measured cost.",
+    }
 
     def default_slots(self) -> int:
         return int(self.problem.tuning(self.plant.agents)["cost_rounds"])
@@ -122,7 +129,6 @@ class GlobalCostEst(OnPlant):
         return None if self.start_cost is None else [self.start_cost]
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        """`consensus_error` is the network's part of `error`. The rest is the plant's noise and start."""
         measured = state.world.mean_cost if state.slot else math.nan
         estimates = state.estimates[state.measured]
         error = relative_error(estimates, np.array(measured)) if len(estimates) else math.nan
@@ -156,10 +162,17 @@ class GlobalCostEst(OnPlant):
 
 
 class SampleUSphere(Averaging):
-    """Agents draw their parts of one direction on the unit sphere. The length of the run is T_S."""
+    """Each agent draws a part of one random direction, and by averaging they scale the whole to length 1.
+
+    The length of the run is T_S.
+    """
 
     agents_agree = False
     keeps_theory: ClassVar[bool] = True
+    meanings: ClassVar[dict[str, str]] = {
+        "error": "How far the agents' direction is from the one that exact averaging would give.",
+        "norm": "The length of the agents' direction, which should be 1.",
+    }
 
     size: Any = None
     """The entries of Dᵢ: one number for all agents, or one for each. By default 1."""
@@ -202,7 +215,6 @@ class SampleUSphere(Averaging):
         return SphereSampler(node, self.averager(node), self.sizes[node.id])
 
     def metrics(self, state: netsim.State) -> dict[str, float]:
-        """`error` is the distance from V/‖V‖, the direction that exact averaging would give."""
         up = np.repeat(state.alive, self.sizes)
         direction = joined(state.estimates)[up]
         sample = np.frombuffer(b"".join(agent.sample for agent in state.agents))[up]

@@ -68,7 +68,7 @@ def test_push_sum_is_the_column_stochastic_iteration():
     result = netsim.Simulation(netsim.Network(graph), Average(variant="push-sum"), engine="simpy").run(7)
     np.testing.assert_allclose(result.estimates[:, 0], power @ np.arange(12) / power.sum(axis=1), rtol=1e-12)
     assert result.theory == {"lambda2": None, "rho_w": None, "late_share": 0.0}
-    assert result.notes == ["Theory predicts no limit, rate or error here: it needs two-way links (M.4)."]
+    assert result.notes == ["Theory predicts no limit, rate or error here: it needs two-way links."]
 
 
 @pytest.mark.parametrize("variant", ["paper", "last-heard"])
