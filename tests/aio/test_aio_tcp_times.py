@@ -12,6 +12,7 @@ from tcp_support import DATA, FRAME, HOP, RTT, Drops, connect, counts, line, on,
 
 import netsim
 from netsim.aio import at_node, run
+from netsim.aio.tcp.timeout import Timeout
 
 
 def transfer(network, size, seed=0):
@@ -76,6 +77,7 @@ def test_throughput_under_loss_follows_the_square_root_law():
         ([1], 3, 0.2),  # two do not
         ([1, 3, 5], 10, RTT),  # all holes are filled in one round trip
         ([1, 11], 10, 0.2),  # the repeat is lost too
+        (range(1, 11), 10, 0.2 + 3 * RTT),  # a timeout starts again from one segment: 1 + 2 + 4 + 3
     ],
 )
 def test_what_a_loss_costs(lost, segments, extra):
@@ -87,6 +89,16 @@ def test_what_a_loss_costs(lost, segments, extra):
 def test_the_timer_follows_a_long_round_trip():
     """After one sample R, it is R + 4·R/2."""
     assert transfer(line(delay=0.15, loss=Drops(1)), 1)[0] == approx(0.3 + 3 * 0.3 + 0.15)
+
+
+def test_the_timer_is_rfc_6298s_over_changing_round_trips():
+    timeout, smoothed, variation = Timeout(), 0.5, 0.25
+    timeout.measure(5 * 10**8)
+    for seconds in (0.9, 0.3, 0.3, 2.0, 0.4, 0.4, 0.4):
+        variation = 3 / 4 * variation + abs(smoothed - seconds) / 4
+        smoothed = 7 / 8 * smoothed + seconds / 8
+        timeout.measure(round(seconds * 1e9))
+        assert timeout.length / 1e9 == approx(smoothed + 4 * variation)
 
 
 @on(line())

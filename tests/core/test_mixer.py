@@ -28,6 +28,16 @@ def test_the_three_questions_agree_with_a_full_record(messages):
         heard[sender, topic] = [*before, sent]
 
 
+@pytest.mark.parametrize("question", ["is_news", "is_first_copy"])
+def test_what_was_sent_before_a_fresh_start_does_not_count(question):
+    mixer = netsim.Mixer(NODE)
+    mixer.ignore_before(50)
+    answers = [
+        getattr(mixer, question)(SimpleNamespace(sender_index=1, sent_slot=sent)) for sent in (49, 3, 50, 48)
+    ]
+    assert answers == [False, False, True, False]
+
+
 class Mixing(netsim.Agent):
     def __init__(self, node):
         self.mixer, self.row = netsim.Mixer(node), np.zeros(node.count)

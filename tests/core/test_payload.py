@@ -58,6 +58,9 @@ def bytes_sent(payload, **size):
     ("payload", "size"),
     [
         ((1, 2.0, True, None, "é", b"abc"), 29),
+        ("né€", 1 + 2 + 3),
+        ((1, "né"), 8 + 3),
+        ({"key": 1.0, 2: "ab"}, 3 + 8 + 8 + 2),
         (Plain(Slotted(TEN)), 80),
         (Both(), 88),
         (SimpleNamespace(a=TEN, b=TEN), 160),

@@ -5,10 +5,15 @@ import math
 import os
 import random
 
+import networkx as nx
 import pytest
 from hunt_support import hunt, on
 
 import netsim
+from netsim.hunt.drawing import Range
+from netsim.hunt.settings import HuntSettings
+from netsim.hunt.shrinking import Shrinker
+from netsim.hunt.trial import DrawnFault, Outcome, Trial
 from netsim.hunt.verdicts import after_running_on
 
 
@@ -29,6 +34,7 @@ def verdict(curve):
         (lambda t: 0.5 if t < 12 else 0, "late"),
         (lambda t: t**-0.1, "unsettled"),
         (lambda t: 0.02 + 0.005 * math.sin(7 * t), "unsettled"),
+        (lambda t: 0.5 if t < 4.1 else 1.0 if t < 8.1 else 1.5 - t / 16, "unsettled"),  # worse, then better
         (lambda t: 0.011, "wrong answer"),
         (lambda t: 0.3 + math.exp(-3 * t), "wrong answer"),
         (lambda t: 2**t, "wrong answer"),
@@ -37,6 +43,20 @@ def verdict(curve):
 )
 def test_an_answer_is_wrong_only_if_it_has_stopped_getting_better(curve, kind):
     assert verdict(curve) == kind
+
+
+@pytest.mark.parametrize(("kind", "may_shorten"), [("wrong answer", False), ("error", True)])
+def test_shrinking_never_gets_a_wrong_answer_by_cutting_the_run_short(kind, may_shorten):
+    def find_like(trials, count, outcome):
+        """Two faults are needed, unless the run ends too soon to recover from one."""
+        drawn = map(trials, range(count))
+        failing = (each for each in drawn if len(each.faults) > 1 or (each.faults and each.length < 10))
+        return next(((each, outcome) for each in failing), None)
+
+    allowed = Range(HuntSettings(faults=["crash"]), netsim.Network(nx.path_graph(3)), Outcome("passed", 10))
+    trial = Trial(0, 10, tuple(DrawnFault("crash", at, at + 1, (at,)) for at in range(3)))
+    (shrinker := Shrinker(allowed, trial, Outcome(kind, 10, sent=10**6), find_like)).shrink()
+    assert (shrinker.trial.length < 10, len(shrinker.trial.faults)) == (may_shorten, 1 if may_shorten else 2)
 
 
 class Touchy(netsim.Agent):

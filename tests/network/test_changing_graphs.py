@@ -243,6 +243,14 @@ class Asker(netsim.Agent):
         return self.told
 
 
+def test_random_waypoints_drift_to_no_side_of_the_area():
+    model = netsim.RandomWaypoint(radio_range=0.1, speed=(0.1, 0.9))
+    started = netsim.Network(nx.path_graph(2500), failure=model).stacks(20.0)["failure"].model()
+    started.draw(0, 1, 0)
+    # A coordinate's standard deviation is below a uniform one's.
+    assert [np.mean(started.x), np.mean(started.y)] == pytest.approx([0.5, 0.5], abs=4 / (12 * 2500) ** 0.5)
+
+
 def stormy(engine, loss=None, **options):
     failure = [
         netsim.RandomWaypoint(7, radio_range=0.7, speed=(0.1, 0.5), pause=0.3),

@@ -171,10 +171,18 @@ def test_a_delivery_ratio_is_one_less_the_loss(read):
     assert [value(topology, "loss", *arc) for arc in ("12", "21", "23", "32")] == [0.25, 0.5, 1, 0.5]
 
 
+def test_a_delivery_ratio_of_0_takes_away_one_arc_of_a_directed_link(tmp_path):
+    (path := tmp_path / "net.csv").write_text("source,target,pdr\na,b,0.75\nb,a,0\nb,c,1\nc,a,0.5\n")
+    topology = read_topology(path, directed=True)
+    arcs = zip(topology.sources, topology.targets, strict=True)
+    assert {topology.names[source] + topology.names[target] for source, target in arcs} == {"ab", "bc", "ca"}
+
+
 def test_a_value_may_bring_its_unit(read):
     table = read("source,target,latency\na,b,2 ms\nb,c,300µs\n")
     graph = from_networkx(nx.Graph([("a", "b", {"delay": "2ms"}), ("b", "c", {"delay": "0.0003 s"})]))
-    for topology in table, graph:
+    round_trips = read("source,target,rtt\na,b,4 ms\nb,c,600µs\n")
+    for topology in table, graph, round_trips:
         assert [value(topology, "delay", *arc) for arc in ("ab", "bc")] == [0.002, 0.0003]
 
 

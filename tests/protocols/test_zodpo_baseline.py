@@ -106,6 +106,10 @@ def test_an_unstable_trial_is_one_bounded_step_away(overflow):
     assert 2 <= lone_descent(overflow, 2.0).baseline <= 20
 
 
+def test_a_stale_baseline_falls_to_ten_times_the_last_cost():
+    assert lone_descent(1e6, 2.0).baseline == 20
+
+
 def test_estimates_that_say_nothing_move_nothing():
     descent = lone_descent(0.0, 2.0, 2.0, -1.0, -math.inf, 0.0)
     assert (descent.gains[0], descent.baseline) == (0, 2)

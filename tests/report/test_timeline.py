@@ -2,6 +2,7 @@
 
 import networkx as nx
 import pytest
+from support import Probe
 from typer.testing import CliRunner
 
 import netsim
@@ -51,6 +52,23 @@ def test_each_log_line_leads_back_to_what_called_its_handler():
         else:
             assert (line.text, start.kind, start.node) == (f"message {event.text}", "send", event.peer)
     assert waits > 50
+
+
+def probed(*faults):
+    """Each event with its cause, or None. All messages are alike, and all are sent as a slot starts."""
+    network = netsim.Network(nx.path_graph(2), delay=netsim.Constant(0.01))
+    log = netsim.Simulation(network, Probe, trace=True, faults=faults).run(8).events
+    return [(log[n], log[n - step] if step else None) for n, step in enumerate(record_of(log)["toCause"])]
+
+
+def test_what_a_slot_handler_sends_is_not_put_down_to_an_earlier_message():
+    assert [cause for event, cause in probed() if event.kind == "send"] == [None] * 16
+
+
+def test_what_a_crash_discarded_in_a_pause_causes_nothing():
+    pairs = probed(netsim.Pause([1], at=0.05, until=0.55), netsim.Crash([1], at=0.25, until=0.27))
+    held = [cause.time for event, cause in pairs if event.kind == "handle" and event.text == "1.0"]
+    assert held == pytest.approx([0.31, 0.41, 0.51])
 
 
 def test_no_cause_is_guessed_where_the_order_in_an_instant_is_unknown():

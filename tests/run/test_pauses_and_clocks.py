@@ -132,6 +132,8 @@ def test_drawn_clocks_are_uniform_and_are_what_the_time_module_tells():
     shares = np.linspace(0, 1, 11)
     assert np.quantile([each.rate for each in agents], shares) == pytest.approx(0.9 + 0.2 * shares, abs=0.008)
     assert np.quantile([each.offset for each in agents], shares) == pytest.approx(2 * shares, abs=0.08)
+    # A fast clock is no likelier to be ahead.
+    assert abs(np.corrcoef([(each.rate, each.offset) for each in agents], rowvar=False)[0, 1]) < 4 / 2000**0.5
 
 
 def test_clocks_void_the_theory():

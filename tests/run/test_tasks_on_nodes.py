@@ -76,6 +76,7 @@ class Saver(netsim.aio.CoroutineAgent):
                 disk.setdefault("times", []).append(net.now)
         finally:
             disk["last words"] = net.storage["more"] = True
+            disk.get("times", []).append("too late")
 
 
 def test_a_coroutine_agent_that_crashes_in_a_pause_writes_no_more():

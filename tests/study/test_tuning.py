@@ -42,6 +42,13 @@ class Bowl(netsim.Protocol):
         return self.x == self.breaks_at and state.agents[0].draws[0] > 0
 
 
+class Gamble(Bowl):
+    """With x = 1 it mostly gives 0, and 100 in one run of six. With x = 2 it always gives 1."""
+
+    def metrics(self, state):
+        return {"value": 100.0 * (state.agents[0].draws[0] > 0.967) if self.x == 1 else 1.0}
+
+
 X = {"protocol.x": [1, 2, 3, 4]}
 
 
@@ -164,3 +171,9 @@ def test_the_spacing_of_the_records_puts_no_case_clearly_ahead(tmp_path, falls, 
     scenario["study"]["cases"] = [{"protocol.name": name, "protocol.fall": fall} for fall in falls]
     finding = run(scenario, overrides={"record_every": record_every, "engine": "simpy"}).findings[0]
     assert f", {verdict} ahead of case 2" in finding
+
+
+@pytest.mark.parametrize(("statistic", "chosen"), [("mean", 2), ("median", 1)])
+def test_candidates_are_ranked_by_the_statistic_that_is_reported(statistic, chosen):
+    study = {"tune": {"protocol.x": [1, 2]}, "statistic": statistic, "tune_replications": 40}
+    assert run(bowl(study) | {"protocol": Gamble()}).summary["protocol.x"].item() == chosen
