@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from netsim.core.payload import field_names
 
@@ -185,7 +185,7 @@ def label(cls: type, name: str = "") -> str:
     return f"{cls.__qualname__}.{name}"
 
 
-def is_unusable(kind: Kind) -> bool:
+def is_unusable(kind: Kind) -> TypeGuard[Nothing]:
     return isinstance(kind, Nothing) and bool(kind.reason)
 
 

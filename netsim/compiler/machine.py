@@ -47,10 +47,11 @@ class BareMachine:
     ) -> None:
         self._root, self._reach = root, reach
         self._padding = (0,) * (reach.entries.call.__code__.co_argcount - 4)
+        if not reach.knows(type(root)):
+            reach.discover([root])
+        self._look_at_owners()
         for attempt in range(_MOST_REVISIONS):
-            if not attempt and reach.knows(type(root)):
-                self._look_at_owners()
-            kind = self._lay_out(expected, [] if reach.knows(type(root)) else [root])
+            kind = self._lay_out(expected)
             layout = Layout(kind, expected.get(PAYLOAD, kinds.NEVER), self.mirror.outline(), reach)
             self.key = cache.key_for(layout)
             outcome = cache.outcome_for(self.key, layout, None if attempt else name, may_compile)
@@ -64,7 +65,8 @@ class BareMachine:
         self.program, self._call = outcome, outcome.code.entry_point
         expected.update(self.mirror.found)
 
-    def _lay_out(self, expected: dict[Path, Kind], unseen: list[Any]) -> kinds.Object:
+    def _lay_out(self, expected: dict[Path, Kind]) -> kinds.Object:
+        unseen: list[Any] = []
         # Discovery looks at the first item of each list, so laying out all of them may turn up more classes.
         while True:
             self.mirror = Mirror(self._reach, expected)

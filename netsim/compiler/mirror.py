@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from array import array
 from enum import Enum
-from itertools import accumulate, chain
+from itertools import accumulate, chain, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -50,7 +50,8 @@ class Mirror(Placement):
         """Objects of classes that `reach` did not know. If there are any, the layout is not complete."""
         self.found: dict[Path, Kind] = {}
         self._reach, self._expected = reach, expected
-        self._under_way: set[int] = set()
+        self._under_way: list[dict[int, Any]] = []
+        """The columns of objects that hold what is being laid out, by id."""
         self.block, self._block_left = zeros(2 * kinds.BLOCK_WORDS), kinds.BLOCK_WORDS
         self._table_names: dict[int, str] = {}
 
@@ -72,7 +73,7 @@ class Mirror(Placement):
             return Nothing(f"holds values of more than {kinds.MAX_ALTERNATIVES} types"), []
         packed = [(*self._pack_alike(alike, form, column), rows) for form, alike, rows in groups]
         for part, *_ in packed:
-            if isinstance(part, Nothing) and part.reason:
+            if kinds.is_unusable(part):
                 return part, []
         if len(packed) == 1 and column.expected is NEVER:
             return packed[0][:2]
@@ -100,13 +101,16 @@ class Mirror(Placement):
             )
         if cls is array and len(codes := {value.typecode for value in values}) == 1 and codes <= {"q", "d"}:
             self._kept.append(values)
-            places = [array("q", each) for each in zip(*map(array.buffer_info, values), strict=True)]
+            spans = array("q", chain.from_iterable(map(array.buffer_info, values)))
             table = (
                 self._table_names.setdefault(id(values[0]), column.path[-1])
                 if column.is_netsims and column.is_single
                 else ""
             )
-            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False, (), table), places
+            return kinds.Sequence(INT if "q" in codes else FLOAT, True, False, (), table), [
+                spans[::2],
+                spans[1::2],
+            ]
         if cls is kinds.Shelf:
             return kinds.Lists(values[0].item), [array("q", [address_of(shelf.headers) for shelf in values])]
         if form in (list, tuple, dict):
@@ -160,7 +164,7 @@ class Mirror(Placement):
             for index, (each, kind) in enumerate(zip(zip(*values, strict=True), expected, strict=True))
         ]
         for kind, _ in parts:
-            if isinstance(kind, Nothing) and kind.reason:
+            if kinds.is_unusable(kind):
                 return Nothing(f"has a part that {kind.reason}"), []
         return kinds.Tuple(cls, tuple(kind for kind, _ in parts)), [w for _, words in parts for w in words]
 
@@ -174,7 +178,7 @@ class Mirror(Placement):
         if cls is dict and not (isinstance(expected, kinds.Tuple) and len(expected.parts) == 3):
             expected = kinds.entry_of(NEVER, NEVER)
         item, columns = self._pack(items, Column(path, cls is not tuple, expected))
-        if isinstance(item, Nothing) and item.reason:
+        if kinds.is_unusable(item):
             reason = item.reason.removeprefix("has a part that ") if cls is dict else item.reason
             return Nothing(f"has an item that {reason}"), []
         if cls is dict and not kinds.is_key(item.parts[1]):  # type: ignore[union-attr]
@@ -215,19 +219,20 @@ class Mirror(Placement):
             self.unseen.append(values[0])
             return Nothing("has not been looked at"), []
         unique = dict(zip(map(id, values), values, strict=True))
-        if not self._under_way.isdisjoint(unique):
+        if not all(map(unique.keys().isdisjoint, map(dict.keys, self._under_way))):
             return Nothing("refers back to an object that holds it; pass that object as an argument"), []
-        found = {self._kind_of[key] for key in unique.keys() & self._placed.keys()}
-        if new := [value for key, value in unique.items() if key not in self._placed]:
-            self._under_way.update(unique)
+        placed = unique.keys() & self._placed.keys()
+        found = {self._kind_of[key] for key in placed}
+        if new := {key: each for key, each in unique.items() if key not in placed} if placed else unique:
+            self._under_way.append(unique)
             found.add(self._place_records(new, cls, path))
-            self._under_way.difference_update(unique)
+            self._under_way.pop()
         if len(found) > 1:
             return Nothing(f"holds {cls.__name__} objects whose attributes differ in type"), []
         return found.pop(), [array("q", map(self._placed.__getitem__, map(id, values)))]
 
-    def _place_records(self, objects: list[Any], cls: type, owner: Path) -> kinds.Object:
-        members = []
+    def _place_records(self, by_id: dict[int, Any], cls: type, owner: Path) -> kinds.Object:
+        objects, members = list(by_id.values()), []
         columns: Words = []
         kind: Kind
         words: Words
@@ -260,8 +265,8 @@ class Mirror(Placement):
             members = [(name, _with_distance(field, table, start)) for name, field in members]
         record = kinds.object_kind(cls, tuple(members), is_in_block)
         places = range(start, start + 8 * len(table), 8 * len(columns))
-        self._placed.update(zip(map(id, objects), places, strict=True))
-        self._kind_of.update(dict.fromkeys(map(id, objects), record))
+        self._placed.update(zip(by_id, places, strict=True))
+        self._kind_of.update(zip(by_id, repeat(record)))
         self._tables.append(Records(record, owner, objects, table, table.tobytes()))
         return record
 

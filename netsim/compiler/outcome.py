@@ -18,8 +18,9 @@ class Program(NamedTuple):
     code: Any
     """Numba's CompileResult."""
     payload: Kind
-    habits: tuple[bool, bool]
-    """Whether the receivers of a broadcast share one copy, and whether the calendar is used."""
+    is_lent: bool
+    """Whether the receivers of a broadcast share one copy."""
+    uses_calendar: bool
     written_on_message: frozenset[str]
     """The labels of the attributes and objects that `on_message` may change."""
     written: frozenset[str]

@@ -85,7 +85,7 @@ class Ownership:
         for group, group_owners in _by_class(things, owners):
             if is_record(type(group[0])):
                 self._columns.setdefault(label(type(group[0])), []).append(array("Q", map(id, group)))
-                self._doubt([each for each in group if weakref.getweakrefcount(each)])
+                self._doubt(filter(weakref.getweakrefcount, group))
             for parts, part_owners, part_name, is_held in self._parts(group, group_owners, name):
                 if not set(map(type, parts)) <= _IMMUTABLE:
                     self._visit(parts, part_owners, part_name)

@@ -12,8 +12,7 @@ from netsim.compiler.codegen.statements import (
     definition,
     global_value,
     is_expression,
-    reads,
-    statements,
+    readers,
 )
 from netsim.compiler.codegen.sums import running_total
 
@@ -30,7 +29,7 @@ def _callee(func_ir: Any, call: Any) -> Any:
 
 def consume(func_ir: Any, home: Any, made: Any, blocks: dict[int, Any]) -> tuple[Any, Any] | None:
     """Rewrite the generator's `blocks` to return a result. Gives the block and the statement to replace."""
-    users = [each for each in statements(func_ir, ir.Inst) if made.target.name in reads(each)]
+    users = readers(func_ir, made.target)
     call = users[0].value if len(users) == 1 and isinstance(users[0], ir.Assign) else None
     if not made.target.is_temp or not is_expression(call, "call") or call.args[:1] != [made.target]:  # type: ignore[union-attr]
         return None

@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import ir, ir_utils
 
 from netsim.compiler.codegen.calls import Session, choosers, is_constant
-from netsim.compiler.codegen.numbers import with_default
+from netsim.compiler.codegen.extremes import with_default
 from netsim.compiler.codegen.objects import inheritance
 from netsim.compiler.codegen.pruning import prune
 from netsim.compiler.codegen.refusal import Problem
@@ -21,7 +21,7 @@ from netsim.compiler.codegen.statements import (
     definition,
     global_value,
     is_expression,
-    reads,
+    readers,
     routine,
     statements,
     unusable,
@@ -186,7 +186,7 @@ def _enums_to_numbers(func_ir: Any) -> None:
     for statement in statements(func_ir):
         found = statement.value
         if isinstance(found, ir.Global | ir.FreeVar) and isinstance(found.value, IntEnum):
-            users = [each for each in statements(func_ir, ir.Inst) if statement.target.name in reads(each)]
+            users = readers(func_ir, statement.target)
             if all(_takes_a_number(func_ir, each, statement.target) for each in users):
                 statement.value = ir.Global(found.name, int(found.value), found.loc)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import cgutils, types
 
 from netsim.compiler import numpy_parts
-from netsim.compiler.codegen import sums  # noqa: F401 (its choosers come first)
+from netsim.compiler.codegen import new_arrays, sums  # noqa: F401 (their choosers come first)
 from netsim.compiler.codegen.arrays import METHODS
 from netsim.compiler.codegen.calls import Operation, choose, choosers, guarded, keywords, perform, replaces
 from netsim.compiler.codegen.delegation import delegated, symbol

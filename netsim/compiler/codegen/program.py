@@ -194,7 +194,8 @@ def _compile(session: _Session, name: str) -> Program:
     return Program(
         code,
         session.payload,
-        (session.is_lent, session.facts[uses_calendar]),
+        session.is_lent,
+        session.facts[uses_calendar],
         written_on_message,
         labels_written(Effects(written), session.effects),
         session.constants,

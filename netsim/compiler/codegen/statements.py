@@ -74,6 +74,10 @@ def reads(statement: Any) -> list[str]:
     return [each.name for each in variables_of(statement)[type(statement) is ir.Assign :]]
 
 
+def readers(func_ir: Any, variable: Any) -> list[Any]:
+    return [each for each in statements(func_ir, ir.Inst) if variable.name in reads(each)]
+
+
 def drop_unreachable(func_ir: Any) -> None:
     for label in compute_cfg_from_blocks(func_ir.blocks).dead_nodes():
         del func_ir.blocks[label]

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from netsim.compiler.codegen.arrays import METHODS, whole_array
+from netsim.compiler.codegen.array_methods import whole_array
+from netsim.compiler.codegen.arrays import METHODS
 from netsim.compiler.codegen.calls import guarded, keywords, replaces
 from netsim.compiler.codegen.elementwise import is_float_array
 from netsim.compiler.codegen.types import NUMBER, general, leaves

@@ -44,17 +44,23 @@ class Store:
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
         self.payload: Kind | None = None
-        self.habits = False, False
+        self._is_lent = self._uses_calendar = False
 
     def suits(self, machine: BareMachine, payload: Kind) -> bool:
         """The queue's memory is laid out for one type of payload, and one way of sharing it."""
-        is_alike = self.payload is None or (self.payload, self.habits) == (payload, machine.program.habits)
-        return is_alike and payload == machine.program.payload
+        program, made_for = machine.program, (self.payload, self._is_lent, self._uses_calendar)
+        is_alike = self.payload is None or made_for == (payload, program.is_lent, program.uses_calendar)
+        return is_alike and payload == program.payload
 
     def adopt(self, machine: BareMachine, waiting: Waiting) -> None:
         """Put events into the queue of a Machine that has just been made, and has room for their payloads."""
         if self.payload is None:
-            self.payload, self.habits = machine.program.payload, machine.program.habits
+            program = machine.program
+            self.payload, self._is_lent, self._uses_calendar = (
+                program.payload,
+                program.is_lent,
+                program.uses_calendar,
+            )
             weakref.finalize(self, _release, self.queue.shelves(), self.payload).atexit = False
         filled = []
         for shelf, index, events in (
@@ -94,7 +100,7 @@ class Store:
         messages += read(queue.messages, ASIDE, [each.handle for each in events if each.order < TIMERS_LAST])
         for index in range(FIRST_BUCKET, queue.buckets_made):
             messages += read(queue.messages, index)
-        if self.habits[0]:
+        if self._is_lent:
             messages = [each._replace(payload=copy_of(each.payload)) for each in messages]
         timers = [Timer(time, order - TIMERS_LAST, at) for time, order, at in events if order >= TIMERS_LAST]
         return Waiting(messages, timers)
