@@ -9,6 +9,7 @@ from netsim.core.arrays import filled, floats
 from netsim.core.context import Context
 from netsim.core.errors import InputError
 
+_NO_SLOT, _NO_BITS = filled(1, -1), filled(1)
 _WINDOW = 60
 _WHOLE_WINDOW = 2**_WINDOW - 1
 
@@ -23,6 +24,8 @@ class Mixer:
     Ask one of the three questions of each message, and once: the answer takes note of the message.
     """
 
+    __slots__ = ("first", "heard", "senders", "topics", "weights")
+
     def __init__(
         self, node: Node, weights: ArrayLike | None = None, first: int | None = None, topics: int = 1
     ) -> None:
@@ -33,10 +36,9 @@ class Mixer:
             spare = len(self.weights) - self.first - self.senders
             if spare < 0 or (spare and first is None):
                 raise InputError(f"node {node.id} needs one weight for each of its {self.senders} neighbours")
-        self.newest = filled(self.senders * topics, -1)
-        """For each topic and sender, the slot in which the newest message was sent."""
-        self.recent = filled(self.senders * topics)
-        """Bit k is set if the message of k slots before the newest has been heard."""
+        self.heard = _NO_SLOT * (self.senders * topics) + _NO_BITS * (self.senders * topics)
+        """For each topic and sender, the slot in which the newest message was sent. Then, for each, a number
+        whose bit k is set if the message of k slots before that has been heard. One table takes less room."""
 
     @property
     def own_weight(self) -> float:
@@ -59,9 +61,9 @@ class Mixer:
         return topic * self.senders + net.sender_index
 
     def _is_newest(self, place: int, sent_slot: int) -> bool:
-        if sent_slot <= self.newest[place]:
+        if sent_slot <= self.heard[place]:
             return False
-        self.newest[place] = sent_slot
+        self.heard[place] = sent_slot
         return True
 
     def is_news(self, net: Context, topic: int = 0) -> bool:
@@ -78,16 +80,18 @@ class Mixer:
     def is_first_copy(self, net: Context, topic: int = 0) -> bool:
         """For messages that add up in any order: False for a duplicate, unless it is 60 slots behind."""
         place = self._place(net, topic)
-        age, recent = self.newest[place] - net.sent_slot, self.recent[place]
+        bits = place + self.senders * self.topics
+        age, recent = self.heard[place] - net.sent_slot, self.heard[bits]
         if age < 0:
-            self.newest[place] = net.sent_slot
-            self.recent[place] = (recent & (_WHOLE_WINDOW >> -age)) << -age | 1 if -age < _WINDOW else 1
+            self.heard[place] = net.sent_slot
+            self.heard[bits] = (recent & (_WHOLE_WINDOW >> -age)) << -age | 1 if -age < _WINDOW else 1
         elif age < _WINDOW:
-            self.recent[place] = recent | 1 << age
+            self.heard[bits] = recent | 1 << age
             return not recent >> age & 1
         return True
 
     def ignore_before(self, slot: int) -> None:
         """From now on, messages that were sent before `slot` are no news."""
-        for place in range(len(self.newest)):
-            self.newest[place], self.recent[place] = slot - 1, _WHOLE_WINDOW
+        count = self.senders * self.topics
+        for place in range(count):
+            self.heard[place], self.heard[place + count] = slot - 1, _WHOLE_WINDOW

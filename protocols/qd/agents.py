@@ -125,7 +125,7 @@ class LastHeardAgent(Learner):
         sample = net.observe()
         own, disagreement = self.q.values[sample.pair], 0.0
         for place in range(sample.pair * self.degree, (sample.pair + 1) * self.degree):
-            if self.mixer.newest[place] >= 0:
+            if self.mixer.heard[place] >= 0:
                 disagreement += own - self.heard[place]
         self.learn(net, sample, disagreement)
 
