@@ -50,12 +50,12 @@ from .network.faults import Crash as Crash
 from .network.faults import Cut as Cut
 from .network.faults import Partition as Partition
 from .network.faults import Pause as Pause
+from .network.link_settings import Link as Link
 from .network.mobility import RandomWaypoint as RandomWaypoint
 from .network.mobility import Tracks as Tracks
 from .network.model import Chance as Chance
 from .network.model import Delay as Delay
 from .network.model import Scope as Scope
-from .network.network import Link as Link
 from .network.network import Network as Network
 from .network.queues import Bandwidth as Bandwidth
 from .network.readers import read_matrix as read_matrix

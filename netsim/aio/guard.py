@@ -13,7 +13,6 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -23,6 +22,7 @@ from netsim.aio.refusals import WAY_OUT, NotSimulated
 from netsim.aio.sockets.adoption import Adopter, can_adopt
 from netsim.aio.sockets.transports import note_collection
 from netsim.aio.tasks import NODE
+from netsim.core.blocks import contextmanager
 from netsim.network.addresses import address_of
 from netsim.run.redirect import Function, Redirect, redirect_attribute
 

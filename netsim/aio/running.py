@@ -7,11 +7,12 @@ import contextvars
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from netsim.aio.loop import SimulatedLoop
 from netsim.aio.tasks import LIFE, NODE, is_fatal
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import InputError
 from netsim.core.time import NEVER, check_seconds, format_seconds, nanoseconds
 from netsim.engines.nesting import outer_loop_set_aside

@@ -130,7 +130,9 @@ class Roll:
         failed, self._tasks = [task for task in self._tasks if task._log_traceback], self.unfinished()
         for task in failed:
             if is_fatal(task._exception):
-                task._exception.add_note("It was raised in a task that nothing awaited, and noticed later.")
+                # `add_note` would assign an attribute, which a frozen dataclass refuses.
+                notes = vars(task._exception).setdefault("__notes__", [])
+                notes.append("It was raised in a task that nothing awaited, and noticed later.")
                 task.result()
             self.count_lost(task._exception)
 

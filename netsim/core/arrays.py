@@ -7,11 +7,12 @@ than NumPy's scalars.
 import gc
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from netsim.core.blocks import contextmanager
 
 
 def ints(values: ArrayLike) -> "array[int]":

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+
+from netsim.core.blocks import contextmanager
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import math
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import suggest
 from netsim.core.settings import SettingError
 from netsim.core.time import format_seconds

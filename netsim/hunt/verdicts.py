@@ -17,6 +17,7 @@ from netsim.hunt.trial import Outcome
 from netsim.run.failure import failure_of
 from netsim.run.invariant import unchecked
 from netsim.run.simulation import Simulation
+from netsim.run.stand_ins import package_of
 from netsim.scenario.expectation import WrongAnswer
 from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.script_main import ScriptFailed
@@ -74,9 +75,7 @@ def _kind_of(error: BaseException) -> str:
     if isinstance(error, NetsimError | MemoryError | TooSlow):
         return "unjudged"
     *_, last = (
-        frame
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _TOOLS
+        frame for frame, _ in traceback.walk_tb(error.__traceback__) if package_of(frame) not in _TOOLS
     )
     # netsim raises these on purpose: what a real socket would, and an invariant's False.
     is_meant = isinstance(error, OSError | EOFError) or not isinstance(error, Exception)

@@ -14,8 +14,9 @@ from netsim.core.units import Seconds
 from netsim.core.words import in_order, listed
 from netsim.network.chances import forgets
 from netsim.network.layers import Stack
+from netsim.network.link_settings import LinkSettings, arcs_between
 from netsim.network.model import LinkModel
-from netsim.network.network import LinkSettings, Network, arcs_between
+from netsim.network.network import Network
 from netsim.network.topology import Ints, NodeRef, Topology
 
 

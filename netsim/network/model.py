@@ -116,9 +116,9 @@ class Delay(LinkModel):
         return 0.0
 
 
-def check_number(name: str, value: float, above: float = 0.0) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < math.inf:
-        raise InputError(f"{name} must be a number above {above:g}, not {value!r}")
+def check_number(name: str, value: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above 0, not {value!r}")
     return float(value)
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
 from os import PathLike
 from typing import Any
 
@@ -13,91 +11,26 @@ import numpy as np
 
 from netsim.core.errors import InputError, suggest
 from netsim.core.random import stream_key
-from netsim.network.chances import IID, Crashes, IIDByArc
+from netsim.network.chances import Crashes, IIDByArc
 from netsim.network.changing import ChangingGraph
 from netsim.network.clocks import Clocks
 from netsim.network.delays import FromTopology, Propagation
-from netsim.network.layers import NOTHING, AnyOf, Stack, models_in
-from netsim.network.model import Chance, Delay, LinkModel, Scope
-from netsim.network.queues import Bandwidth, InOrder
-from netsim.network.topology import Floats, Ints, NodeRef, Topology
+from netsim.network.layers import NOTHING, Stack, models_in
+from netsim.network.link_settings import (
+    Assignment,
+    Chances,
+    Link,
+    LinkSettings,
+    arcs_between,
+    checked_model,
+    measured_losses,
+)
+from netsim.network.model import Delay, Scope
+from netsim.network.queues import Bandwidth
+from netsim.network.statistics import LinkStatistics
+from netsim.network.topology import Ints, Topology
 
-Chances = Chance | Sequence[Chance]
-Assignment = tuple[str, Ints, LinkModel | None]
-
-_EXAMPLES = {"delay": "Constant(0.02)", "bandwidth": "Bandwidth(1e6)", "crashes": "Crashes(0.1, mean_down=5)"}
 _FROM_FILES = ("failure", "loss", "delay")
-
-
-def _checked(role: str, model: Any) -> Any:
-    if isinstance(model, list | tuple) and model and role in Chance.roles:
-        return reduce(AnyOf, [_checked(role, part) for part in model])
-    if not isinstance(model, LinkModel):
-        example = _EXAMPLES.get(role, "IID(0.1)")
-        raise InputError(f"{role} must be a model such as netsim.{example}, not {model!r}")
-    if role not in model.roles:
-        raise InputError(f"{type(model).__name__} is a model of {' or '.join(model.roles)}, not of {role}")
-    return model
-
-
-@dataclass(frozen=True, kw_only=True)
-class LinkSettings:
-    """Models for some links. None leaves a setting as it is; a list of chances means any of them."""
-
-    failure: Chances | None = None
-    loss: Chances | None = None
-    duplicate: Chances | None = None
-    delay: Delay | None = None
-    bandwidth: Bandwidth | None = None
-    in_order: bool | None = None
-
-    def assign(self, topology: Topology, arcs: Ints) -> list[Assignment]:
-        given = {role: value for role in NOTHING if (value := getattr(self, role)) is not None}
-        models = {role: _checked(role, value) for role, value in given.items() if role != "in_order"}
-        if self.in_order is not None:
-            models["in_order"] = InOrder() if self.in_order else None
-        if not models and type(self) is not LinkSettings:
-            raise InputError("this needs a setting, such as loss or delay")
-        one_way = len(arcs) < topology.arcs and not np.isin(topology.reverse[arcs], arcs).all()
-        if "failure" in models and one_way:
-            raise InputError("failure takes a link down both ways, so it cannot be set one way; use loss")
-        return [(role, arcs, model) for role, model in models.items()]
-
-
-def _measured_losses(topology: Topology, settings: list[Assignment], first: int = 0) -> list[Assignment]:
-    """Where a delay of `settings[first:]` was measured with a loss, that loss is added to the arc's own."""
-    delays = {n: model for n, (_, _, model) in enumerate(settings[first:], first) if isinstance(model, Delay)}
-    measured = {number: IID(loss) for number, delay in delays.items() if (loss := delay.implied_loss())}
-    if not measured:
-        return []
-    in_force = {role: np.full(topology.arcs, -1) for role in ("delay", "loss")}
-    for number, (role, arcs, _) in enumerate(settings):
-        if role in in_force:
-            in_force[role][arcs] = number
-    losses: list[Assignment] = []
-    for number, model in measured.items():
-        arcs = settings[number][1][in_force["delay"][settings[number][1]] == number]
-        for other in np.unique(beneath := in_force["loss"][arcs]).tolist():
-            given: Any = settings[other][2]
-            losses.append(("loss", arcs[beneath == other], model if other < 0 else AnyOf(given, model)))
-    return losses
-
-
-def arcs_between(topology: Topology, pairs: Sequence[tuple[NodeRef, NodeRef]], one_way: bool) -> Ints:
-    if any(isinstance(pair, str) or np.shape(np.array(pair, dtype=object)) != (2,) for pair in pairs):
-        raise InputError(f"links are pairs of nodes, such as [(0, 1)], not {pairs!r}")
-    find = topology.arc if one_way else topology.link
-    arcs = np.array([find(*pair) for pair in pairs], dtype=np.int64)
-    return np.unique(arcs if one_way else np.concatenate([arcs, topology.reverse[arcs]]))
-
-
-@dataclass(frozen=True)
-class Link(LinkSettings):
-    """Settings for the link between two nodes or, with `one_way`, from `source` to `target` only."""
-
-    source: NodeRef
-    target: NodeRef
-    one_way: bool = False
 
 
 def as_topology(source: Any) -> Topology:
@@ -173,7 +106,7 @@ class Network:
         if not isinstance(self.given["topology"], ChangingGraph | None):
             # A graph may be changed later, and so may a file.
             self.given["topology"] = self.topology
-        self.crashes: Crashes | None = None if crashes is None else _checked("crashes", crashes)
+        self.crashes: Crashes | None = None if crashes is None else checked_model("crashes", crashes)
         default = LinkSettings(
             failure=failure,
             loss=loss,
@@ -199,7 +132,7 @@ class Network:
                 given.add(key)
                 self.assignments.append(assignment)
         self._given = self.assignments
-        self.assignments = self._given + _measured_losses(self.topology, self._given)
+        self.assignments = self._given + measured_losses(self.topology, self._given)
         self._statistics: dict[float, LinkStatistics] = {}
 
     def __repr__(self) -> str:
@@ -220,7 +153,7 @@ class Network:
     def assign(self, change: LinkSettings, arcs: Ints) -> list[Assignment]:
         """The layers that put other settings in force on some arcs."""
         changed = change.assign(self.topology, arcs)
-        return changed + _measured_losses(self.topology, self._given + changed, len(self._given))
+        return changed + measured_losses(self.topology, self._given + changed, len(self._given))
 
     def _own_values(self, default: LinkSettings, ignore: Sequence[str]) -> list[Assignment]:
         for role in sorted(set(ignore) - set(_FROM_FILES)):
@@ -279,45 +212,8 @@ class Network:
 
     def statistics(self, slot: float) -> LinkStatistics:
         if slot not in self._statistics:
-            self._statistics[slot] = LinkStatistics(self, slot)
+            self._statistics[slot] = self.work_out_statistics(slot)
         return self._statistics[slot]
 
-
-class LinkStatistics:
-    """What the models predict for each arc, before any run. Faults and queues are left out."""
-
-    def __init__(self, network: Network, slot: float) -> None:
-        stacks = network.stacks(slot)
-        self.failure, self.loss, self.duplicate = (
-            stacks[role].by_arc(lambda model, scope: model.probability(scope)) for role in Chance.roles
-        )
-        self.arrives: Floats = (1 - self.failure) * (1 - self.loss)
-        """The probability that a message arrives at all."""
-        self.late = delay_beyond(stacks["delay"], slot)
-        """The probability that a message sent at a slot's start, if it arrives, is late."""
-        self.on_time: Floats = self.arrives * (1 - self.late * (1 - self.duplicate * (1 - self.late)))
-        """The probability that a copy of such a message arrives within its slot."""
-        self.dependent = [
-            role
-            for role in ("failure", "loss")
-            if stacks[role].by_arc(lambda model, scope: not model.independent).any()
-        ]
-        """Which of failure and loss are not i.i.d. over time."""
-        self.queued = any(stacks[role].model() is not None for role in ("bandwidth", "in_order"))
-        """Whether messages can also wait for one another, which the figures above leave out."""
-
-
-def delay_beyond(delays: Stack, seconds: float) -> Floats:
-    """For each arc, the probability that a delay exceeds `seconds`."""
-    # Delays are rounded to nanoseconds, so only those half a nanosecond over count.
-    return delays.by_arc(lambda model, scope: model.beyond(seconds + 0.5e-9, scope))
-
-
-def delay_quantile(delays: Stack, share: float) -> float:
-    """The delay that this share of messages stays within, over all links alike."""
-    low, high = -1, 2**62
-    while high - low > max(1, high // 10**9):
-        middle = (low + high) // 2
-        beyond = delay_beyond(delays, middle / 1e9)
-        low, high = (low, middle) if beyond.sum() <= (1 - share) * len(beyond) else (middle, high)
-    return high / 1e9
+    def work_out_statistics(self, slot: float) -> LinkStatistics:
+        return LinkStatistics(self.stacks(slot), slot)

@@ -8,7 +8,7 @@ import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import dropwhile
 from typing import Any
 
@@ -18,6 +18,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import NetsimError
 from netsim.core.time import format_seconds
 from netsim.run.failure import Failure, failure_of

@@ -76,7 +76,7 @@ class Agenda:
     def begin_now(self, fault: Fault) -> None:
         self._begin(self._prepare(fault))
 
-    def end_now(self, verb: str, kind: type[Fault], targets: Ints | None = None) -> None:
+    def end_now(self, verb: str, kind: type[Fault], targets: Ints | None) -> None:
         """End the active faults of a kind, wholly or on `targets` only."""
         matching = [each for each in self._active if isinstance(each.fault, kind)]
         if targets is not None:

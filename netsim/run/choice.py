@@ -64,16 +64,18 @@ class Choice:
         self._wanted = wanted
         self._reason_for_simpy = ""
         self.early_env: Environment | None = None
-        self._first_types: dict[tuple[type, str], type] = {}
         self.engine = Engine(kernel, Waiting([], []))
         on_change(self.engine)
 
     @cached_property
     def _adviser(self) -> Adviser:
-        """Made as the first run starts. Whenever a program is made, it is to suit the agents of then too."""
-        for agent in {type(each): each for each in self._kernel.agents[:100]}.values():
-            self._first_types |= {(type(agent), name): type(value) for name, value in vars(agent).items()}
         return Adviser(self._kernel)
+
+    @cached_property
+    def _first_types(self) -> dict[tuple[type, str], type]:
+        """As of the first run that is left to `auto`. A program that is made later must suit those too."""
+        agents = {type(each): each for each in self._kernel.agents[:100]}
+        return {(cls, name): type(x) for cls, agent in agents.items() for name, x in vars(agent).items()}
 
     def simpy(self, reason: str) -> SimpyEngine:
         """Move to SimPy for good. `reason` says who needs it, as in "coroutine agents run"."""
@@ -162,17 +164,15 @@ class Choice:
         take_stock(is_over=True)
 
     def _follow_advice(self, length: int) -> None:
+        first_types = self._first_types
         while True:
             name, may_compile = self._adviser.advice(self.engine.name, length)
             self._move_to(name)
             if name not in MACHINE_ENGINES:
                 return
             engine, started, status = self.engine, time.perf_counter(), Status.READY
-            engine.may_compile, engine.first_types, engine.understudy = (
-                may_compile,
-                self._first_types,
-                self._understudy,
-            )
+            engine.may_compile, engine.first_types = may_compile, first_types
+            engine.understudy = self._understudy
             is_meant = False
             try:
                 engine.load()

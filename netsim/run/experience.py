@@ -10,7 +10,6 @@ import dis
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
@@ -18,6 +17,7 @@ from functools import lru_cache
 from inspect import isfunction
 from itertools import pairwise
 
+from netsim.core.blocks import contextmanager
 from netsim.core.context import Context
 from netsim.core.journal import MOST_TOLD
 from netsim.kernel.kernel import Kernel

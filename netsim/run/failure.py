@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 
+from netsim.core.blocks import contextmanager
 from netsim.core.description import printable, shortened
 from netsim.core.journal import MOST_TOLD
 from netsim.core.notebook import Notebook

@@ -8,8 +8,9 @@ from netsim.network.chances import Gossip, SharedRisk
 from netsim.network.changing import ChangingGraph
 from netsim.network.delays import Samples
 from netsim.network.model import Chance, LinkModel
-from netsim.network.network import Network, delay_beyond
+from netsim.network.network import Network
 from netsim.network.recordings import FailureTrace
+from netsim.network.statistics import delay_beyond
 from netsim.network.topology import Floats
 
 

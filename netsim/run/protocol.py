@@ -14,7 +14,8 @@ from netsim.core.agent import Agent, Node
 from netsim.core.errors import InputError
 from netsim.core.settings import Settings
 from netsim.core.world import World
-from netsim.network.network import LinkStatistics, Network
+from netsim.network.network import Network
+from netsim.network.statistics import LinkStatistics
 from netsim.network.topology import Topology
 from netsim.run.claims import guard_claims
 

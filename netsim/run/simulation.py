@@ -6,11 +6,11 @@ import math
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from netsim.core.agent import Agent, Node
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import CompileError, InputError, SimulationError
 from netsim.core.notebook import NODE
 from netsim.core.time import check_seconds, nanoseconds

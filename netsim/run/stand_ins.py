@@ -13,7 +13,6 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from itertools import dropwhile, takewhile
@@ -23,6 +22,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from netsim.core.blocks import contextmanager
 from netsim.core.notebook import Notebook
 from netsim.run.redirect import Function, redirect_attribute, redirect_object
 from netsim.run.stamps import stamping

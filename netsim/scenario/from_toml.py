@@ -9,20 +9,21 @@ import copy
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import InputError, suggest
 from netsim.core.settings import SettingError, alternatives, kind_of, under, validated
 from netsim.network import chances, changing, contacts, delays, faults, mobility, readers, recordings
 from netsim.network.clocks import Clocks
 from netsim.network.generators import GENERATORS
+from netsim.network.link_settings import Link
 from netsim.network.model import LinkModel
-from netsim.network.network import Link, Network, as_topology, union_of
+from netsim.network.network import Network, as_topology, union_of
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
 from netsim.scenario.mentions import Mention, Place
@@ -173,7 +174,8 @@ class Tables:
                     fields[name] = self.with_paths(getattr(value, name), (*inside, field.alias or name))
             if len(self.mentions) > known:
                 # A copy, because a default is shared with the scenarios of other folders.
-                vars(value := copy.copy(value)).update(fields)
+                value = copy.copy(value)
+                value.__dict__.update(fields)
         elif type(value) in (list, tuple) and not _PLAIN.issuperset(map(type, value)):
             return type(value)(self.with_paths(part, (*inside, i)) for i, part in enumerate(value))
         elif type(value) is dict:

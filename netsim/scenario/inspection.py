@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from netsim.core.errors import InputError
-from netsim.network.network import Network, delay_quantile
+from netsim.network.network import Network
 from netsim.network.readers import read_named
+from netsim.network.statistics import delay_quantile
 from netsim.network.survey import survey
 from netsim.scenario.loading import load
 from netsim.scenario.scenario import Scenario
@@ -16,7 +17,7 @@ from netsim.scenario.scenario import Scenario
 _QUANTILES = {"p5": 0.05, "median": 0.5, "p95": 0.95, "p99": 0.99}
 
 
-def network_of(source: Any, overrides: Mapping[str, Any] | None = None) -> tuple[Network, float]:
+def network_of(source: Any, overrides: Mapping[str, Any] | None) -> tuple[Network, float]:
     """The network, and the slot, of a scenario, a Network, or anything that Network takes as a topology."""
     if isinstance(source, str | Path):
         path = Path(source)

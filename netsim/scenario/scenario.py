@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import CompileError, InputError
 from netsim.core.settings import SettingError, Settings, under
 from netsim.core.time import check_seconds

@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from netsim.network.network import LinkStatistics, Network
+from netsim.network.network import Network
 from netsim.run.inside import Inside
 
 _PROTOCOL = 5
@@ -111,7 +111,7 @@ class _Walk(pickle.Pickler):
         if isinstance(value, ModuleType):
             return _members(vars(value)) if self._watches(value.__name__) else id(value)
         if isinstance(value, Network):
-            work_out = {slot: partial(LinkStatistics, value, slot) for slot in value._statistics}
+            work_out = {slot: partial(value.work_out_statistics, slot) for slot in value._statistics}
             return vars(value) | {"_statistics": self._without_untrusted(value._statistics, work_out)}
         if str(cls.__module__).startswith("scipy.sparse.") and hasattr(value, "indptr"):
             # Such a matrix also notes, when it is first used, whether its indices are in order.

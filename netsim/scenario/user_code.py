@@ -12,7 +12,7 @@ import importlib
 import sys
 import traceback
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from importlib.machinery import ModuleSpec
@@ -21,6 +21,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import InputError
 from netsim.run.inside import outside
 from netsim.scenario.module_search import find_beside, find_in, importable_names, imported_names, is_installed

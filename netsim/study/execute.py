@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,11 +32,11 @@ def _program_of(batch: Batch) -> str:
     return repr([item for item in protocol.items() if isinstance(item[1], str | bool)])
 
 
-def _with_scouts(batches: list[Batch]) -> list[Batch]:
-    """One run of each program goes first, so that workers compile side by side and not in turn."""
-    firsts = list({_program_of(batch): batch for batch in reversed(batches)}.values())[::-1]
+def _with_scouts(batches: Sequence[Batch], sort_of: Callable[[Batch], object]) -> deque[Batch]:
+    """The same runs, with one of each sort first."""
+    firsts = list({sort_of(batch): batch for batch in reversed(batches)}.values())[::-1]
     scouts = [replace(batch, replications=[batch.replications.pop(0)]) for batch in firsts]
-    return scouts + [batch for batch in batches if batch.replications]
+    return deque(scouts + [batch for batch in batches if batch.replications])
 
 
 class Dispatcher:
@@ -48,7 +48,8 @@ class Dispatcher:
         save: Callable[[Task, list[Run]], None],
     ) -> None:
         self._pool, self._contents, self._save = pool, contents, save
-        self._waiting = deque(_with_scouts(batches))
+        # So that workers compile side by side, and not in turn.
+        self._waiting = _with_scouts(batches, _program_of)
         self._runs_left: Counter[str] = Counter()
         for batch in self._waiting:
             self._runs_left[_program_of(batch)] += len(batch.replications)
@@ -76,9 +77,7 @@ class Dispatcher:
 
     def sample_first(self) -> None:
         """Have one run of each batch that is waiting made before the rest."""
-        firsts = [replace(batch, replications=batch.replications[:1]) for batch in self._waiting]
-        rests = [replace(batch, replications=batch.replications[1:]) for batch in self._waiting]
-        self._waiting = deque(batch for batch in firsts + rests if batch.replications)
+        self._waiting = _with_scouts(self._waiting, id)
 
     @contextmanager
     def _pool_errors(self) -> Iterator[None]:

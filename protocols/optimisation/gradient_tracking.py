@@ -31,7 +31,7 @@ class DIGingAgent(Optimiser):
         self.pull_x, self.pull_y = np.zeros_like(self.x), np.zeros_like(self.x)
 
     def on_slot_start(self, net: netsim.Context) -> None:
-        self.on_restart(net)
+        self.clear_pulls()
         net.broadcast(Pair(self.said(net, self.x), self.said(net, self.y)))
 
     def on_message(self, net: netsim.Context, sender: int, theirs: Pair) -> None:
@@ -49,6 +49,9 @@ class DIGingAgent(Optimiser):
         self.gradient = gradient
 
     def on_restart(self, net: netsim.Context) -> None:
+        self.clear_pulls()
+
+    def clear_pulls(self) -> None:
         self.pull_x.fill(0.0)
         self.pull_y.fill(0.0)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 from netsim.compiler.inspection import is_own_class
 from netsim.compiler.kinds import INT
 from netsim.compiler.machine import PAYLOAD, BareMachine
+from netsim.core.blocks import contextmanager
 from netsim.core.context import NOBODY, Context
 from netsim.core.errors import CompileError
 from netsim.engines.compiled.driver import Driver, reach_for

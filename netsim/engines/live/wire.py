@@ -7,8 +7,9 @@ import socket
 import struct
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
+from netsim.core.blocks import contextmanager
 from netsim.core.errors import SimulationError
 from netsim.engines.live.codec import Codec, Malformed
 from netsim.kernel.post import Post
