@@ -12,9 +12,10 @@ from functools import partial, wraps
 from typing import Any, NamedTuple
 
 from netsim.aio.callbacks import CallbackLoop
-from netsim.aio.tasks import LIFE, NODE, Life, Shared
+from netsim.aio.tasks import LIFE, Life, Shared
 from netsim.core.context import Context
 from netsim.core.errors import InputError, SimulationError
+from netsim.core.notebook import NODE
 from netsim.core.time import check_seconds
 from netsim.kernel.kernel import Kernel
 

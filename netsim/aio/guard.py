@@ -21,8 +21,8 @@ from netsim.aio.hosts import Hosts, is_this_node, plain
 from netsim.aio.refusals import WAY_OUT, NotSimulated
 from netsim.aio.sockets.adoption import Adopter, can_adopt
 from netsim.aio.sockets.transports import note_collection
-from netsim.aio.tasks import NODE
 from netsim.core.blocks import contextmanager
+from netsim.core.notebook import NODE
 from netsim.network.addresses import address_of
 from netsim.run.redirect import Function, Redirect, redirect_attribute
 

@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from netsim.aio.loop import SimulatedLoop
-from netsim.aio.tasks import LIFE, NODE, is_fatal
+from netsim.aio.tasks import LIFE, is_fatal
 from netsim.core.blocks import contextmanager
 from netsim.core.errors import InputError
+from netsim.core.notebook import NODE
 from netsim.core.time import NEVER, check_seconds, format_seconds, nanoseconds
 from netsim.engines.nesting import outer_loop_set_aside
 from netsim.network.delays import Constant

@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from netsim.core.errors import NetsimError
-from netsim.core.notebook import NODE as NODE
 
 
 def _serial_hash(future: Any) -> int:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import core_schema
 
 from netsim.core.blocks import contextmanager
-from netsim.core.errors import InputError, suggest
+from netsim.core.errors import CompileError, InputError, suggest
 
 
 class SettingError(InputError):
@@ -47,6 +47,17 @@ def under(*path: str | int) -> Iterator[None]:
         yield
     except (InputError, ValidationError) as error:
         raise setting_error(error, *path) from None
+
+
+@contextmanager
+def in_file(name: str) -> Iterator[None]:
+    """Put a file's name before the input errors of a block."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, CompileError) or str(error).startswith(f"{name}: "):
+            raise
+        raise InputError(f"{name}: {error}") from None
 
 
 def _keys_to(error: Any, given: Any) -> tuple[str | int, ...]:

@@ -28,8 +28,6 @@ class LinkStatistics:
             if stacks[role].by_arc(lambda model, scope: not model.independent).any()
         ]
         """Which of failure and loss are not i.i.d. over time."""
-        self.queued = any(stacks[role].model() is not None for role in ("bandwidth", "in_order"))
-        """Whether messages can also wait for one another, which the figures above leave out."""
 
 
 def delay_beyond(delays: Stack, seconds: float) -> Floats:

@@ -23,7 +23,6 @@ from netsim.core.random import stream_key
 from netsim.core.time import Clock, HasNow, format_seconds
 from netsim.run.redirect import Redirect, redirect_function
 from netsim.run.stand_ins import FUNCTIONS, OTHER_REDIRECTS, here, package_of
-from netsim.run.stand_ins import HIDDEN_GENERATORS as HIDDEN_GENERATORS
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -26,7 +26,7 @@ from netsim.run.choice import MACHINE_ENGINES, Choice, check_engine
 from netsim.run.failure import plan_for_replay
 from netsim.run.inside import Inside, measuring_methods, outside
 from netsim.run.invariant import checker, has_invariant
-from netsim.run.length import run_length as run_length
+from netsim.run.length import run_length
 from netsim.run.protocol import JustAgents, Protocol
 from netsim.run.recorder import Recorder
 from netsim.run.result import Result

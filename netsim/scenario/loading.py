@@ -9,12 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from netsim.core.errors import InputError
-from netsim.core.settings import under
+from netsim.core.settings import in_file, under
 from netsim.network.readers.files import read_text, reading
 from netsim.scenario.from_toml import as_table
 from netsim.scenario.overrides import apply, from_working_folder
 from netsim.scenario.registry import find_scenario
-from netsim.scenario.scenario import Scenario, in_file
+from netsim.scenario.scenario import Scenario
 from netsim.scenario.script_file import import_script, scenario_in, written_out
 
 

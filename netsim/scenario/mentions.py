@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,3 +37,17 @@ def repointed(value: Any, place: Place, old: str, new: str) -> Any:
     # The path is a default, or inside an object. Half a table would hide the other defaults.
     can_be_set = (is_object or len(place) == 1) and all(isinstance(step, str) for step in place)
     return {**value, ".".join(wanted): new} if can_be_set else value
+
+
+def python_files_in(value: Any) -> Iterator[str]:
+    """The file of each "file.py:Name" that stands for a protocol, a model or a script."""
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            is_reference = str(key).rpartition(".")[2] in ("name", "kind", "main")
+            if is_reference and isinstance(part, str) and ".py:" in part:
+                yield str(Path(part.rpartition(":")[0]))
+            else:
+                yield from python_files_in(part)
+    elif isinstance(value, list):
+        for part in value:
+            yield from python_files_in(part)

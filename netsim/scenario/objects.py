@@ -16,7 +16,7 @@ from netsim.core.errors import InputError
 from netsim.core.settings import alternatives, under, validated
 from netsim.network.model import LinkModel
 from netsim.network.network import Network
-from netsim.run.inside import HIDDEN_GENERATORS
+from netsim.run.stand_ins import HIDDEN_GENERATORS
 from netsim.scenario.module_search import is_library
 from netsim.scenario.overrides import DIGEST, OBJECT, TOPOLOGY_SOURCES, apply, changes_in
 from netsim.scenario.signatures import schema

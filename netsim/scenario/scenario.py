@@ -4,28 +4,25 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import NonNegativeInt, PositiveFloat
-
-from netsim.core.blocks import contextmanager
-from netsim.core.errors import CompileError, InputError
-from netsim.core.settings import SettingError, Settings, under
+from netsim.core.errors import InputError
+from netsim.core.settings import SettingError, in_file, under
 from netsim.core.time import check_seconds
-from netsim.core.units import Seconds
 from netsim.network.clocks import Clocks
 from netsim.network.faults import Change, Fault
 from netsim.network.model import check_count
 from netsim.run.inside import Inside
+from netsim.run.length import run_length
 from netsim.run.protocol import Protocol
 from netsim.run.result import Result
-from netsim.run.simulation import MEMORY_LIMIT, RECOVERED_BELOW, Simulation, run_length
+from netsim.run.simulation import Simulation
 from netsim.scenario.expectation import Expectation
 from netsim.scenario.from_toml import Tables, as_table
-from netsim.scenario.mentions import repointed
+from netsim.scenario.mentions import python_files_in, repointed
 from netsim.scenario.module_search import SHIPPED, is_library
 from netsim.scenario.objects import holds_objects, resolved
 from netsim.scenario.overrides import apply
@@ -33,53 +30,8 @@ from netsim.scenario.protocol_table import read_protocol
 from netsim.scenario.script_file import find_main, written_out
 from netsim.scenario.script_main import Script, check_applies, metrics_of
 from netsim.scenario.snapshot import Snapshot, file_stamp, has_drawn
+from netsim.scenario.top_level import FORMAT, TopLevel
 from netsim.scenario.user_code import is_users, using
-
-FORMAT = 1
-
-
-class _TopLevel(Settings):
-    format: int = FORMAT
-    """The version of the file format. Later releases read every earlier one."""
-    description: str = ""
-    """One line, which `netsim list` and reports show."""
-    seed: NonNegativeInt = 0
-    """With the number of the replication, it decides every random number of a run."""
-    slot: Seconds | None = None
-    """The length of a slot. By default it is the protocol's, which is 100 ms unless its problem has one."""
-    slots: NonNegativeInt | None = None
-    """The length of the run in slots. Give this or `duration`, unless the protocol has a length of its own.
-    """
-    duration: Seconds | None = None
-    """The length of the run in simulated time."""
-    engine: Literal["auto", "simpy", "hybrid", "compiled", "live"] = "auto"
-    """The engine that makes the run."""
-    record_every: Seconds | None = None
-    """The interval between the records of the history. By default they are log-spaced."""
-    recovered_below: PositiveFloat = RECOVERED_BELOW
-    """The error at which a run has recovered from a fault."""
-    trace: bool = False
-    """Whether to keep every event of the run."""
-    memory_limit: NonNegativeInt = MEMORY_LIMIT
-    """The bytes that waiting messages and timers may take."""
-    network: Any = {}  # noqa: RUF012 (pydantic copies defaults)
-    protocol: Any = None
-    script: Any = None
-    fault: Any = []  # noqa: RUF012
-    study: Any = {}  # noqa: RUF012
-    hunt: Any = {}  # noqa: RUF012
-    expect: Any = {}  # noqa: RUF012
-
-
-@contextmanager
-def in_file(name: str) -> Iterator[None]:
-    """Put a file's name before the input errors of a block."""
-    try:
-        yield
-    except InputError as error:
-        if isinstance(error, CompileError) or str(error).startswith(f"{name}: "):
-            raise
-        raise InputError(f"{name}: {error}") from None
 
 
 class Scenario:
@@ -114,7 +66,7 @@ class Scenario:
                 raise SettingError(
                     ("format",), f"this netsim reads format {FORMAT}; upgrade it to read this file"
                 )
-            self._top = top = Tables(self.base, self.files).settings(_TopLevel, self.data)
+            self._top = top = Tables(self.base, self.files).settings(TopLevel, self.data)
             if top.script is not None:
                 check_applies(self.data)
             self.inputs = self._build(top.seed, 0)
@@ -137,7 +89,7 @@ class Scenario:
         """Make the protocol, the network and the faults, and return the files that they came from."""
         tables, top = Tables(self.base, self.files), self._top
         parts = {"protocol": top.protocol, "network": top.network, "fault": top.fault, "script": top.script}
-        self.python_files = list(dict.fromkeys(_python_files(parts)))
+        self.python_files = list(dict.fromkeys(python_files_in(parts)))
         """Those that the scenario names, as they are written."""
         paths = tuple(
             (self.files.get(file) or self.base / Path(file).expanduser()).resolve()
@@ -324,17 +276,3 @@ class Scenario:
             with self.errors():
                 self.expect.check(metrics_of(returned, result), simulation)
         return returned, result
-
-
-def _python_files(value: Any) -> Iterator[str]:
-    """The file of each "file.py:Name" that stands for a protocol, a model or a script."""
-    if isinstance(value, Mapping):
-        for key, part in value.items():
-            is_reference = str(key).rpartition(".")[2] in ("name", "kind", "main")
-            if is_reference and isinstance(part, str) and ".py:" in part:
-                yield str(Path(part.rpartition(":")[0]))
-            else:
-                yield from _python_files(part)
-    elif isinstance(value, list):
-        for part in value:
-            yield from _python_files(part)

@@ -9,17 +9,15 @@ from types import ModuleType
 from typing import Any
 
 from netsim.core.errors import InputError
-from netsim.core.settings import under
+from netsim.core.settings import in_file, under
 from netsim.network.model import check_count
 from netsim.run.result import Result
 from netsim.run.simulation import Simulation
 from netsim.scenario.from_toml import Tables, as_table
 from netsim.scenario.loading import load_script
 from netsim.scenario.overrides import apply, check_used
-from netsim.scenario.scenario import in_file
 from netsim.scenario.script_file import import_script
 from netsim.scenario.script_main import Script, check_applies
-from netsim.scenario.script_main import ScriptFailed as ScriptFailed
 
 
 def run_script(

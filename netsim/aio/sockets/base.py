@@ -17,8 +17,9 @@ from netsim.aio.hosts import ANY, IPV4_IN_IPV6, Address, Ports, port_number
 from netsim.aio.refusals import NotSimulated
 from netsim.aio.sockets.options import Options
 from netsim.aio.sockets.readiness import Descriptor, Watch
-from netsim.aio.tasks import LIFE, NODE, Shared
+from netsim.aio.tasks import LIFE, Shared
 from netsim.aio.tcp.stack import Stack
+from netsim.core.notebook import NODE
 from netsim.network.addresses import address_of
 
 

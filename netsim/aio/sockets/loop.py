@@ -23,7 +23,7 @@ from netsim.aio.sockets.options import REUSE_PORT
 from netsim.aio.sockets.readiness import Descriptor
 from netsim.aio.sockets.stream import StreamSocket
 from netsim.aio.sockets.transports import DatagramTransport, StreamTransport, spare_from_copying
-from netsim.aio.tasks import NODE
+from netsim.core.notebook import NODE
 
 _stock: Any = BaseSelectorEventLoop
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from netsim.aio.sockets.base import SimulatedSocket, Sockets, failure
 from netsim.aio.sockets.options import NO_DELAY
-from netsim.aio.tasks import NODE
 from netsim.aio.tcp.connection import CONNECTING, GONE, OPEN, Connection
 from netsim.aio.tcp.keepalive import Keepalive, Schedule
 from netsim.aio.tcp.receiver import FIRST_BUFFER
 from netsim.aio.tcp.sender import SMALLEST_BUFFER
 from netsim.aio.tcp.stack import Listener
+from netsim.core.notebook import NODE
 
 
 class StreamSocket(SimulatedSocket):

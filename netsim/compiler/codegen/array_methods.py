@@ -18,13 +18,14 @@ from netsim.compiler.codegen.arrays import (
     overwrite,
 )
 from netsim.compiler.codegen.borrowed import borrowed, python_type
-from netsim.compiler.codegen.calls import Operation, choose, guarded, replaces
+from netsim.compiler.codegen.calls import Operation, choose, replaces
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.elementwise import (
     copied,
     is_transposed,
 )
 from netsim.compiler.codegen.types import NUMBER, SequenceType, leaves
+from netsim.core.hints import guarded
 
 _REDUCTIONS = "all any argmax argmin max min"
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba.core import types
 
 from netsim.compiler.codegen.borrowed import borrowed
-from netsim.compiler.codegen.calls import Operation, choose, guarded, replaces
+from netsim.compiler.codegen.calls import Operation, choose, replaces
 from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS
 from netsim.compiler.codegen.elementwise import (
     ARITHMETIC,
@@ -22,6 +22,7 @@ from netsim.compiler.codegen.elementwise import (
 )
 from netsim.compiler.codegen.numbers import COMPARISONS, IN_PLACE
 from netsim.compiler.codegen.types import NUMBER, general, leaves
+from netsim.core.hints import guarded
 
 FACTS = "T", "dtype", "ndim", "shape", "size"
 _METHODS = "all any argmax argmin argsort astype clip copy cumprod cumsum dot fill flatten max mean min prod "

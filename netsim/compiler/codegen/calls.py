@@ -30,7 +30,6 @@ from netsim.compiler.codegen.types import (
 from netsim.compiler.inspection import is_own, is_plain_tuple
 from netsim.compiler.kinds import Kind
 from netsim.compiler.outcome import Layout
-from netsim.core.hints import guarded as guarded
 from netsim.core.payload import field_names
 
 

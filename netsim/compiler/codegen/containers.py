@@ -10,7 +10,7 @@ from typing import Any
 from numba.core import cgutils, types
 
 from netsim.compiler.codegen.borrowed import numbas
-from netsim.compiler.codegen.calls import Operation, choose, generate_call, guarded, keywords, replaces
+from netsim.compiler.codegen.calls import Operation, choose, generate_call, keywords, replaces
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.numbers import COMPARISONS
@@ -28,6 +28,7 @@ from netsim.compiler.codegen.types import (
     tuple_class,
     unify,
 )
+from netsim.core.hints import guarded
 
 _TEXT = types.UnicodeType, types.StringLiteral
 _SIZED = types.BaseTuple, types.RangeType, SequenceType

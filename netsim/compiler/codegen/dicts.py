@@ -15,7 +15,7 @@ from typing import Any
 from numba.core import cgutils, types
 
 from netsim.compiler import kinds
-from netsim.compiler.codegen.calls import Operation, choose, generate_call, guarded, keywords, replaces
+from netsim.compiler.codegen.calls import Operation, choose, generate_call, keywords, replaces
 from netsim.compiler.codegen.containers import matches
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory, Sequence, word
@@ -32,6 +32,7 @@ from netsim.compiler.codegen.types import (
 )
 from netsim.compiler.kinds import CHANGES, DELETED
 from netsim.compiler.primitives import bit_length, extend_blank
+from netsim.core.hints import guarded
 
 _SHORT = 8
 _ABSENT = -1

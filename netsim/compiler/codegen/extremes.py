@@ -7,10 +7,11 @@ from typing import Any
 
 from numba.core import cgutils, types
 
-from netsim.compiler.codegen.calls import Operation, choose, guarded, replaces
+from netsim.compiler.codegen.calls import Operation, choose, replaces
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.types import general, leaves
+from netsim.core.hints import guarded
 
 
 @guarded

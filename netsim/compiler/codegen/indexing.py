@@ -17,11 +17,12 @@ from netsim.compiler.codegen.arrays import (
     overlap,
 )
 from netsim.compiler.codegen.borrowed import numbas
-from netsim.compiler.codegen.calls import choose, guarded, replaces
+from netsim.compiler.codegen.calls import choose, replaces
 from netsim.compiler.codegen.delegation import delegated
 from netsim.compiler.codegen.effects import CHANGES_FIRST, NO_EFFECTS, effects
 from netsim.compiler.codegen.elementwise import is_transposed
 from netsim.compiler.codegen.types import NUMBER, general, is_container
+from netsim.core.hints import guarded
 
 
 def _is_basic(index: Any) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 
 from numba.core import types
 
-from netsim.compiler.codegen.calls import guarded, keywords, replaces
+from netsim.compiler.codegen.calls import keywords, replaces
 from netsim.compiler.codegen.containers import matches
 from netsim.compiler.codegen.types import SequenceType, is_container
+from netsim.core.hints import guarded
 
 _ADDS_AN_ARRAY = (
     "`+=` with an array turns a list into an array of sums. Use extend(), or np.array() of the list"

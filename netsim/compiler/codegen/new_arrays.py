@@ -15,13 +15,14 @@ from netsim.compiler.codegen.arrays import (
     loses_fractions,
 )
 from netsim.compiler.codegen.borrowed import borrowed
-from netsim.compiler.codegen.calls import Operation, choose, guarded, keywords, replaces
+from netsim.compiler.codegen.calls import Operation, choose, keywords, replaces
 from netsim.compiler.codegen.effects import MAY_RETURN_ARGUMENTS, NO_EFFECTS
 from netsim.compiler.codegen.elementwise import (
     is_transposed,
 )
 from netsim.compiler.codegen.memory import Memory
 from netsim.compiler.codegen.types import NUMBER, EitherType, SequenceType, general, leaves
+from netsim.core.hints import guarded
 
 # With the keywords that each may be given.
 _NEW_ARRAYS: dict[Any, Any] = {

@@ -14,10 +14,11 @@ from numba.core import cgutils, types
 
 from netsim.compiler import kinds
 from netsim.compiler.codegen.borrowed import numbas, python_type
-from netsim.compiler.codegen.calls import Operation, choose, guarded, replaces
+from netsim.compiler.codegen.calls import Operation, choose, replaces
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.memory import Memory, word
 from netsim.compiler.codegen.types import DOUBLE, NUMBER, SequenceType, general, kind_of, type_of
+from netsim.core.hints import guarded
 
 _LIBM = "sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh"
 LIBM = [getattr(math, name) for name in _LIBM.split()]

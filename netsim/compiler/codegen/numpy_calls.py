@@ -14,13 +14,14 @@ from numba.core import cgutils, types
 from netsim.compiler import numpy_parts
 from netsim.compiler.codegen import new_arrays, sums  # noqa: F401 (their choosers come first)
 from netsim.compiler.codegen.arrays import METHODS
-from netsim.compiler.codegen.calls import Operation, choose, choosers, guarded, keywords, perform, replaces
+from netsim.compiler.codegen.calls import Operation, choose, choosers, keywords, perform, replaces
 from netsim.compiler.codegen.delegation import delegated, symbol
 from netsim.compiler.codegen.effects import NO_EFFECTS
 from netsim.compiler.codegen.elementwise import Operand, is_float_array
 from netsim.compiler.codegen.interpreter import c_function, on_stack
 from netsim.compiler.codegen.memory import Memory, word
 from netsim.compiler.codegen.types import DOUBLE, NUMBER, POINTER, WORD, general
+from netsim.core.hints import guarded
 
 _UFUNCS = """arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt copysign cos cosh exp exp2 expm1 fabs
 floor_divide fmax fmin hypot log log10 log1p log2 logaddexp logical_and logical_not logical_or maximum minimum

@@ -13,10 +13,11 @@ from numba.core import types
 
 from netsim.compiler.codegen.array_methods import whole_array
 from netsim.compiler.codegen.arrays import METHODS
-from netsim.compiler.codegen.calls import guarded, keywords, replaces
+from netsim.compiler.codegen.calls import keywords, replaces
 from netsim.compiler.codegen.elementwise import is_float_array
 from netsim.compiler.codegen.types import NUMBER, general, leaves
 from netsim.core import payload
+from netsim.core.hints import guarded
 
 
 def running_total(total: Any, item: Any) -> Any:

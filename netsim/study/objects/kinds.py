@@ -6,7 +6,7 @@ import functools
 from types import FunctionType, ModuleType
 from typing import Any
 
-from netsim.run.inside import HIDDEN_GENERATORS
+from netsim.run.stand_ins import HIDDEN_GENERATORS
 from netsim.scenario.module_search import is_library
 
 CACHED_FUNCTION = type(functools.cache(len))
