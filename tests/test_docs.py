@@ -1,6 +1,7 @@
 """Every example in the README and the manual runs, page by page in an empty folder."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,20 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_generated_tables_are_current():
+    renewed = runpy.run_path(str(ROOT / "docs" / "generate.py"))["renewed"]
+    for page in PAGES:
+        text = page.read_text("utf-8")
+        assert text == renewed(text), f"Run python docs/generate.py to renew {name_of(page)}"
+
+
+def test_the_architecture_names_what_exists():
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    named = re.findall(r"`([\w/]+\.pyi?)(?::([\w.]+))?`", text)
+    assert len(named) > 30
+    for file, name in named:
+        source = ((ROOT if file.startswith("tests/") else ROOT / "netsim") / file).read_text("utf-8")
+        for part in filter(None, name.split(".")):
+            assert re.search(rf"(def|class) {part}\b|^{part}\b", source, re.MULTILINE), f"{file}:{name}"
