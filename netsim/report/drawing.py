@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.figure import Figure
 
+from netsim.core.words import listed
 from netsim.report.readings import Readings
 from netsim.study.figures.marks import drawable, short
-from netsim.study.statistics import Estimate
 
+WIDTH = 4.8
 STYLE: Any = {
     # Users' names stay text, dollar signs and all.
     "text.parse_math": False,
@@ -27,8 +29,16 @@ STYLE: Any = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
     "font.family": "DejaVu Sans",
-    "font.size": 9,
-    "legend.fontsize": 8,
+    # With `WIDTH`, this is about 10 px on a phone.
+    "font.size": 10,
+    "xtick.labelsize": 9.5,
+    "ytick.labelsize": 9.5,
+    "axes.titlesize": 10,
+    "figure.titlesize": 10,
+    "legend.fontsize": 9.5,
+    "legend.title_fontsize": 9.5,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
     "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -52,10 +62,18 @@ class Plate:
     """Draws a figure of several panels again, with one below another."""
 
 
-def new_axes(height: float = 3.5) -> Any:
-    ax = Figure(figsize=(5.4, height), layout="constrained").subplots()
+def new_axes(height: float = 3.4) -> Any:
+    ax = Figure(figsize=(WIDTH, height), layout="constrained").subplots()
     ax.grid(True)
     return ax
+
+
+def wrapped(text: Any, width: int, lines: int = 2) -> str:
+    return textwrap.fill(short(text, width * lines - 4 * (lines - 1)), width)
+
+
+def label_height(ax: Any, text: str) -> None:
+    ax.set_ylabel(wrapped(text, 32))
 
 
 def tick(value: float, _: Any = None) -> str:
@@ -91,32 +109,68 @@ def some(drawn: int, total: int, things: str) -> str:
     return f" {drawn} of the {total:,} {things} are drawn." * (drawn < total)
 
 
-def about_intervals(ax: Any, estimates: Sequence[Estimate]) -> str:
+def about_marks(ax: Any, readings: Sequence[Readings], are_bars: bool = False) -> str:
     """What a caption must say of the estimates that are drawn."""
-    centres, lows, highs = (np.hstack([[], *(each[part] for each in estimates)]) for part in range(3))
+    centres, lows, highs = (np.hstack([[], *(each.estimate[part] for each in readings)]) for part in range(3))
     bottom, top = ax.get_ylim()
+    fills = {line.get_fillstyle() for line in ax.lines if not line.get_clip_on()}
+    has_intervals = (np.isfinite(lows) | np.isfinite(highs)).any()
+    are_narrow = has_intervals and not np.isinf([lows, highs]).any() and _widest(ax, lows, highs) < 0.015
     remarks = {
-        " Intervals are at 95%.": (np.isfinite(lows) | np.isfinite(highs)).any(),
+        f" {'Bars' if are_bars else 'Bands'} are 95% intervals"
+        f"{', here too narrow to see' * bool(are_narrow)}.": has_intervals,
         " Some go on beyond the axis.": ((drawable(lows) < bottom) | (drawable(highs) > top)).any(),
-        " A triangle at the edge is a value off the scale, as when it counts as worst; a hollow one, an "
-        "interval that goes off it.": any(not line.get_clip_on() for line in ax.lines),
+        " A filled triangle at the edge is a value off the scale, as when a run that diverged, failed or "
+        "missed its target counts as worst.": "full" in fills,
+        " A hollow triangle is an interval that goes off the scale.": "none" in fills,
         " Where there is no value, nothing is drawn.": np.isnan(centres).any(),
+        " The vertical axis is logarithmic.": ax.get_yscale() == "log",
+        " The vertical axis is logarithmic, but for a stretch at 0.": ax.get_yscale() == "symlog",
     }
-    return "".join(remark for remark, applies in remarks.items() if applies)
+    text = "".join(remark for remark, applies in remarks.items() if applies)
+    return text + ("" if are_bars else _coinciding(ax, readings))
+
+
+def _widest(ax: Any, one: Any, other: Any) -> float:
+    """The largest gap between two rows of values, as a share of the height of the axes."""
+    ends = ax.get_ylim()
+    scaled = ax.yaxis.get_transform().transform
+    gaps = np.abs(scaled(np.clip(one, *ends)) - scaled(np.clip(other, *ends)))
+    return float(np.nanmax(gaps, initial=0) / np.ptp(scaled(np.array(ends))))
+
+
+def _coinciding(ax: Any, readings: Sequence[Readings]) -> str:
+    """A line that is in the legend, but under another, would be looked for in vain."""
+    groups: list[list[Readings]] = []
+    for each in readings:
+        values = drawable(each.estimate.value)
+        for group in groups if np.isfinite(values).sum() > 1 else ():
+            others = drawable(group[0].estimate.value)
+            is_alike = list(each.x) == list(group[0].x) and (np.isnan(values) == np.isnan(others)).all()
+            if is_alike and _widest(ax, values, others) < 0.006:
+                group.append(each)
+                break
+        else:
+            groups.append([each])
+    names = [listed([f"“{each.series or each.quantity}”" for each in x], 10) for x in groups if len(x) > 1]
+    return f" These lines lie on one another: {'; and '.join(names)}." * bool(names)
 
 
 def legend(ax: Any, entries: Sequence[tuple[str, Any]], title: str | None = None) -> None:
     """Below the axes, where it hides nothing."""
-    labels = [short(label, 70) for label, _ in entries]
-    if labels:
-        width, height = ax.figure.get_size_inches()
-        columns = max(1, min(len(labels), round(16 * width) // (max(map(len, labels)) + 8)))
-        ax.figure.legend(
-            [drawn for _, drawn in entries],
-            labels,
-            loc="outside lower center",
-            ncols=columns,
-            title=title,
-            title_fontsize=8,
-        )
-        ax.figure.set_size_inches(width, height + 0.17 * (math.ceil(len(labels) / columns) - 1 + bool(title)))
+    if not entries:
+        return
+    width, height = ax.figure.get_size_inches()
+    room = round(12.5 * width)
+    labels = [wrapped(label, room - 8) for label, _ in entries]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    rows = math.ceil(len(labels) / max(1, room // (longest + 6)))
+    ax.figure.legend(
+        [drawn for _, drawn in entries],
+        labels,
+        loc="outside lower center",
+        ncols=math.ceil(len(labels) / rows),
+        title=title and wrapped(title, room - 4),
+    )
+    rows += sum(label.count("\n") for label in labels) + bool(title)
+    ax.figure.set_size_inches(width, height + 0.2 * (rows - 1))

@@ -126,7 +126,7 @@ def _standalone(drawing: ElementTree.Element, caption: str) -> bytes:
 
 
 def _inline(drawing: ElementTree.Element, readings: list[Readings], caption: str, classes: str) -> str:
-    found = [on_the_page(each) for each in readings if each.ax is not None]
+    found = [on_the_page(each) for each in readings]
     marks = json.dumps([each for each in found if each["marks"]], ensure_ascii=False, separators=(",", ":"))
     root = ElementTree.Element("svg", {"viewBox": drawing.attrib["viewBox"], "role": "img"} | _INHERITED)
     root.set("aria-label", caption)

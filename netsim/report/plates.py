@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from netsim.report import comparison_figures, question_figures, sweep_figures
+from netsim.report import breaking_figure, grid_figures, history_figures, question_figures, sweep_figures
 from netsim.report.drawing import Plate
 from netsim.report.study_tables import in_order, times_to_show
 from netsim.study.questions.breaking_point import BreakingPoint
@@ -43,12 +43,12 @@ def undrawn(study: Study) -> list[str]:
 
 def _network(study: Study, members: list[int]) -> Plates:
     yield "network", question_figures.network(study)
-    yield "network", sweep_figures.drops(study, members)
+    yield "network", grid_figures.drops(study, members)
 
 
 def _details(study: Study, lines: Layout) -> Plates:
     if not study.compares_algorithms or lines.across not in ("case", "condition"):
-        yield from (("convergence", plate) for plate in sweep_figures.convergences(study, lines))
+        yield from (("convergence", plate) for plate in history_figures.convergences(study, lines))
     for metric in _other_metrics(study)[:_MAX_METRICS]:
         yield "metrics", sweep_figures.against_key(study, lines, metric)
     yield from _network(study, in_order(study))
@@ -56,23 +56,24 @@ def _details(study: Study, lines: Layout) -> Plates:
 
 def _sweep(study: Study, question: Sweep) -> Plates:
     if (lines := study.layout) is None:
-        yield "lead", sweep_figures.convergence(study, in_order(study), None, "", False)
+        yield "lead", history_figures.convergence(study, in_order(study))
         yield from _network(study, in_order(study))
         return
     if study.compares_algorithms:
-        yield from (("comparison", plate) for plate in comparison_figures.races(study))
+        yield from (("comparison", plate) for plate in history_figures.races(study))
         if lines.across == "case" and study.settings.conditions:
             # Each algorithm then keeps its colour from figure to figure.
             lines = layout(study, "condition")
     for metric in _leading_metrics(study):
         yield "lead", sweep_figures.against_key(study, lines, metric)
     yield "lead", sweep_figures.bad_share(study, lines)
-    yield "lead", sweep_figures.heat_map(study, lines)
+    yield "lead", grid_figures.heat_map(study, lines)
     yield from _details(study, lines)
 
 
 def _breaking_point(study: Study, question: BreakingPoint) -> Plates:
     lines = question.layout(study)
+    yield "lead", breaking_figure.close_up(study, lines, question.asked.limit)
     yield "lead", sweep_figures.against_key(study, lines, study.metric, question.asked.limit)
     yield "lead", sweep_figures.bad_share(study, lines)
     yield from _details(study, lines)
@@ -83,8 +84,8 @@ def _critical(study: Study, question: Critical) -> Plates:
     yield "lead", question_figures.network(study, question.what)
     yield "lead", question_figures.ranking(study, question.what, splits=True)
     order = [0, *points_of(study, [row for row in study.answer_rows if not row["splits"]][:4])]
-    yield "convergence", sweep_figures.convergence(study, order, "removed", "", False)
-    yield "network", sweep_figures.drops(study, order)
+    yield "convergence", history_figures.convergence(study, order, "removed")
+    yield "network", grid_figures.drops(study, order)
 
 
 def _sensitivity(study: Study, question: Sensitivity) -> Plates:

@@ -12,9 +12,11 @@ import numpy as np
 from netsim.study.evidence import Row
 from netsim.study.figures.marks import OFF_THE_SCALE, short
 from netsim.study.statistics import Estimate
-from netsim.study.wording import digits_to_tell, number
+from netsim.study.wording import digits_to_tell, number, words
 
 _DIGITS = 6
+# More marks than this are closer together than a pointer can tell.
+_MOST_ON_A_PAGE = 600
 
 
 @dataclass
@@ -27,11 +29,10 @@ class Readings:
     x: Sequence[Any]
     """As the study's tables have it."""
     estimate: Estimate
-    ax: Any = None
-    """None if no mark stands for a value, as with a level line."""
-    places: Any = None
+    ax: Any
+    places: Any
     """The marks' horizontal and vertical coordinates in `ax`."""
-    where: Sequence[str] = ()
+    where: Sequence[str]
     """`x` in words."""
     others: dict[str, Any] = field(default_factory=dict)
     """Further values at the same `x`, such as theory's."""
@@ -60,7 +61,7 @@ def _in_words(estimate: Estimate, others: dict[str, float]) -> list[str]:
     digits = digits_to_tell(estimate.low, estimate.high, _DIGITS, most=9)
     value, low, high = (number(part, digits=digits) for part in estimate)
     interval = [] if math.isnan(estimate.low) else [low, high]
-    more = [f"{name}: {number(x, digits=_DIGITS)}" for name, x in others.items() if not math.isnan(x)]
+    more = [f"{words(name)}: {number(x, digits=_DIGITS)}" for name, x in others.items() if not math.isnan(x)]
     return [value, " to ".join(interval), *more]
 
 
@@ -71,6 +72,7 @@ def on_the_page(each: Readings) -> dict[str, Any]:
     # What is off the scale is read at the edge, where its triangle is.
     places = np.clip(places, *np.sort([ax.get_xlim(), ax.get_ylim()]).T)
     is_drawn = ~np.isnan(places).any(axis=1)
+    is_drawn &= np.isin(np.arange(len(places)), np.linspace(0, len(places) - 1, _MOST_ON_A_PAGE).round())
     places[is_drawn] = (ax.transData.transform(places[is_drawn]) - [0, figure.bbox.height]) * [72, -72]
     marks = [
         [*place, where, *_in_words(*mark)]

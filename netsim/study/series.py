@@ -52,12 +52,14 @@ class Layout:
         return name_of(self.study, dict(zip(self.others, values, strict=True)))
 
 
+def speaks_for_itself(value: Any) -> bool:
+    """A word does, and a number needs its key."""
+    return str(value)[:1].isalpha() and value not in ("true", "false")
+
+
 def name_of(study: Evidence, cells: Mapping[str, Any]) -> str:
-    """A short name for a series: a word speaks for itself, and a number needs its key."""
-    return ", ".join(
-        value if str(value)[:1].isalpha() and value not in ("true", "false") else study.in_words({key: value})
-        for key, value in cells.items()
-    )
+    """A short name for a series."""
+    return ", ".join(x if speaks_for_itself(x) else study.in_words({key: x}) for key, x in cells.items())
 
 
 def layout(study: Evidence, across: str, numbers: Iterable[int] | None = None) -> Layout:

@@ -11,7 +11,7 @@ from scipy.io import mmwrite
 import netsim
 from netsim.network import generators
 from netsim.network.spectrum import bridges, cut_nodes
-from netsim.report.network_picture import place_nodes
+from netsim.report.node_places import place_nodes
 from netsim.report.run_figures import network_figure
 from protocols.averaging import Average
 from protocols.qd import QDLearning

@@ -12,7 +12,8 @@ from netsim.network.readers import from_networkx
 from netsim.network.spectrum import bridges, lambda2
 from netsim.network.survey import survey
 from netsim.network.topology import Topology
-from netsim.report.network_picture import draw_network, place_nodes
+from netsim.report.network_picture import draw_network
+from netsim.report.node_places import place_nodes
 
 
 def of_ring(nodes):

@@ -45,7 +45,7 @@ def across(
     positions = list(lines.position.values())
     if named:
         labels = [literal(lines.study.setting(lines.across, value), 28) for value in lines.position]
-        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 55 else {}
+        slanted = {"rotation": 30, "ha": "right"} if len(labels) * max(map(len, labels)) > 46 else {}
         ax.set_xticks(positions, labels, **slanted)
         ax.set_xlim(-0.6, len(positions) - 0.4)
     else:
