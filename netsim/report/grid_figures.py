@@ -68,7 +68,7 @@ def _label_sides(ax: Any, across: tuple[str, list[str]], down: tuple[str, list[s
     (key, columns), (other, rows) = across, down
     places = spread(range(len(columns)), 9)
     labels = [short(columns[place], 20) for place in places]
-    is_slanted = len(labels) * (1 + max(map(len, labels))) + min(16, max(map(len, rows))) > 40
+    is_slanted = len(labels) * (1 + max(map(len, labels))) + min(16, max(map(len, rows))) > 44
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
     ax.set_xticks(np.add(places, 0.5), labels, **slant)
     places = spread(range(len(rows)), 20)
@@ -97,7 +97,7 @@ def _colour(ax: Any, grid: Any, quantity: str) -> str:
     )
     bar.minorticks_off()
     if isinstance(norm, colors.LogNorm):
-        bar.locator.set_params(numticks=5)
+        bar.locator.set_params(numticks=5, subs=(1, 3) if norm.vmax < 500 * norm.vmin else (1,))
     else:
         bar.ax.locator_params(nbins=4)
     bar.set_label(wrapped(quantity, 40))

@@ -99,10 +99,15 @@ def convergence(
     drawing.label_height(ax, quantity)
     series, phrase = (lines.name(values), lines.phrase(values)) if lines else ("", "")
     ax.set_title(wrapped(series, 48))
-    legend(ax, entries, key_words(key) if key and key not in ("removed", "case") else None)
+    heading = key_words(key) if key and key not in ("removed", "case", "condition") else None
+    legend(ax, entries, heading)
     readings = [_read(ax, name, quantity, x, each, True) for name, each in zip(names, histories, strict=True)]
     caption = f"The {quantity} over time{f', {phrase}' * bool(phrase)}."
     caption += drawing.about_marks(ax, readings) + remarks + some(len(names), total, "points")
+    for each in readings:
+        # Away from the legend's title, a number needs its key.
+        if heading and each.series and not speaks_for_itself(each.series):
+            each.series = f"{heading} = {each.series}"
     return Plate(_file_name("convergence", lines, values), caption, ax.figure, readings)
 
 

@@ -88,12 +88,16 @@ def draw_network(
     size = float(np.clip(700 / topology.nodes, 1, 36))
     fills = np.where(guessed[nodes], "white", _NODE) if guessed.any() else _NODE
     style: Any = {"edgecolors": _NODE, "linewidths": width / 2, "zorder": 3, "rasterized": crowded}
-    ax.scatter(*places[nodes].T, s=size, c=fills, **style)
+
+    def dots(which: Any, **own: Any) -> Any:
+        return ax.scatter(places[which, 0], places[which, 1], **style | own)
+
+    dots(nodes, s=size, c=fills)
     if node_values is not None and len(known := np.flatnonzero(~np.isnan(node_values))):
         size *= 3
-        add_scale(ax.scatter(*places[known].T, s=size, c=node_values[known], cmap=shades, **style))
+        add_scale(dots(known, s=size, c=node_values[known], cmap=shades))
     if squared:
-        ax.scatter(*places[list(squared)].T, s=max(size, 50), c=_HIGHLIGHT, marker="s", **style)
+        dots(list(squared), s=max(size, 50), c=_HIGHLIGHT, marker="s")
     if is_one_way.any():
         remarks.append(f"Arrows show one-way links{'; the rest are two-way' * (not is_one_way.all())}.")
     if len(shown) < len(topology.forward):
@@ -101,7 +105,7 @@ def draw_network(
     if remarks:
         text = textwrap.fill(" ".join(remarks), round(13 * ax.figure.bbox.width / ax.figure.dpi))
         ax.set_title(text, loc="left", fontsize=FONT_SIZE, color="0.3")
-    ax.margins(0.07)
+    ax.margins(0.07 if topology.nodes > 20 else 0.13)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     if numbered or topology.nodes <= _MAX_LABELS:

@@ -14,6 +14,7 @@ from netsim.report import drawing
 from netsim.report.drawing import COLOURS, Plate, legend, level, new_axes, some, spread
 from netsim.report.readings import Readings
 from netsim.study import statistics
+from netsim.study.evidence import rounding
 from netsim.study.figures import marks
 from netsim.study.figures.lines import Drawn, across
 from netsim.study.figures.marks import MARKERS, band, stacked
@@ -25,10 +26,15 @@ from netsim.study.wording import given, measure, number, words
 Series = Mapping[tuple[Any, ...], list[int]]
 MAX_SERIES = 10
 _MAX_MARKED = 200
-# For each kind of theory: how its values' names begin, its dashes, and what a caption says of it.
+# For each kind of theory: how its values' names begin, its style, its marks on a line and beside a bar, and what a caption says of it.
 _THEORY = {
-    "theory": ("predicted", "--", "what theory predicts"),
-    "limit_by_theory": ("limit", ":", "where theory says that a run with no end would settle"),
+    "theory": ("predicted", "--", ("dashes", "dashes"), "what theory predicts"),
+    "limit_by_theory": (
+        "limit",
+        ":",
+        ("dots", "crosses"),
+        "where theory says that a run with no end would settle",
+    ),
 }
 
 
@@ -74,7 +80,7 @@ class Across:
 
     def add_theory(self, study: Study, metric: str) -> None:
         is_named = self._lines.unit is None
-        for kind, (start, dashes, meaning) in _THEORY.items():
+        for kind, (start, dashes, shapes, meaning) in _THEORY.items():
             predicted, covered = marks.drawable(study.predictions(f"{start}_{metric}")), {}
             predicted[predicted == 0] = np.nan
             for (members, x, _), readings in zip(self.drawn, self.readings, strict=False):
@@ -87,8 +93,8 @@ class Across:
                     readings.others[kind] = values
             if covered:
                 self.entries.append((words(kind), [*covered.values()][-1]))
-                whose = f", which is known for {listed([*covered])}" * (len(covered) < len(self.drawn))
-                self.remarks += f" “{words(kind).capitalize()}”, in black, is {meaning}{whose}."
+                whose = f", for {listed([*covered])} only" * (len(covered) < len(self.drawn))
+                self.remarks += f" Black {shapes[is_named]} show {meaning}{whose}."
 
     def add_baseline(self) -> None:
         if (reference := self._lines.reference) is None:
@@ -152,6 +158,8 @@ def against_key(study: Study, lines: Layout, metric: str, limit: float | None = 
         caption += f" The target for the {words(study.metric)} is {given(study.settings.target or 0)}."
     if _is_read_from_records(study, metric):
         plot.remarks += " Each run's value is that of the next record, and so may be late."
+    if 0 < np.nanmax(np.abs([each.value for each in study.estimates(metric)]), initial=0) < rounding(metric):
+        plot.remarks += " Values this small are the computer's rounding, and not the network's doing."
     plot.fit()
     return plot.plate(metric, caption, words(metric))
 

@@ -129,7 +129,7 @@ def test_a_figure_shows_the_studys_numbers_and_marks_the_worst(tmp_path):
         (
             {"breaking_point": {"key": "protocol.shift", "between": [-9, 9], "limit": 0}},
             {},
-            {"value", "convergence"},
+            {"breaking-point", "value", "convergence"},
         ),
         (
             {"sensitivity": {"samples": 4, "ranges": {"protocol.sd": [0, 1], "seed": [0, 9]}}},
