@@ -69,7 +69,27 @@ def new_axes(height: float = 3.4) -> Any:
 
 
 def wrapped(text: Any, width: int, lines: int = 2) -> str:
-    return textwrap.fill(short(text, width * lines - 4 * (lines - 1)), width)
+    """In lines of about equal length."""
+    text = short(text, width * lines - 4 * (lines - 1))
+    fewest = len(textwrap.wrap(text, width))
+    narrower = range(min(width, max(map(len, text.split()), default=1)), width + 1)
+    return next("\n".join(rows) for x in narrower if len(rows := textwrap.wrap(text, x)) <= fewest)
+
+
+def name_ticks(ax: Any, places: Sequence[float], names: Sequence[str], room: int) -> None:
+    """Names along the bottom, which has `room` for so many letters. The figure grows to hold them."""
+    shown = spread(range(len(names)), 20)
+    labels, width = [short(names[n], 50) for n in shown], max(room // len(shown) - 1, 1)
+    blocks = [textwrap.wrap(label, width, break_long_words=False) or [""] for label in labels]
+    style: dict[str, Any] = {"rotation": 0, "ha": "center"}
+    if all(len(block) <= 4 and max(map(len, block)) <= width for block in blocks):
+        labels, growth = ["\n".join(block) for block in blocks], 0.15 * (max(map(len, blocks)) - 1)
+    else:
+        labels, angle = [short(label, 28) for label in labels], 40 if len(shown) <= 10 else 90
+        style = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+        growth = 0.075 * max(map(len, labels)) * math.sin(math.radians(angle))
+    ax.set_xticks([places[n] for n in shown], labels, **style)
+    ax.figure.set_figheight(ax.figure.get_figheight() + growth)
 
 
 def label_height(ax: Any, text: str) -> None:

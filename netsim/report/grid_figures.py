@@ -66,15 +66,11 @@ def heat_map(study: Study, lines: Layout) -> Plate | None:
 
 def _label_sides(ax: Any, across: tuple[str, list[str]], down: tuple[str, list[str]]) -> None:
     (key, columns), (other, rows) = across, down
-    places = spread(range(len(columns)), 9)
-    labels = [short(columns[place], 20) for place in places]
-    is_slanted = len(labels) * (1 + max(map(len, labels))) + min(16, max(map(len, rows))) > 44
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
-    ax.set_xticks(np.add(places, 0.5), labels, **slant)
     places = spread(range(len(rows)), 20)
     ax.set_yticks(np.add(places, 0.5), [wrapped(rows[n], 16, 1 + (len(rows) <= 10)) for n in places])
     height = float(np.clip(0.36 * len(rows), 1.4, 4))
-    ax.figure.set_size_inches(drawing.WIDTH, height + 1.3 + 0.5 * is_slanted)
+    ax.figure.set_size_inches(drawing.WIDTH, height + 1.3)
+    drawing.name_ticks(ax, [n + 0.5 for n in range(len(columns))], columns, 53 - min(16, max(map(len, rows))))
     ax.set(xlabel=wrapped(key, 40), ylabel=wrapped(other, round(12 * height)))
     ax.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
 
@@ -128,7 +124,7 @@ def drops(study: Study, members: list[int]) -> Plate | None:
         )
         for each in shown
     ]
-    labels = ["nothing" if label == NOTHING else short(label, 30) for label in labels]
+    labels = ["nothing" if label == NOTHING else short(label, 36) for label in labels]
     ax, entries, readings = new_axes(1.3 + 0.18 * len(shown)), [], []
     rows, left = np.arange(len(shown)), np.zeros(len(shown))
     points, quantity = [each.point.title() for each in shown], "share of the messages sent"

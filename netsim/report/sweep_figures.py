@@ -26,7 +26,7 @@ from netsim.study.wording import given, measure, number, words
 Series = Mapping[tuple[Any, ...], list[int]]
 MAX_SERIES = 10
 _MAX_MARKED = 200
-# For each kind of theory: how its values' names begin, its style, its marks on a line and beside a bar, and what a caption says of it.
+# For each kind of theory: how its values' names begin, its style, its shapes (as a line, alone) and meaning.
 _THEORY = {
     "theory": ("predicted", "--", ("dashes", "dashes"), "what theory predicts"),
     "limit_by_theory": (
@@ -52,7 +52,11 @@ class Across:
             for members, colour, marker in zip(shown.values(), drawing.colours(len(shown)), cycle(MARKERS))
         ]
         self.drawn = across(ax, lines, list(shown.values()), estimates, styles)
-        drawing.plain_ticks(ax, "x" * (lines.unit is not None))
+        if lines.unit is None:
+            names = [lines.study.setting(lines.across, value) for value in lines.position]
+            drawing.name_ticks(ax, list(lines.position.values()), names, 48)
+        else:
+            drawing.plain_ticks(ax, "x")
         drawing.label_height(ax, quantity)
         named = list(zip(map(lines.name, shown), self.drawn, strict=True))
         self.entries: list[tuple[str, Any]] = [(name, each.line) for name, each in named]
@@ -140,7 +144,7 @@ def subject(study: Study, metric: str) -> str:
 
 
 def _by(lines: Layout) -> str:
-    return f"for each {lines.key}" if lines.unit is None else f"against the {lines.key}"
+    return f"for each {lines.key}" if lines.unit is None else f"against {lines.key}"
 
 
 def against_key(study: Study, lines: Layout, metric: str, limit: float | None = None) -> Plate:

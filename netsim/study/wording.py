@@ -79,20 +79,20 @@ def roughly(value: float, doubt: float, rounding: Callable[[float], int] = round
     return float(f"{step * rounding(round(value / step, 6)):.12g}")
 
 
-def _shortened(cell: Any, digits: int) -> str:
-    def rounded(found: re.Match[str]) -> str:
-        value = float(found[0])
-        if float(f"{value:.{_MOST_TYPED}g}") == value:
-            return found[0]
-        return number(value, digits=digits).replace(",", "")
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell).removesuffix(".0" * isinstance(cell, float))
 
-    return "" if cell is None else _DECIMAL.sub(rounded, str(cell))
+
+def _shortened(cell: Any, digits: int) -> str:
+    return _DECIMAL.sub(lambda found: number(float(found[0]), digits=digits).replace(",", ""), _text(cell))
 
 
 def setting_words(cells: Iterable[Any]) -> list[str]:
-    """The values of one key, with computed ones such as 0.266666666667 cut to what keeps them distinct."""
+    """The values of one key. If they were computed, as 0.266666666667 was, they are cut but stay distinct."""
     cells = list(cells)
-    texts, unsettled = dict[Any, str](), set(cells)
+    texts = {cell: _text(cell) for cell in cells}
+    decimals = (float(found) for text in texts.values() for found in _DECIMAL.findall(text))
+    unsettled = set(texts) if any(float(f"{x:.{_MOST_TYPED}g}") != x for x in decimals) else set()
     for digits in range(3, 18):
         texts |= {cell: _shortened(cell, digits) for cell in unsettled}
         uses = Counter(texts.values())

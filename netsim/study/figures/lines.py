@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from netsim.network.topology import Floats
 from netsim.study.curves import Curve
-from netsim.study.figures.marks import band, fit_height, literal, scale, stacked
+from netsim.study.figures.marks import band, drawable, fit_height, literal, scale, stacked
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
 from netsim.study.wording import key_words
@@ -45,7 +45,7 @@ def across(
     positions = list(lines.position.values())
     if named:
         labels = [literal(lines.study.setting(lines.across, value), 28) for value in lines.position]
-        slanted = {"rotation": 30, "ha": "right"} if len(labels) * max(map(len, labels)) > 46 else {}
+        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 55 else {}
         ax.set_xticks(positions, labels, **slanted)
         ax.set_xlim(-0.6, len(positions) - 0.4)
     else:
@@ -100,7 +100,7 @@ def fit_histories(ax: Any, histories: Sequence[History], levels: Sequence[float]
     # One exact zero, as at the start of a run, should not cost the axis its logarithm.
     heights = heights[(heights > 0) | (heights < -_ROUNDING * start)]
     # Nor should a run that blows up flatten those that converge.
-    is_cut = bool(start and (heights > _BLOWN_UP * start).any() and (heights < start / 100).any())
+    is_cut = bool(start and (drawable(heights) > _BLOWN_UP * start).any() and (heights < start / 100).any())
     fit_height(ax, heights[heights < 100 * start] if is_cut else heights, ends)
     if is_cut:
         ax.set_ylim(top=100 * start)

@@ -175,7 +175,7 @@ class Search:
         return opening(series, f"the {measure('median', self._study.metric)} {text}")
 
     def _written(self, at: float) -> str:
-        return self._study.setting(self._asked.key, self.span.setting(at)).removesuffix(".0")
+        return self._study.setting(self._asked.key, self.span.setting(at))
 
     def _one_side(self) -> str:
         side, ends = "beyond" if self._beyond[0, 0] else "within", sorted({self._at[0], self._at[-1]})
