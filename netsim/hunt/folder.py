@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from netsim.hunt.results import Finding, told
 from netsim.hunt.trial import Outcome, Trial, written
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import apply
-from netsim.scenario.plain import toml
+from netsim.scenario.plain import as_toml
 from netsim.study.store import DATABASE
 
 SCENARIO, FAULTS, TIMELINE = "failure.toml", "faults.toml", "timeline.html"
@@ -43,22 +43,6 @@ def _without_none(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _without_none(part) for key, part in value.items() if part is not None}
     return list(map(_without_none, value)) if isinstance(value, list) else value
-
-
-def _pairs(table: Mapping[str, Any]) -> Iterator[str]:
-    return (toml({key: value}, by_name=False)[2:-2] for key, value in table.items())
-
-
-def as_toml(data: Mapping[str, Any], heading: str) -> str:
-    tables = {key: value for key, value in data.items() if isinstance(value, Mapping)}
-    # A comment may hold no control character.
-    lines = ["# " + "".join(c if c.isprintable() else " " for c in line) for line in heading.splitlines()]
-    lines += _pairs({key: value for key, value in data.items() if key not in tables and key != "fault"})
-    for name, table in tables.items():
-        lines += ["", f"[{name}]", *_pairs(table)]
-    for table in data.get("fault", ()):
-        lines += ["", "[[fault]]", *_pairs(table)]
-    return "\n".join(lines) + "\n"
 
 
 def check_folder(out: Path) -> None:

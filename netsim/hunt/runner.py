@@ -24,7 +24,7 @@ from netsim.run.failure import Failure
 from netsim.run.recorder import recovery_metric
 from netsim.scenario import Scenario
 from netsim.scenario.overrides import check_used, stands_for_object
-from netsim.scenario.plain import plain
+from netsim.scenario.plain import as_toml, plain
 from netsim.scenario.replay import replay_command
 from netsim.study import pools
 from netsim.study.execute import Batch, Dispatcher
@@ -194,7 +194,7 @@ class _Hunter:
         source = self._scenario
         data = folder.failing_data(source, trial, outcome, self._rules)
         # What is replayed is what the file will say.
-        data = tomllib.loads(folder.as_toml(data, ""))
+        data = tomllib.loads(as_toml(data))
         scenario = Scenario(data, source.base, folder.SCENARIO, objects=source.objects)
         if outcome.kind == "endless":
             return Finding(outcome.kind, outcome.text, trial, data, scenario, None, is_verified=False)

@@ -6,7 +6,7 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from pathlib import PurePath
 from typing import Any
@@ -18,7 +18,7 @@ from netsim.core.errors import InputError
 from netsim.core.settings import under
 from netsim.scenario.overrides import OBJECT, changes_in, stands_for_object
 
-_LONGEST_NAME, _SMALL_ARRAY = 80, 12
+_LONGEST_NAME, _LONGEST_LINE, _SMALL_ARRAY = 80, 100, 12
 
 
 def _refuse(value: Any) -> Any:
@@ -63,6 +63,32 @@ def toml(value: Any, by_name: bool = True) -> str:
         return repr(value)
     # JSON may hold a DEL as it is, and TOML may not.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def as_toml(data: Mapping[str, Any], heading: str = "", by_name: bool = False) -> str:
+    """A scenario as the text of its file, under a comment. `by_name` is that of `toml`."""
+
+    def is_table(value: Any) -> bool:
+        return isinstance(value, Mapping) and not (by_name and stands_for_object(value))
+
+    def pairs(table: Mapping[str, Any]) -> Iterator[str]:
+        for key, value in table.items():
+            line = toml({key: value}, by_name)[2:-2]
+            if len(line) > _LONGEST_LINE and isinstance(value, list) and all(map(is_table, value)):
+                items = "".join(f"    {toml(item, by_name)},\n" for item in value)
+                line = f"{toml({key: []})[2:-3]}\n{items}]"
+            yield line
+
+    tables = [(key, f"[{key}]", value) for key, value in data.items() if is_table(value)]
+    if isinstance(faults := data.get("fault"), list | tuple) and all(map(is_table, faults)):
+        tables += [("fault", "[[fault]]", table) for table in faults]
+    headed = {key for key, _, _ in tables}
+    # A comment may hold no control character.
+    lines = ["# " + "".join(c if c.isprintable() else " " for c in line) for line in heading.splitlines()]
+    lines += pairs({key: value for key, value in data.items() if key not in headed})
+    for _, header, table in tables:
+        lines += ["", header, *pairs(table)]
+    return "\n".join(lines) + "\n"
 
 
 class Names:

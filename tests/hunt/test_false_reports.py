@@ -9,9 +9,9 @@ import pytest
 from hunt_support import hunt, no_workers, on
 
 import netsim
-from netsim.hunt.folder import as_toml
 from netsim.hunt.verdicts import of_error
 from netsim.scenario.module_search import SHIPPED
+from netsim.scenario.plain import as_toml
 
 
 class Stopwatch(netsim.Agent):

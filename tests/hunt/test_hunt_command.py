@@ -12,10 +12,11 @@ from hunt_support import hunt, on
 
 import netsim
 from netsim.hunt.drawing import Range, Swarm
-from netsim.hunt.folder import as_toml, failing_data
+from netsim.hunt.folder import failing_data
 from netsim.hunt.judge import Rules
 from netsim.hunt.settings import HuntSettings
 from netsim.hunt.trial import KINDS, Outcome
+from netsim.scenario.plain import as_toml
 
 COMMIT = Path(__file__).parent / "planted" / "commit.py"
 NARROW = {"faults": ["pause", "cut"], "between": ["115ms", "500ms"], "most_faults": 3}
