@@ -14,6 +14,7 @@ from netsim.scenario.overrides import DIGEST, OBJECT, changes_in, stands_for_obj
 from netsim.scenario.plain import toml
 from netsim.study import provenance
 from netsim.study.csv_files import TABLES
+from netsim.study.kept_files import KEPT_FILES, keep
 from netsim.study.plan import Plan
 from netsim.study.store import (
     DATABASE,
@@ -28,7 +29,7 @@ from netsim.study.store import (
 MAX_STORED_LINKS = 40_000
 FAILED_RUN = "failed-run.txt", "failed-run.html"
 _DERIVED = (*TABLES, "report.html", *FAILED_RUN)
-_OUTPUTS = (*_DERIVED, DATABASE, "figures")
+_OUTPUTS = (*_DERIVED, DATABASE, KEPT_FILES, "figures")
 _ELSEWHERE = "Old and new runs must not mix: use another folder, or undo the change"
 
 log = logging.getLogger("netsim")
@@ -80,12 +81,14 @@ class Manifest:
         self._folder, self._plan, self._asked = folder, plan, asked
         self._inputs: dict[str, str] = {}
         self._code: dict[str, str] = {}
-        self._versions = provenance.versions()
+        self._versions, self._origin = provenance.versions(), provenance.origin()
+        self._kept: dict[str, str] | None = None
         self._tables_are_of: Any = None
 
     def carry_on(self, old: dict[str, Any], store: Store) -> None:
         """Take over an earlier study, if its scenario is this one."""
         self._inputs, self._code, self._versions = old["inputs"], old["code"], old["versions"]
+        self._origin = old.get("origin")
         before, now = map(provenance.simulated_part, (old["scenario"], self._plan.data))
         self._tables_are_of = old["scenario"]
         if not store.holds_results():
@@ -93,6 +96,7 @@ class Manifest:
             write_manifest(self._folder, old | {"finished": False})
             store.clear()
             self._inputs, self._code, self._versions = {}, {}, provenance.versions()
+            self._origin = provenance.origin()
         elif change := next(_changes(before, now, old.get("objects", {}) | self._plan.catalogue.parts), None):
             raise InputError(f"{self._folder} holds a study of another scenario: {change}. {_ELSEWHERE}")
 
@@ -136,6 +140,9 @@ class Manifest:
             "inputs": self._inputs | plan.inputs,
             "code": plan.code | self._code,
             "versions": self._versions,
+            "origin": self._origin,
+            "places": (places := plan.places.assigned()),
+            "subjects": plan.subjects.stored(),
             "points": [vars(point) for point in (*plan.points, *plan.trials)],
             "network": network,
         }
@@ -145,6 +152,10 @@ class Manifest:
                 (self._folder / name).unlink(missing_ok=True)
             remove_figures(self._folder)
         write_manifest(self._folder, content)
+        if places != self._kept:
+            files = plan.places.files
+            keep(self._folder, {place: plan.contents[files[written]] for written, place in places.items()})
+            self._kept = places
 
 
 def _first_change(old: dict[str, str], new: dict[str, str]) -> str | None:

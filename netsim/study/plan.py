@@ -16,7 +16,9 @@ from netsim.scenario.overrides import apply, setting_of
 from netsim.scenario.plain import plain
 from netsim.study import provenance
 from netsim.study.objects.catalogue import Catalogue
+from netsim.study.places import Places
 from netsim.study.settings import StudySettings
+from netsim.study.subjects import Subjects
 from netsim.study.values import Span, label, readable
 from netsim.study.worker import Task
 
@@ -91,6 +93,7 @@ class Plan:
         self.inputs: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self.code: dict[str, str] = {}
+        self.places, self.subjects = Places(), Subjects()
         self.topology: Topology | None = None
         """That of the first point."""
         self._overridden = dict(overridden or {})
@@ -193,8 +196,9 @@ class Plan:
             if written not in self.inputs:
                 content = self.contents.setdefault(path, path.read_bytes())
                 self._digests[written] = provenance.digest(content)
-                is_source = path.suffix == ".py"
-                self.inputs[written] = provenance.of_source(content) if is_source else self._digests[written]
+                self.inputs[written] = provenance.of_input(path, content)
+        self.places.add(scenario)
+        self.subjects.add(scenario)
         code = provenance.installed_code(scenario, self.catalogue.libraries)
         self.code |= code
         files = {written: (path, self._digests[written]) for written, path in scenario.inputs.items()}

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from netsim.scenario import Scenario
 from netsim.scenario.module_search import SHIPPED
@@ -19,7 +20,7 @@ from netsim.scenario.script_file import without_study
 
 _PACKAGES = ("netsim", "numpy", "scipy", "numba", "simpy", "networkx", "topohub")
 # A new version of one of these can change a run: its rounding, a generated problem, the truth or a graph.
-_DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
+DECISIVE = ("python", "numpy", "scipy", "networkx", "topohub")
 # These parts of netsim only handle finished runs, but for the files that make one and say what is kept of it.
 _DOWNSTREAM = {"study", "report", "hunt", "cli"}
 _MEASURING = {("study", "worker.py"), ("study", "measuring.py"), ("study", "objects", "parcel.py")}
@@ -34,6 +35,10 @@ def digest(content: bytes) -> str:
 def of_source(content: bytes) -> str:
     """No run depends on a script's `study`, which may so be edited as that of a TOML file may."""
     return digest(without_study(content))
+
+
+def of_input(path: Path, content: bytes) -> str:
+    return of_source(content) if path.suffix == ".py" else digest(content)
 
 
 def simulated_part(data: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +65,30 @@ def versions() -> dict[str, str]:
 
 
 def decisive_versions() -> dict[str, str]:
-    return {name: versions()[name] for name in _DECISIVE}
+    return {name: versions()[name] for name in DECISIVE}
+
+
+def origin() -> str | None:
+    """The git URL and the commit from which netsim was installed, as pip takes them, if it was."""
+    return shareable_origin(metadata.distribution("netsim").read_text("direct_url.json") or "{}")
+
+
+def shareable_origin(direct_url: str) -> str | None:
+    """Of a `direct_url.json`, with no password, token or local path."""
+    record = json.loads(direct_url)
+    url, source = urlsplit(record.get("url", "")), record.get("vcs_info", {})
+    if source.get("vcs") != "git" or url.scheme not in ("https", "http", "ssh", "git") or not url.hostname:
+        return None
+    # All who use SSH with a git host are this user.
+    user = "git@" * (url.scheme == "ssh" and url.username == "git")
+    within = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
+    return f"git+{url.scheme}://{user}{url.netloc.rpartition('@')[2]}{url.path}@{source['commit_id']}{within}"
+
+
+def libraries_behind(modules: Iterable[str]) -> dict[str, str]:
+    """The version of each distribution that gives one of these modules, but for those of `versions`."""
+    found = (_versions_of(module) for module in sorted(modules) if module not in _PACKAGES)
+    return {name.removeprefix(VERSION_OF): version for each in found for name, version in each.items()}
 
 
 def installed_code(scenario: Scenario, libraries: Iterable[str] = ()) -> dict[str, str]:

@@ -48,8 +48,8 @@ def _frame(rows: Any) -> pd.DataFrame:
 class Study(Evidence):
     """A study's results. `runs`, `summary`, `differences`, `curves`, `tuning` and `answer` are DataFrames."""
 
-    def __init__(self, folder: Path, temporary: Any = None) -> None:
-        self.folder, self.manifest = folder.absolute(), read_manifest(folder)
+    def __init__(self, folder: Path, temporary: Any = None, manifest: dict[str, Any] | None = None) -> None:
+        self.folder, self.manifest = folder.absolute(), manifest or read_manifest(folder)
         # Keeps a temporary folder for as long as the study is in use.
         self._temporary = temporary
         try:

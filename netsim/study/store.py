@@ -1,6 +1,7 @@
 """The study folder. `study.json` says what was asked, and `runs.sqlite` holds every run that ever ended.
 
-All else in the folder is derived from these two. Runs are added a batch at a time, each in one transaction.
+All else in the folder is derived from these two, but for the optional copies of `kept_files`.
+Runs are added a batch at a time, each in one transaction.
 """
 
 from __future__ import annotations
