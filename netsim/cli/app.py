@@ -25,6 +25,9 @@ Sets = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(help="Local processes; by default one a core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")]
+NoFiles = Annotated[
+    bool, typer.Option("--no-files", help="Keep your code and input files out of the report.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON and nothing else.")]
 
 
@@ -59,11 +62,12 @@ def study(
     sets: Sets = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    no_files: NoFiles = False,
 ) -> None:
     """Sweep and replicate a scenario, and write a report."""
     from netsim.cli import study
 
-    study.study(scenario, out, _overrides(sets), workers, scheduler)
+    study.study(scenario, out, _overrides(sets), workers, scheduler, not no_files)
 
 
 @app.command()
@@ -83,11 +87,13 @@ def hunt(
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")], no_files: NoFiles = False
+) -> None:
     """Write a study's report and figures again."""
     from netsim.cli import study
 
-    study.report(folder)
+    study.report(folder, not no_files)
 
 
 @app.command()

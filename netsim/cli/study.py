@@ -19,16 +19,22 @@ import netsim
 from netsim.core.errors import SimulationError
 from netsim.core.words import counted
 from netsim.report import study_tables, terminal
+from netsim.report.reproduction import carried_files
 from netsim.study.manifest import FAILED_RUN
 from netsim.study.results import Study
 
 _MAX_ROWS = 40
-_MAX_RANKED = 10
+_MAX_RANKED = _MAX_NAMED = 10
 _SECONDS_BETWEEN_LINES = 30
 
 
 def study(
-    scenario: str, out: Path, overrides: dict[str, Any], workers: int | None, scheduler: str | None
+    scenario: str,
+    out: Path,
+    overrides: dict[str, Any],
+    workers: int | None,
+    scheduler: str | None,
+    with_files: bool,
 ) -> None:
     try:
         with _progress() as update:
@@ -39,17 +45,17 @@ def study(
         print("Stopped. Finished runs are kept; the same command resumes.", file=sys.stderr)
         raise
     _show(done)
-    netsim.report.write(done)
-    _show_files(out)
+    netsim.report.write(done, files=with_files)
+    _show_files(out, done, with_files)
     if done.failed:
         kept = f". {' and '.join(FAILED_RUN)} show what led up to the first" * (done.failure is not None)
         raise SimulationError(f"{counted(done.failed, 'run') if done.counts else 'every run'} failed{kept}")
 
 
-def report(folder: Path) -> None:
-    netsim.report.write(folder)
-    _show(netsim.study.read(folder))
-    _show_files(folder)
+def report(folder: Path, with_files: bool) -> None:
+    netsim.report.write(folder, files=with_files)
+    _show(stored := netsim.study.read(folder))
+    _show_files(folder, stored, with_files)
 
 
 @contextmanager
@@ -107,5 +113,9 @@ def _show(study: Study) -> None:
     terminal.show_rows("Findings", [("•", finding) for finding in study.findings])
 
 
-def _show_files(folder: Path) -> None:
+def _show_files(folder: Path, study: Study, with_files: bool) -> None:
     print(f"Open {folder / 'report.html'}. The figures and the CSV files are beside it.")
+    if carried := list(carried_files(study) if with_files else ()):
+        more = f" and {len(carried) - _MAX_NAMED:,} more" * (len(carried) > _MAX_NAMED)
+        names = ", ".join(carried[:_MAX_NAMED]) + more
+        print(f"So that others can run it, the page carries {names}. --no-files leaves them out.")

@@ -3,35 +3,52 @@
 from __future__ import annotations
 
 import base64
-import io
+import hashlib
 import re
 import warnings
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
 
-from netsim.report import study_tables
+from netsim.core.words import counted
+from netsim.report import downloads, study_tables
+from netsim.report.briefing import Briefing
 from netsim.report.drawing import STYLE
+from netsim.report.export import CSS, SCRIPT, Export, export
+from netsim.report.page_tables import PageTable, pieces
 from netsim.report.plates import plates, undrawn
+from netsim.report.privacy import Shortener
+from netsim.report.reproduction import CHECKOUT, Reproduction
 from netsim.report.timeline import write_timeline
-from netsim.scenario.overrides import OBJECT
-from netsim.scenario.plain import toml
-from netsim.study.commands import command, run_again, source_of
 from netsim.study.csv_files import write_tables
+from netsim.study.kept_files import MAX_KEPT_BYTES
 from netsim.study.manifest import FAILED_RUN
 from netsim.study.results import Study, read
 from netsim.study.store import list_figures, locked, read_manifest, remove_figures, replacing
-from netsim.study.wording import words
+from netsim.study.wording import amount, words
 
 _MAX_ROWS = 200
 _MAX_NOTES = 40
+# A browser would break a line after the minus sign.
+_WITH_EXPONENT = re.compile(r"((?<![\w/.-])[-+]?\d[\d.]*e-\d+\b)")
 
 
-def write(study: Study | str | Path) -> Path:
+@dataclass
+class _Figure:
+    section: str
+    name: str
+    caption: str
+    made: Export
+
+
+def write(study: Study | str | Path, *, files: bool = True) -> Path:
     """Write `report.html` and `figures/` in a study's folder, and return the page's path.
 
+    The page carries the input files and the code of yours that the study ran with, unless `files` is False.
     Given the folder, this also makes the CSV files again from the stored runs.
     """
     folder = study.folder if isinstance(study, Study) else Path(study).expanduser()
@@ -40,9 +57,10 @@ def write(study: Study | str | Path) -> Path:
         # The folder may have been run again since the study was read, and the page must be of its tables.
         if not isinstance(study, Study) or study.manifest != read_manifest(folder):
             write_tables(study := read(folder))
-        sections = _save_figures(study)
-        with replacing(folder / "report.html") as file:
-            file.write(_page(study, sections))
+        shown = (shortener := Shortener(study)).study(study)
+        page = _page(shown, _save_figures(shown), shortener, files)
+        with replacing(folder / "report.html", binary=True) as file:
+            file.write(page.encode(errors="backslashreplace"))
         if (failure := study.failure) is not None:
             text, timeline = (folder / name for name in FAILED_RUN)
             with replacing(text, binary=True) as file:
@@ -52,8 +70,8 @@ def write(study: Study | str | Path) -> Path:
     return folder / "report.html"
 
 
-def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
-    folder, sections = study.folder / "figures", dict[str, list[dict[str, str]]]()
+def _save_figures(study: Study) -> list[_Figure]:
+    folder, figures = study.folder / "figures", list[_Figure]()
     folder.mkdir(exist_ok=True)
     remove_figures(study.folder)
     names: list[str] = []
@@ -65,39 +83,22 @@ def _save_figures(study: Study) -> dict[str, list[dict[str, str]]]:
             name = re.sub(r"[^a-z0-9_]+", "-", plate.name.lower()).strip("-")[:60] or "figure"
             names.append(name := f"{name}-{len(names)}" if name in names else name)
             list_figures(study.folder, names)
-            picture = io.BytesIO()
-            plate.figure.savefig(picture, format="png", dpi=200)
-            # The PDF reuses this layout, which takes longer to find than to draw.
-            plate.figure.set_layout_engine("none")
-            with replacing(folder / f"{name}.png", binary=True) as file:
-                file.write(picture.getvalue())
-            with replacing(folder / f"{name}.pdf", binary=True) as file:
-                plate.figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
-            encoded = base64.b64encode(picture.getvalue()).decode()
-            sections.setdefault(section, []).append({"name": name, "caption": plate.caption, "png": encoded})
-    return sections
+            made = export(plate, name)
+            for kind, content in (("png", made.png), ("pdf", made.pdf)):
+                with replacing(folder / f"{name}.{kind}", binary=True) as file:
+                    file.write(content)
+            figures.append(_Figure(section, name, plate.caption, made))
+    return figures
 
 
-def _as_toml(scenario: dict[str, Any]) -> str:
-    tables = {
-        key: value for key, value in scenario.items() if isinstance(value, dict) and OBJECT not in value
+def _files_of(figures: list[_Figure]) -> dict[str, downloads.Download | None]:
+    files = {
+        f"figure-{figure.name}.{kind}": content
+        for figure in figures
+        for kind, content in (("svg", figure.made.svg), ("csv", figure.made.csv))
+        if content
     }
-
-    def lines(table: dict[str, Any]) -> list[str]:
-        return [toml({key: value})[2:-2] for key, value in table.items()]
-
-    parts = [lines({key: value for key, value in scenario.items() if key not in tables})]
-    parts += [[f"[{name}]", *lines(table)] for name, table in tables.items()]
-    return "\n\n".join("\n".join(part) for part in parts)
-
-
-def _replay(study: Study) -> tuple[str, str]:
-    """The command that replays the first run that went wrong, or else the first of the last point."""
-    for each in study.outcomes:
-        for replication, status in zip(each.replications, each.statuses, strict=True):
-            if status != "ok":
-                return f"the first that {status}", run_again(study.manifest, each.point.settings, replication)
-    return "the first of the last point", run_again(study.manifest, study.points[-1].settings, 0)
+    return downloads.within(files, downloads.MAX_FIGURE_BYTES)
 
 
 def _notes(study: Study) -> list[tuple[str, list[str]]]:
@@ -108,31 +109,50 @@ def _notes(study: Study) -> list[tuple[str, list[str]]]:
 
     def where(numbers: tuple[int, ...]) -> str:
         if len(numbers) == len(study.points):
-            return "At every point"
-        more = f"; and {len(numbers) - 2:,} more" * (len(numbers) > 2)
-        return "At " + "; ".join(study.points[number].title() for number in numbers[:2]) + more
+            return "At every point" * (len(numbers) > 1)
+        more = f"; and at {counted(len(numbers) - 2, 'more point')}" * (len(numbers) > 2)
+        text = "; ".join(study.where(study.points[number]) for number in numbers[:2]) + more
+        return text[:1].upper() + text[1:]
 
     return [(where(numbers), groups[numbers]) for numbers in sorted(groups, key=len, reverse=True)]
 
 
-def _page(study: Study, sections: dict[str, list[dict[str, str]]]) -> str:
+def _page(study: Study, figures: list[_Figure], shortener: Shortener, with_files: bool) -> str:
+    def without_local_paths(value: Any) -> Any:
+        return shortener.text(value) if type(value) is str else value
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("netsim.report", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=without_local_paths,
     )
-    return environment.get_template("report.html").render(
+    environment.filters |= {
+        "size": partial(amount, "bytes_sent"),
+        "pieces": pieces,
+        "split_at_numbers": _WITH_EXPONENT.split,
+    }
+    tables = [*study_tables.answers(study, _MAX_ROWS), study_tables.summary(study, _MAX_ROWS)]
+    reproduction = Reproduction(study, with_files)
+    return environment.get_template("report/page.html").render(
         study=study,
-        source=source_of(study.manifest),
-        figures=sections,
-        answers=study_tables.answers(study, _MAX_ROWS),
-        summary=study_tables.summary(study, _MAX_ROWS),
+        briefing=Briefing(study),
+        figures=figures,
+        figure_style=CSS,
+        script=SCRIPT,
+        script_hash=base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode(),
+        figure_files=_files_of(figures),
+        tables=[PageTable(study, table) for table in tables],
+        table_files=downloads.tables(study.folder, shortener.text),
+        has_differences=any(point.baseline is not None for point in study.points),
         undrawn=list(map(words, undrawn(study))),
         notes=_notes(study),
+        cites_assumptions=any(re.search(r"\bM\.[2-5]\b", note) for note in study.notes),
         more_notes=max(len(study.notes) - _MAX_NOTES, 0),
-        again=command(study.manifest, "study", {}, "--out", "results"),
-        replay=_replay(study),
-        scenario=_as_toml(study.scenario),
+        again=reproduction,
+        own_files={name: downloads.Download(name, x) for name, x in reproduction.files().items()},
+        checkout=CHECKOUT,
+        limits={"tables": downloads.MAX_TABLE_BYTES, "inputs": MAX_KEPT_BYTES},
     )

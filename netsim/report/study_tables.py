@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from netsim.study import statistics, tuning
+from netsim.study import tuning
 from netsim.study.outcomes import Outcomes
 from netsim.study.plan import Point
 from netsim.study.results import Study
 from netsim.study.series import layout
-from netsim.study.wording import Table, amount, label_columns, number, with_interval, words
+from netsim.study.wording import Table, label_columns, number, with_interval, words
 
 Column = tuple[str, list[str]]
 
@@ -48,14 +48,15 @@ def _bad_runs(shown: list[Outcomes], among: list[Outcomes]) -> list[Column]:
     ]
 
 
-def _times(study: Study, shown: list[Outcomes]) -> list[Column]:
-    medians = {
-        time: [statistics.median(each.values(time)).value for each in shown] for time in times_to_show(study)
-    }
-    return [
-        (f"median {words(time)}", ["never" if x == math.inf else amount(time, x) for x in values])
-        for time, values in medians.items()
-    ]
+def _times(study: Study, numbers: list[int], brief: bool) -> list[Column]:
+    columns = {time: [study.time_to_target(n, time) for n in numbers] for time in times_to_show(study)}
+    if brief:
+        # A terminal has no room for the intervals.
+        columns = {
+            time: [cell.partition(" (")[0].replace("about ", "~") for cell in cells]
+            for time, cells in columns.items()
+        }
+    return [(f"median {words(time)}", cells) for time, cells in columns.items()]
 
 
 def summary(study: Study, most: int, brief: bool = False) -> Table:
@@ -68,6 +69,9 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
         columns[first] = [name or cell for name, cell in zip(names, columns[first], strict=True)]
     labels = [*columns.items(), *_choices([each.point for each in shown])]
     columns = {"runs": [f"{len(each):,}" for each in shown]} | dict(_bad_runs(shown, study.outcomes))
+    if not brief and len(columns) == 1 and len(set(map(len, study.outcomes))) == 1:
+        # The page opens with this number, and a phone has no room for it in every row.
+        columns = {}
     estimates = study.estimates(metric)
     columns[f"{study.statistic(metric)} {words(metric)} (95% interval)"] = [
         with_interval(estimates[n]) for n in numbers
@@ -85,7 +89,7 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
         slots = [each.values("slots_to_target") for each in shown]
         if not brief and any(math.inf in each for each in slots):
             columns["reached target"] = [f"{(each < math.inf).sum():,}" for each in slots]
-        columns |= _times(study, shown)
+        columns |= _times(study, numbers, brief)
     return Table("Every point", labels, list(columns.items()), "summary.csv", len(study.points) - len(shown))
 
 
@@ -102,7 +106,7 @@ def comparisons(study: Study, most: int) -> list[Table]:
             columns = [
                 *_bad_runs(shown, shown),
                 (heading, ends),
-                *(_times(study, shown) if has_times else ()),
+                *(_times(study, numbers, brief=True) if has_times else ()),
             ]
             tables.append(Table(cases.title(values), labels, columns, "summary.csv"))
     tables[-1].more = len(study.points) - sum(len(table.rows) for table in tables)

@@ -4,43 +4,19 @@ import csv
 import json
 import shlex
 import tomllib
-from html.parser import HTMLParser
 
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from report_support import Page, netsim_command
 from study_support import in_process, probe  # noqa: F401
-from typer.testing import CliRunner
 
 import netsim
-from netsim.cli.app import app
 from netsim.report import study_tables, sweep_figures
 from netsim.study import run
 from netsim.study.commands import command
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x", "$\\frac{$", "[/red]"]
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.sources, self.text, self.code = [], [], "", []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-        if self.tags[-1:] == ["pre"] and data.strip():
-            self.code.append(data)
-
-
-def netsim_command(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0
-    return result.stdout
 
 
 def figures(folder):
@@ -68,11 +44,14 @@ def test_the_command_ends_in_a_table_findings_and_a_page_that_says_how_to_replay
         "drops",
         "network",
     }
-    assert len(page.sources) == 7 and all(source.startswith("data:image/png") for source in page.sources)
-    assert page.text.index("Findings") < page.text.index("Every point") < page.text.index("Reproduce")
-    again, replay, scenario = page.code[:3]
-    assert again == "netsim study 'my study.toml' --set seed=7 --out results"
-    assert tomllib.loads(scenario) == tomllib.loads((tmp_path / "my study.toml").read_text()) | {"seed": 7}
+    assert all(link.startswith("data:") or link[1:] in page.parts for link in page.links)
+    assert page.parts["study"] == "netsim study my-study.toml --out results"
+    scenario, replay = page.downloads["my-study.toml"], page.parts["replay"]
+    assert scenario.decode() == page.parts["scenario"]
+    assert tomllib.loads(scenario.decode()) == tomllib.loads((tmp_path / "my study.toml").read_text()) | {
+        "seed": 7
+    }
+    (tmp_path / "my-study.toml").write_bytes(scenario)
     replayed = json.loads(netsim_command(*shlex.split(replay)[1:], "--json"))
     assert replayed["metrics"]["error"] == netsim.study.read("out").runs.error.iloc[-10]
 
@@ -90,7 +69,7 @@ def test_names_stay_text_everywhere(tmp_path, monkeypatch):
     scenario |= {"protocol": {"name": "average"}, "study": {"replications": 2, "critical": "nodes"}}
     study = run(scenario, tmp_path)
     printed, page = netsim_command("report", tmp_path), Page(tmp_path / "report.html")
-    assert "script" not in page.tags and all(name in page.text and name in printed for name in NAMES)
+    assert page.tags.count("script") == 1 and all(name in page.text and name in printed for name in NAMES)
     assert {text.get_text() for text in drawn} >= set(NAMES[2:4]) and not any(
         t.get_parse_math() for t in drawn
     )

@@ -130,7 +130,7 @@ def test_a_folder_of_format_2_with_objects_and_tuning_opens_whole(tmp_path):
     stored = {path.name: pd.read_csv(path) for path in out.glob("*.csv")}
     page = netsim.report.write(out).read_text("utf-8")
     assert all(
-        x in page for x in ("step = 0.3 is the largest", "comparison-lossy.pdf", "netsim.load(scenario")
+        x in page for x in ("step = 0.3 is the largest", "comparison-lossy.svg", "netsim.load(scenario")
     )
     assert len(stored) == 5
     for name, table in stored.items():

@@ -1,0 +1,42 @@
+"""Keeps the folders of the author's machine out of a page that is meant to be passed on."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from netsim.study.places import places_in, with_place
+from netsim.study.results import Study
+
+
+class Shortener:
+    """Gives each input file its place, and cuts the folders that are known to be local off any other path."""
+
+    def __init__(self, study: Study) -> None:
+        self._places = places_in(study.manifest)
+        folders = {study.folder.parent, *(Path(written).parent for written in study.manifest["inputs"])}
+        # A folder such as /tmp tells nothing, and may be a part of something else.
+        telling = [folder for folder in folders if folder.is_absolute() and len(folder.parts) > 2]
+        home = os.path.expanduser("~").rstrip(os.sep)
+        self._shorter = {f"{folder}{os.sep}": f"…{os.sep}" for folder in (*telling, home) if folder}
+        self._shorter |= {written: place for written, place in self._places.items() if written != place}
+        paths = "|".join(map(re.escape, sorted(self._shorter, key=len, reverse=True)))
+        self._pattern = re.compile(rf"(?<![\w./])(?:{paths})") if paths else None
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self._shorter[found[0]], text) if self._pattern else text
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.value(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(self.value, value))
+        return self.text(with_place(value, self._places)) if isinstance(value, str) else value
+
+    def study(self, study: Study) -> Study:
+        """As if it had been run in a folder that held its input files at their places."""
+        parts = ("source", "overrides", "scenario", "points")
+        manifest = study.manifest | {part: self.value(study.manifest[part]) for part in parts}
+        return study if manifest == study.manifest else Study(study.folder, manifest=manifest)
