@@ -106,9 +106,9 @@ class Kernel:
         self.usher = self.usher or Usher(self.agents, self.world, self.post, self.notebook)
         return self.usher
 
-    def needs_python(self) -> str:
+    def needs_python(self, just_now: bool = False) -> str:
         """What this run has that compiled agents cannot, as far as is known without compiling."""
-        if self.usher is not None:
+        if self.usher is not None and not (just_now and self.usher.is_idle):
             return "an invariant" if self.usher.invariant else "a pause"
         return "a node's storage" if self.notebook.disks else ""
 

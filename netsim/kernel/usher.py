@@ -135,6 +135,17 @@ class Usher:
         self._held_timers.pop(node, None)
         self.unstarted.discard(node)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether the kernel could call the agents itself, until the next pause."""
+        slot = self._post.clock.slot
+        return not (
+            self.invariant
+            or any(self.paused)
+            or any(self._held.values())
+            or any(missed >= slot for missed in self._missed.values())
+        )
+
     def holds_any(self, node: int) -> bool:
         return bool(self._held.get(node))
 

@@ -134,7 +134,8 @@ class Choice:
                         raise
                     if self._wanted in MACHINE_ENGINES:
                         raise self._refusal(error) from None
-                    self._adviser.barred.add(self.engine.name)
+                    if self.engine.name != "compiled" or self._kernel.usher is None:
+                        self._adviser.barred_for_good.add(self.engine.name)
                     log.info("The %s engine gave up, and Python goes on: %s", self.engine.name, error)
                 else:
                     if self.engine.now >= until or self._stops.halted:
@@ -170,6 +171,9 @@ class Choice:
             self._move_to(name)
             if name not in MACHINE_ENGINES:
                 return
+            if name == "compiled":
+                # It is idle. The next pause hires another, and Python then takes over.
+                self._kernel.usher = None
             engine, started, status = self.engine, time.perf_counter(), Status.READY
             engine.may_compile, engine.first_types = may_compile, first_types
             engine.understudy = self._understudy

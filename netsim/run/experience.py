@@ -115,9 +115,13 @@ class Adviser:
             repr((shape, classes)), Experience()
         )
         may_compile = all(each.compiles for each in kernel.agents) and not any(map(_names_python_only, types))
-        self.barred = set() if may_compile else {"compiled"}
+        self.barred_for_good = set() if may_compile else {"compiled"}
         self._paces = {name: _Pace() for name in _SPEED}
         self._last_run, self._spent = "", 0.0
+
+    @property
+    def barred(self) -> set[str]:
+        return self.barred_for_good | ({"compiled"} if self._kernel.needs_python(just_now=True) else set())
 
     def has_run(self, engine: str, seconds: float, nanoseconds: int) -> None:
         self._experience.credit += seconds if engine != "compiled" else 0.0
@@ -145,9 +149,8 @@ class Adviser:
         if journal.is_whole and not journal.has_been_deaf and post.order <= MOST_TOLD:
             # Machine code would leave gaps in the record.
             return "simpy", False
-        if self._kernel.needs_python():
-            self.barred.add("compiled")
-        open_ones = [name for name in _LOADING if name not in self.barred]
+        barred = self.barred
+        open_ones = [name for name in _LOADING if name not in barred]
         ready = [name for name in open_ones if experience.status[name] == Status.READY]
         seconds = {name: self._seconds(name, work, present) for name in ("simpy", *open_ones)}
         # To change costs something, and measurements are rough.

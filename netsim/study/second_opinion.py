@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from netsim.core.errors import SimulationError
+from netsim.network.faults import Pause
 from netsim.run.result import Result
 from netsim.scenario import Scenario
 
@@ -47,11 +48,19 @@ def _numbers(result: Result) -> dict[str, Any]:
     return {name: re.sub(r"-0\.0\b", "0.0", repr(value)) for name, value in found.items()}
 
 
+def _without_pauses(scenario: Scenario) -> Scenario:
+    """`auto` compiles what lies between pauses, but `compiled` refuses a run that has one."""
+    faults = zip(scenario.data.get("fault", []), scenario.faults, strict=True)
+    kept = [table for table, fault in faults if not isinstance(fault, Pause)]
+    return scenario if len(kept) == len(scenario.faults) else scenario.with_settings({"fault": kept})
+
+
 def check(scenario: Scenario, replication: int) -> bool:
     """Raise SimulationError if the start of this run differs between the engines. False if it cannot tell."""
     topology = scenario.network.topology
     if topology.nodes + topology.arcs > _MOST_ARCS:
         return False
+    scenario = _without_pauses(scenario)
     try:
         reference = _reference(scenario, replication)
     except Exception as error:

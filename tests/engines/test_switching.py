@@ -169,6 +169,22 @@ def test_auto_goes_back_for_a_model_that_does_not_compile(eager):
     assert results[1].engine != "compiled" and results[1].messages.dropped["loss"]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_auto_compiles_what_lies_between_pauses(eager, seed):
+    chance = np.random.default_rng(seed)
+    faults = []
+    for kind in (netsim.Pause, netsim.Pause, netsim.Crash, netsim.Pause):
+        at = 0.05 * chance.integers(30)
+        faults.append(kind([int(chance.integers(3))], at=at, until=at + 0.05 * chance.integers(1, 6)))
+    expected = netsim.Simulation(RING, Average(), faults=faults, seed=seed, engine="simpy")
+    found = netsim.Simulation(RING, Average(), faults=faults, seed=seed)
+    engines = []
+    for seconds in 0.05 * chance.integers(1, 4, size=40):
+        assert_identical(expected.run(duration=seconds), result := found.run(duration=seconds))
+        engines.append(result.engine)
+    assert "hybrid" in engines and engines[-1] == "compiled"
+
+
 class Stepper(netsim.Agent):
     gain = 1.0
 

@@ -6,6 +6,7 @@ from study_support import in_process  # noqa: F401
 import netsim
 from netsim.engines.compiled.engine import CompiledEngine
 from netsim.study import second_opinion, worker
+from protocols.averaging import Average
 
 SCENARIO = {
     "slots": 50,
@@ -43,6 +44,18 @@ def test_a_study_stops_and_keeps_nothing_if_the_engines_differ(monkeypatch, tmp_
     needed = []
     netsim.study.run(SCENARIO, tmp_path / "out", workers=1, progress=lambda done, total: needed.append(total))
     assert needed[0] == 6
+
+
+class OwnAverage(Average):
+    """A user's protocol, for which a scenario is read anew before each run."""
+
+
+@pytest.mark.parametrize(
+    "pause", [{"kind": "pause", "nodes": [0], "until": "1s"}, netsim.Pause([0], until=1)]
+)
+def test_a_run_with_a_pause_is_checked_without_it(pause):
+    scenario = netsim.load(SCENARIO | {"engine": "auto", "protocol": OwnAverage(), "fault": [pause]})
+    assert second_opinion.check(scenario, 0)
 
 
 def test_a_check_that_was_skipped_is_made_on_a_smaller_network(monkeypatch):

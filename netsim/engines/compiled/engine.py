@@ -19,7 +19,7 @@ from netsim.engines.compiled.outbox import Outbox, suits_pulling
 from netsim.engines.compiled.queue import ADVANCE, ENTRIES, Queue
 from netsim.engines.compiled.rerun import STRICTER, Diverged, Rerun
 from netsim.engines.engine import Engine, Stops, Waiting
-from netsim.kernel.kernel import Kernel
+from netsim.kernel.kernel import PAUSE, Kernel
 
 _NOT_QUIET = (
     "on_message is marked @netsim.quiet, but it may send, set a timer, or change what is not its agent's "
@@ -116,6 +116,11 @@ class CompiledEngine(Driver):
         if self._rerun:
             self._rerun.note_stop(self.now)
         super()._advance(stops, progress)
+
+    def obey(self, command: int, target: int) -> None:
+        if command == PAUSE:
+            self.rest()
+        super().obey(command, target)
 
     def note_new_models(self) -> None:
         # A rerun could not repeat that, so it will start from here.
