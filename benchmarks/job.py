@@ -4,6 +4,7 @@ A ring; one float to each neighbour each slot; 10% loss; exponential delay with 
 """
 
 import gc
+import os
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -50,6 +51,13 @@ def best_of(jobs: Mapping[str, Timed], rounds: int = 3) -> dict[str, float]:
             gc.freeze()
             best[name] = max(best[name], job())
     return best
+
+
+def processor_time(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    """Of this process and its workers."""
+    before = sum(os.times()[:4])
+    function(*arguments, **options)
+    return sum(os.times()[:4]) - before
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+from job import processor_time
 from scipy import stats
 
 import netsim
@@ -32,13 +33,6 @@ def timed(function, *arguments, **options):
     started = time.perf_counter()
     result = function(*arguments, **options)
     return time.perf_counter() - started, result
-
-
-def processor_time(function, *arguments, **options):
-    """Of this process and its workers."""
-    before = sum(os.times()[:4])
-    function(*arguments, **options)
-    return sum(os.times()[:4]) - before
 
 
 def in_a_process(scenario, out, then=""):
