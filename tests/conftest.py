@@ -7,6 +7,9 @@ import pytest
 # Tests run in several processes, whose BLAS threads would fight over the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# Containers often set this, and each of the many processes that tests start would then parse netsim afresh.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # Where the suite is started with Ctrl-C ignored, the processes that it interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -35,3 +38,4 @@ def eager(monkeypatch):
 def pytest_collection_finish():
     # Otherwise every full collection walks through all that the suite has imported.
     gc.freeze()
+    gc.set_threshold(50_000)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 import pytest
+from support import lossy_network
 
 import netsim
 from netsim.scenario.user_code import import_file
@@ -283,7 +284,7 @@ class Relay(netsim.Agent):
 
 def test_arrays_made_by_compiled_code_outlive_it_and_are_all_freed():
     program = (
-        "import gc, netsim; from test_compiling import Relay\n"
+        "import gc, sys, netsim; sys.path.append('..'); from test_compiling import Relay\n"
         "from numba.core.runtime import rtsys\n"
         "network = netsim.Network(netsim.Topology(2, [(0, 1)]), delay=netsim.Constant(0.25))\n"
         "sim = netsim.Simulation(network, Relay, engine='compiled')\n"
@@ -329,7 +330,8 @@ def test_metrics_see_the_parts_of_the_world_as_they_are(engine):
         def metrics(self, state):
             return {"total": state.world.tally.total + len(state.world.log)}
 
-    assert run(Counting(), engine, slots=3).history["total"].tolist() == [0, 3, 6, 9]
+    result = netsim.Simulation(lossy_network(PAIR.topology), Counting(), engine=engine).run(3)
+    assert result.history["total"].tolist() == [0, 3, 6, 9]
 
 
 def test_every_obstacle_is_listed_at_once(tmp_path):
@@ -352,6 +354,7 @@ def test_the_fingerprint_follows_helpers_constants_and_closures(tmp_path):
         return Reach(Entries(*[import_file(tmp_path / "main.py").entry] * 3)).fingerprint()
 
     edits = [{}, {"helper": "return x - STEP"}, {"step": 1.0}, {"table": 2}, {"closed": 2}, {"default": 2}]
+    edits += [{"helper": f"return sum(each + {number} for each in (x, y))"} for number in (1, 2)]
     assert len({fingerprint(**edit) for edit in edits}) == len(edits)
     assert fingerprint() == fingerprint(unrelated=2)
 

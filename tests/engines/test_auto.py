@@ -103,8 +103,9 @@ def test_what_does_not_compile_or_opts_out_runs_on_hybrid(eager, caplog):
     class Shy(Probe):
         compiles = False
 
+    network = ring(duplicate=netsim.IID(0.1))
     with caplog.at_level(logging.WARNING, "netsim"):
-        engines = [netsim.Simulation(ring(), cls).run(3).engine for cls in (Wordy, Wordy, Shy, Probe)]
+        engines = [netsim.Simulation(network, cls).run(3).engine for cls in (Wordy, Wordy, Shy, Probe)]
     assert engines == ["hybrid", "hybrid", "hybrid", "compiled"]
     assert caplog.text.count("does not compile") == 1
 

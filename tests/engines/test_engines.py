@@ -215,6 +215,10 @@ class Pinger(netsim.Agent):
         return self.digest
 
 
+# With it a run shares its program with those whose delays do change.
+NEVER_CHANGING = [netsim.Change(at=1e9, delay=netsim.Uniform(0, 1))]
+
+
 @drawn
 @given(
     nodes=st.sampled_from([2, 5, 40]),
@@ -228,7 +232,9 @@ def test_engines_agree_on_timers_ties_and_verbs(nodes, period, low, spread, slot
     network = netsim.Network(nx.circulant_graph(nodes, [1, 2]), delay=netsim.Uniform(low, low + spread))
     results = []
     for engine in ("simpy", "compiled"):
-        sim = netsim.Simulation(network, lambda node: Pinger(node, period), slot=slot, engine=engine)
+        sim = netsim.Simulation(
+            network, lambda node: Pinger(node, period), slot=slot, engine=engine, faults=NEVER_CHANGING
+        )
         sim.run(duration=pause * period)
         sim.crash(0)
         sim.cut(0, 1)
@@ -248,7 +254,7 @@ def test_auto_moves_to_the_compiled_engine_with_messages_and_timers_waiting(monk
     network = netsim.Network(nx.cycle_graph(40), delay=netsim.Uniform(0.0, 3.0))
     results = []
     for engine in ("simpy", "auto"):
-        sim = netsim.Simulation(network, lambda node: Pinger(node, 1.0), engine=engine)
+        sim = netsim.Simulation(network, lambda node: Pinger(node, 1.0), engine=engine, faults=NEVER_CHANGING)
         first = sim.run(duration=2.55)
         assert (first.engine, first.messages.in_flight > 0) == ("simpy", True)
         sim.cut(0, 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 import pytest
-from support import assert_balanced, assert_identical
+from support import assert_balanced, assert_identical, lossy_network
 
 import netsim
 
@@ -287,7 +287,7 @@ def test_narrow_integers_do_not_wrap_around(engine):
             with pytest.raises(netsim.SimulationError, match="whole number of bytes"):
                 net.broadcast(1.0, size=2.5)
 
-    network = netsim.Network(nx.complete_graph(20), delay=netsim.Exponential(0.06))
+    network = lossy_network(nx.complete_graph(20), delay=0.06)
     result = netsim.Simulation(network, Narrow, engine=engine).run(3)
     assert result.bytes_sent.tolist() == [600] * 20
     assert result.messages.sent == 60

@@ -5,12 +5,13 @@ import math
 import os
 import subprocess
 import sys
+import weakref
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 import pytest
-from support import assert_identical
+from support import assert_identical, lossy_network
 
 import netsim
 from protocols.averaging import Average
@@ -92,6 +93,18 @@ def test_what_metrics_change_takes_effect():
     assert on_both(lambda: Counting(meddles=True)).estimates[0, 0] == 15
 
 
+def test_python_sees_what_it_reaches_by_a_weak_reference():
+    class Watching(Counting):
+        def agent(self, node):
+            self._made.append(weakref.ref(agent := Counter(self._table[node.id])))
+            return agent
+
+        def metrics(self, state):
+            return {"steps": sum(agent().steps for agent in self._made)}
+
+    assert on_both(Watching).history["steps"].tolist() == list(range(0, 66, 6))
+
+
 class Peeker(netsim.Agent):
     def __init__(self, node, board):
         self.board, self.mine, self.seen = board, board[node.id], 0.0
@@ -159,9 +172,9 @@ class FromText(netsim.Chance):
 
 
 def test_auto_goes_back_for_a_model_that_does_not_compile(eager):
-    results = []
+    network, results = lossy_network(RING.topology, delay=0.08, failure=netsim.IID(0)), []
     for engine in ("simpy", "auto"):
-        sim = netsim.Simulation(RING, Average(), engine=engine)
+        sim = netsim.Simulation(network, Average(), engine=engine)
         assert sim.run(duration=0.55).engine == engine.replace("auto", "compiled")
         sim.change(loss=FromText())
         results.append(sim.run(5))
@@ -188,11 +201,12 @@ def test_auto_compiles_what_lies_between_pauses(eager, seed):
 class Stepper(netsim.Agent):
     gain = 1.0
 
-    def __init__(self, node):
-        self.x, self.row = 0.0, LEVELS[node.id]
+    def __init__(self, node, slots=99):
+        self.x, self.row, self.slots = 0.0, LEVELS[node.id], slots
 
     def on_slot_start(self, net):
         self.x += self.gain
+        assert self.x > 0 and net.slot < self.slots, "too late"
         net.broadcast(self.x)
 
     def on_message(self, net, sender, x):
@@ -238,11 +252,7 @@ def test_a_simulation_cannot_be_copied():
 
 
 def test_an_assertion_that_pytest_has_rewritten_compiles():
-    class Careful(Stepper):
-        def on_slot_end(self, net):
-            assert self.x > 0 and net.slot < 2, "too late"
-
-    sim = netsim.Simulation(RING, Careful, engine="compiled")
+    sim = netsim.Simulation(RING, lambda node: Stepper(node, slots=2), engine="compiled")
     sim.run(2)
     with pytest.raises(AssertionError, match=r"test_switching.py, line \d+"):
         sim.run(1)

@@ -89,7 +89,9 @@ def test_a_doubly_stochastic_matrix_may_be_one_way(variant):
 def test_engines_agree_under_faults(engine):
     graph = lopsided(60)
     graph.add_edges_from((node, 0) for node in range(1, 60))  # An inbox too long to be interleaved.
-    network = netsim.Network(graph, loss=netsim.IID(0.3), delay=netsim.Exponential(0.015))
+    # Each engine gets the models for which other tests have compiled it.
+    failure = netsim.IID(0) if engine == "compiled" else None
+    network = netsim.Network(graph, failure=failure, loss=netsim.IID(0.3), delay=netsim.Exponential(0.015))
     faults = [
         netsim.Crash([3], "keep", at=0.31, until=0.6),
         netsim.Cut([(6, 5)], at=0.2, until=1.0),

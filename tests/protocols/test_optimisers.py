@@ -139,6 +139,11 @@ def test_choco_loses_nothing_to_reordering_and_duplicates():
     np.testing.assert_allclose([agent.neighborhood for agent in agents], expected, atol=1e-13)
 
 
+def test_admm_takes_a_duplicate_once():
+    twice = netsim.Network(GRAPH, duplicate=netsim.IID(1))
+    assert_ends_at(ADMM(problem=problem()), run(ADMM(problem=problem())).estimates, twice)
+
+
 def test_a_trimmed_mean_is_its_matrix_form_and_outlasts_liars():
     graph, liars = nx.complete_graph(7), {"nodes": [6], "lie": "constant", "size": 1000}
     x = ZEROS

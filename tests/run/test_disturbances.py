@@ -5,6 +5,7 @@ import math
 import networkx as nx
 import numpy as np
 import pytest
+from study_support import in_process  # noqa: F401
 from support import assert_identical
 
 import netsim
@@ -114,7 +115,11 @@ def test_a_study_finds_the_true_time_to_a_target_that_is_added_later(tmp_path):
     scenario = {"network": network, "protocol": {"name": "average", "variant": "flow-updating"}, "slots": 120}
 
     def slots(folder, every, **settings):
-        given = scenario | {"record_every": every, "study": {"replications": 12, **settings}}
+        given = scenario | {
+            "engine": "simpy",
+            "record_every": every,
+            "study": {"replications": 12, **settings},
+        }
         return run_study(given, out=tmp_path / folder).runs.get("slots_to_target")
 
     true = slots("fine", "100ms", target=0.01)

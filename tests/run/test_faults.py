@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import Probe, assert_balanced, assert_identical
+from support import Probe, assert_balanced, assert_identical, lossy_network
 
 import netsim
 from protocols.averaging import Average
@@ -166,7 +166,7 @@ faults = moments.flatmap(
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(faults, min_size=1, max_size=6), st.integers(0, 1000))
 def test_flow_updating_reaches_the_true_average_after_any_faults_heal(schedule, seed):
-    network = netsim.Network(nx.cycle_graph(6), loss=netsim.IID(0.2), delay=netsim.Exponential(0.1))
+    network = lossy_network(nx.cycle_graph(6), loss=0.2, delay=0.1, failure=netsim.IID(0))
     protocol = Average(variant="flow-updating")
     sims = [
         netsim.Simulation(network, protocol, seed=seed, faults=schedule, engine=e)

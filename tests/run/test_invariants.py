@@ -4,6 +4,7 @@ import logging
 
 import networkx as nx
 import pytest
+from support import lossy_network
 
 import netsim
 
@@ -104,8 +105,10 @@ def test_storage_outlives_crashes_and_belongs_to_one_node_of_one_run(engine):
 @ENGINES
 def test_logging_is_stamped_inside_a_run_only(engine, caplog):
     faults = [netsim.Crash([1], until=0.25), netsim.Crash([0])]
+    # With these idle models it shares a program with a traced run in test_failures.py.
+    pair = lossy_network(PAIR.topology, duplicate=netsim.IID(0), crashes=netsim.Crashes(0, mean_down=1))
     with caplog.at_level(logging.INFO):
-        events = netsim.Simulation(PAIR, Booter, faults=faults, engine=engine, trace=True).run(5).events
+        events = netsim.Simulation(pair, Booter, faults=faults, engine=engine, trace=True).run(5).events
         logging.getLogger("app").warning("after")
     line, record, after = (each for each in caplog.records if each.name != "netsim")
     assert (record.sim_time, record.sim_node, record.message, line.message) == (

@@ -6,7 +6,7 @@ import random
 import networkx as nx
 import numpy as np
 import pytest
-from support import Probe
+from support import Probe, lossy_network
 
 import netsim
 from netsim.run.result import jsonable
@@ -169,7 +169,7 @@ def test_the_loss_that_was_measured_with_a_delay_adds_to_the_loss_of_its_links()
 
 
 def test_the_history_bills_every_byte_sent_whether_or_not_it_arrives(engine):
-    network = netsim.Network(nx.cycle_graph(5), loss=netsim.IID(0.3), duplicate=netsim.IID(0.2))
+    network = lossy_network(nx.cycle_graph(5), loss=0.3, duplicate=netsim.IID(0.2))
     result = netsim.Simulation(network, Probe, engine=engine).run(30)
     assert result.history["bytes_sent"].tolist() == (result.history["slot"] * 10 * 8).tolist()
     assert result.bytes_sent.sum() == 30 * 10 * 8

@@ -64,7 +64,8 @@ def test_a_crash_loses_what_waits_and_a_restart_waits_too(engine):
 
 
 def test_verbs_files_and_engines_agree_on_a_pause():
-    network = {"topology": {"kind": "ring", "nodes": 5}, "delay": {"kind": "exponential", "mean": "80ms"}}
+    links = {"loss": {"kind": "iid", "p": 0}, "delay": {"kind": "exponential", "mean": "80ms"}}
+    network = {"topology": {"kind": "ring", "nodes": 5}, **links}
     fault = {"kind": "pause", "nodes": [2], "at": "1s", "until": "3s"}
     table = {"slots": 400, "network": network, "protocol": {"name": "average", "variant": "push-sum"}}
     scripted = netsim.load(table | {"fault": [fault], "engine": "simpy"}).run()

@@ -8,10 +8,12 @@ from netsim.engines.compiled.engine import CompiledEngine
 from netsim.study import second_opinion, worker
 from protocols.averaging import Average
 
+# With these it shares a program with test_averaging.py.
+IDLE = {"failure": {"kind": "iid", "p": 0}, "delay": {"kind": "exponential", "mean": "1ms"}}
 SCENARIO = {
     "slots": 50,
     "engine": "compiled",
-    "network": {"topology": {"kind": "ring", "nodes": 6}, "loss": 0.1},
+    "network": {"topology": {"kind": "ring", "nodes": 6}, "loss": 0.1, **IDLE},
     "protocol": {"name": "average"},
     "study": {"replications": 3, "sweep": {"network.loss.p": [0.1, 0.2]}},
 }
