@@ -219,8 +219,8 @@ def test_a_rule_that_crashes_spoil_says_so(cls, memory):
     ("cls", "models", "note"),
     [
         (GradientTracking, {"bandwidth": netsim.Bandwidth(3500)}, "waits for bandwidth"),
-        (CHOCO, {"bandwidth": netsim.Bandwidth(300, queue=2)}, "never arrives"),
-        (CHOCO, {"failure": netsim.FailureTrace([(0, 1, 0, 1)])}, "never arrives"),
+        (CHOCO, {"bandwidth": netsim.Bandwidth(300, queue=2)}, "wrong for good"),
+        (CHOCO, {"failure": netsim.FailureTrace([(0, 1, 0, 1)])}, "wrong for good"),
         (PushDIGing, {"delay": netsim.Constant(1.0)}, "unstable"),
     ],
 )
