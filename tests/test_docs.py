@@ -9,6 +9,7 @@ from examples import program_of, run_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PICTURES = runpy.run_path(str(ROOT / "docs" / "pictures.py"))["PICTURES"]
 
 
 def name_of(page):
@@ -18,6 +19,14 @@ def name_of(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if program_of(page)], ids=name_of)
 def test_examples_run(page, tmp_path):
     run_page(page, tmp_path)
+    for source in PICTURES.get(page.relative_to(ROOT).as_posix(), {}).values():
+        assert (tmp_path / source).exists()
+
+
+def test_every_picture_comes_from_an_example():
+    made = {name for pictures in PICTURES.values() for name in pictures}
+    assert made == {picture.name for picture in (ROOT / "docs" / "images").iterdir()}
+    assert all(page.relative_to(ROOT).as_posix() in PICTURES for page in ROOT.glob("docs/guides/*.md"))
 
 
 @pytest.mark.parametrize(
