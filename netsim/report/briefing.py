@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +34,10 @@ class Entry:
 def _some(items: list[str], separator: str = ", ") -> str:
     more = f"{separator}and {len(items) - _MOST_LISTED:,} more" * (len(items) > _MOST_LISTED)
     return separator.join(items[:_MOST_LISTED]) + more
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
 
 
 def _code_of_older_folder(study: Study) -> Iterator[dict[str, Any]]:
@@ -86,7 +91,11 @@ class Briefing:
                 if "=" in name
             ]
             text = each["summary"] or f"The author's own {kind}, of which the study has no description."
-            entries.append(Entry(each["name"], text + "." * text[-1].isalnum(), variants))
+            name, *rest = re.split(r"[:.] ", text, maxsplit=1)
+            # A summary may open with the name, in its proper spelling.
+            is_named = rest and each["name"] and _letters(name.partition(" (")[0]) == _letters(each["name"])
+            name, text = (name, rest[0]) if is_named else (each["name"], text)
+            entries.append(Entry(name, text + "." * text[-1].isalnum(), variants))
         more = [Entry("", f"And {len(entries) - _MOST_LISTED:,} more.")] * (len(entries) > _MOST_LISTED)
         return entries[:_MOST_LISTED] + more
 
@@ -111,7 +120,7 @@ class Briefing:
         if not study.counts:
             return []
         is_maximised, metric = study.metric in study.settings.maximise, study.metric
-        text = self.meaning(metric) or "A number of the author's own, of which the study has no description."
+        text = self.meaning(metric) or "The study has no description of it."
         if metric in study.recorded:
             text += " It is taken at the end of each run."
         text += " More is better." * is_maximised
@@ -147,7 +156,7 @@ class Briefing:
         study = self._study
         fewest, most = (pick(map(len, study.outcomes)) for pick in (min, max))
         runs = f"{fewest:,} to " * (fewest < most) + counted(most, "simulated run")
-        where = f" at each of {len(study.points):,} points, or combinations of settings"
+        where = f" at each of {len(study.points):,} points (combinations of settings)"
         chance = ", differing by chance," * (most > 1)
         extent = (runs + chance + where * (len(study.points) > 1)).rstrip(",")
         return f"{extent}. {network_words.length(study, self._scenario)}"

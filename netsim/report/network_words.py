@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from functools import reduce
 from typing import Any
 
-from netsim.core.errors import InputError
 from netsim.core.time import format_seconds
 from netsim.core.words import counted
-from netsim.scenario.overrides import SHORTHANDS, apply, stands_for_object
+from netsim.scenario.overrides import DIGEST, SHORTHANDS, apply, stands_for_object
 from netsim.scenario.plain import toml
 from netsim.study.plan import is_within
+from netsim.study.provenance import simulated_part
 from netsim.study.results import Study
 from netsim.study.wording import key_words
 
@@ -60,18 +60,20 @@ _SOURCES = {
 
 def common_scenario(study: Study) -> dict[str, Any]:
     """What the points share, with a mark in the place of each value in which they differ."""
-    data, settings = study.scenario, [point.settings for point in study.points]
-    keys = dict.fromkeys(key for each in settings for key in each)
-    if study.settings.critical:
-        keys.pop("fault", None)
-    for key in keys:
-        value = settings[0].get(key)
-        if not any(other != key and is_within(key, other) for other in keys):
-            is_shared = all(key in each and each[key] == value for each in settings)
-            # Some points may set a key in a table that only they have.
-            with suppress(InputError):
-                data = apply(data, {key: value if is_shared else _VARIED})
-    return data
+    data = simulated_part(study.scenario)
+    if study.settings.critical or not study.points:
+        return data
+    return reduce(_shared, (apply(data, point.settings) for point in study.points))
+
+
+def _shared(one: Any, other: Any) -> Any:
+    if one == other:
+        return one
+    if isinstance(one, dict) and isinstance(other, dict) and one.get(DIGEST) == other.get(DIGEST):
+        return {key: _shared(one.get(key), other.get(key)) for key in one | other}
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return list(map(_shared, one, other))
+    return _VARIED
 
 
 def short(value: Any) -> str:
@@ -153,7 +155,7 @@ def _faults(faults: Any) -> Iterator[str]:
         if not isinstance(fault, Mapping) or stands_for_object(fault):
             return "one that varies" if fault == _VARIED else _object(fault)
         times = {key: fault[key] for key in ("at", "until") if key in fault}
-        return f"a {'fault' if fault['kind'] == _VARIED else fault['kind']}{_settings(times)}"
+        return f"{'one that varies' if fault['kind'] == _VARIED else fault['kind']}{_settings(times)}"
 
     if faults == _VARIED:
         yield "The scripted faults vary."
@@ -186,7 +188,8 @@ def network(study: Study, scenario: dict[str, Any]) -> str:
     ]
     if not links and models == {}:
         links = ["The links are ideal: they lose and delay nothing."]
-    return " ".join([*sentences, *links, *_faults(scenario.get("fault"))])
+    changes = ["The script may change this as it runs."] * (scenario.get("script") is not None)
+    return " ".join([*sentences, *links, *_faults(scenario.get("fault")), *changes])
 
 
 def length(study: Study, scenario: dict[str, Any]) -> str:

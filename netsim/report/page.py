@@ -14,7 +14,6 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from netsim.core.words import counted
 from netsim.report import downloads, study_tables
 from netsim.report.briefing import Briefing
 from netsim.report.drawing import STYLE
@@ -33,8 +32,8 @@ from netsim.study.wording import amount, words
 
 _MAX_ROWS = 200
 _MAX_NOTES = 40
-# A browser would break a line after the minus sign.
-_WITH_EXPONENT = re.compile(r"((?<![\w/.-])[-+]?\d[\d.]*e-\d+\b)")
+# A browser would break a line after the minus sign of an exponent, or the dash of an option.
+_UNBROKEN = re.compile(r"((?<![\w/.-])[-+]?\d[\d.]*e-\d+\b|(?<= )--?[a-z]{1,12}(?= ))")
 
 
 @dataclass
@@ -110,8 +109,9 @@ def _notes(study: Study) -> list[tuple[str, list[str]]]:
     def where(numbers: tuple[int, ...]) -> str:
         if len(numbers) == len(study.points):
             return "At every point" * (len(numbers) > 1)
-        more = f"; and at {counted(len(numbers) - 2, 'more point')}" * (len(numbers) > 2)
-        text = "; ".join(study.where(study.points[number]) for number in numbers[:2]) + more
+        text = study.where(study.points[numbers[0]])
+        if len(numbers) > 1:
+            return f"At {len(numbers):,} of the {len(study.points):,} points, as {text}"
         return text[:1].upper() + text[1:]
 
     return [(where(numbers), groups[numbers]) for numbers in sorted(groups, key=len, reverse=True)]
@@ -132,7 +132,7 @@ def _page(study: Study, figures: list[_Figure], shortener: Shortener, with_files
     environment.filters |= {
         "size": partial(amount, "bytes_sent"),
         "pieces": pieces,
-        "split_at_numbers": _WITH_EXPONENT.split,
+        "split_at_unbroken": _UNBROKEN.split,
     }
     tables = [*study_tables.answers(study, _MAX_ROWS), study_tables.summary(study, _MAX_ROWS)]
     reproduction = Reproduction(study, with_files)

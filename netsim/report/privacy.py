@@ -10,6 +10,9 @@ from typing import Any
 from netsim.study.places import places_in, with_place
 from netsim.study.results import Study
 
+CUT = "…"
+"""Stands for a folder of the author's."""
+
 
 class Shortener:
     """Gives each input file its place, and cuts the folders that are known to be local off any other path."""
@@ -20,13 +23,21 @@ class Shortener:
         # A folder such as /tmp tells nothing, and may be a part of something else.
         telling = [folder for folder in folders if folder.is_absolute() and len(folder.parts) > 2]
         home = os.path.expanduser("~").rstrip(os.sep)
-        self._shorter = {f"{folder}{os.sep}": f"…{os.sep}" for folder in (*telling, home) if folder}
-        self._shorter |= {written: place for written, place in self._places.items() if written != place}
-        paths = "|".join(map(re.escape, sorted(self._shorter, key=len, reverse=True)))
-        self._pattern = re.compile(rf"(?<![\w./])(?:{paths})") if paths else None
+        self._moved = {written: place for written, place in self._places.items() if written != place}
+        self._marks: dict[str, str] = {}
+        local = [*self._moved, *(str(folder) for folder in (*telling, home) if folder)]
+        paths = "|".join(map(re.escape, sorted(local, key=len, reverse=True)))
+        ending = rf"(?:{re.escape(os.sep)}|(?!\.?[\w-]))"
+        self._pattern = re.compile(rf"(?<![\w./])({paths}){ending}") if paths else None
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._shorter[found[0]], text) if self._pattern else text
+        return self._pattern.sub(lambda found: self._shorter(found[1]), text) if self._pattern else text
+
+    def _shorter(self, path: str) -> str:
+        if path in self._moved:
+            return self._moved[path]
+        # Each folder has its own mark, or two values of a sweep could become one.
+        return self._marks.setdefault(path, f"{CUT}{len(self._marks) + 1 if self._marks else ''}{os.sep}")
 
     def value(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from netsim.core.environment import ENVIRONMENT
+from netsim.report.privacy import CUT
 from netsim.report.study_tables import in_order
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.overrides import DIGEST, OBJECT, stands_for_object
@@ -84,6 +86,8 @@ class Reproduction:
             if self._is_json
             else as_toml(study.scenario, by_name=bool(self.objects))
         )
+        self.cut_paths = list(dict.fromkeys(re.findall(rf'{CUT}\d*/[^"]*', self.scenario)))
+        """They are no input files, so the study has no copies."""
         self._as_asked = {"source": self.scenario_file, "overrides": {}}
         self._loaded = f'json.load(open("{self.scenario_file}", encoding="utf-8"))'
 
@@ -107,9 +111,7 @@ class Reproduction:
             for name in provenance.DECISIVE
             if name != "python" and name in versions
         ]
-        return "python3 -m venv .venv && . .venv/bin/activate\n" + shlex.join(
-            ["pip", "install", source, *pins]
-        )
+        return "python3 -m venv .venv\n. .venv/bin/activate\n" + shlex.join(["pip", "install", source, *pins])
 
     def other_packages(self) -> list[str]:
         """They are in no command, for a private package's name may be a stranger's on PyPI."""
@@ -189,7 +191,8 @@ class Reproduction:
             return run_again(self._study.manifest, settings, replication)
         if self._is_json:
             overrides = f"json.loads({json.dumps(json.dumps(settings))})"
-            return _python(f"print(netsim.load({self._loaded}, {overrides}).run({replication}))")
+            line = _python(f"print(netsim.load({self._loaded}, {overrides}).run({replication}))")
+            return " ".join([*(f"{name}={value}" for name, value in ENVIRONMENT.items()), line])
         return run_again(self._as_asked, settings, replication)
 
 

@@ -88,7 +88,7 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
     if study.settings.target is not None:
         slots = [each.values("slots_to_target") for each in shown]
         if not brief and any(math.inf in each for each in slots):
-            columns["reached target"] = [f"{(each < math.inf).sum():,}" for each in slots]
+            columns["reached target"] = [f"{(each < math.inf).sum():,} of {len(each):,}" for each in slots]
         columns |= _times(study, numbers, brief)
     return Table("Every point", labels, list(columns.items()), "summary.csv", len(study.points) - len(shown))
 

@@ -118,7 +118,11 @@ def places_in(manifest: Mapping[str, Any]) -> dict[str, str]:
     """An older folder has none, and no files to put there. Its paths are only shortened."""
     if "places" in manifest:
         return manifest["places"]
-    return {path: path if _is_inside(path) else PurePath(path).name for path in manifest["inputs"]}
+    places = {path: path for path in manifest["inputs"] if _is_inside(path)}
+    for number, path in enumerate(path for path in manifest["inputs"] if not _is_inside(path)):
+        name = PurePath(path).name
+        places[path] = f"files-{number + 1}/{name}" if name in places.values() else name
+    return places
 
 
 def is_safe(place: str) -> bool:

@@ -31,7 +31,7 @@ CanvasRenderingContext2D.prototype.fillText = function (text, x, y, ...rest) {
 def browser():
     if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         give_up = pytest.fail if os.environ.get("NETSIM_NEEDS_BROWSER") else pytest.skip
-        give_up("the timeline's tests need a `chromium` on PATH")
+        give_up("these tests need a `chromium` on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
 

@@ -21,6 +21,7 @@ from study_support import in_process, probe  # noqa: F401
 import netsim
 from netsim.report import downloads
 from netsim.study import kept_files, provenance, run
+from netsim.study.places import places_in
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 STORED = Path(__file__).parents[1] / "stored"
@@ -103,7 +104,7 @@ def in_this_process(commands):
             match words:
                 case ["python", "-m", "zipfile", *options]:
                     zipfile.main(options)
-                case ["python", "-c", code]:
+                case [*_, "python", "-c", code]:
                     exec(code, {"open": lambda name, encoding: io.StringIO(Path(name).read_text(encoding))})
                 case _:
                     assert words[0] == "netsim"
@@ -216,6 +217,26 @@ def test_the_page_names_each_file_that_it_does_not_carry(author, monkeypatch):
     assert len(lacking()) == 6
 
 
+def test_paths_that_are_no_input_files_are_cut_short_kept_apart_and_asked_for(author, monkeypatch):
+    monkeypatch.setenv("HOME", str(author))
+    Path("story.py").write_text("async def main(sim, folder=None):\n    return {'length': len(folder)}\n")
+    folders = [str(author / "data"), str(author / "work/data"), str(author)]
+    scenario = {"script": "story.py", "study": {"replications": 1, "sweep": {"script.folder": folders}}}
+    page = mail(netsim.report.write(run(scenario, "out")), author)
+    rows = list(csv.DictReader(page.downloads["runs.csv"].decode().splitlines()))
+    cut = ["…/data", "…2/data", "…/"]
+    assert {row["script.folder"]: float(row["length"]) for row in rows} == dict(
+        zip(cut, map(len, folders), strict=True)
+    )
+    assert ", ".join(cut) in page.says("cut-paths")
+
+
+def test_namesakes_in_an_older_folder_stay_apart():
+    inputs = dict.fromkeys(["/a/net.csv", "net.csv", "../net.csv"], "")
+    places = places_in({"inputs": inputs})
+    assert len(set(places.values())) == 3 and places["net.csv"] == "net.csv"
+
+
 def test_python_objects_are_named_and_no_command_is_promised(author):
     scenario = {"slots": 2, "network": {"topology": nx.path_graph(3)}, "protocol": {"name": "mine.py:Mine"}}
     page = Page(netsim.report.write(run(scenario | {"study": {"replications": 1}}, "out")))
@@ -264,6 +285,6 @@ def test_netsim_is_installed_from_where_the_author_did_with_no_secret(author, mo
     with monkeypatch.context() as patch:
         patch.setattr(provenance, "origin", lambda: provenance.shareable_origin(record))
         run("bp.toml", "out")
-    _, _, source, *pins = shlex.split(Page(netsim.report.write("out")).parts["install"].splitlines()[1])
+    _, _, source, *pins = shlex.split(Page(netsim.report.write("out")).parts["install"].splitlines()[-1])
     assert source == (f"netsim @ {expected}" if expected else "/path/to/netsim")
     assert f"networkx=={nx.__version__}" in pins

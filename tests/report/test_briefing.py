@@ -1,0 +1,44 @@
+"""The first screen says what was simulated, and nothing that some point did not run."""
+
+import pytest
+from report_support import Page, no_figures  # noqa: F401
+from study_support import in_process  # noqa: F401
+
+import netsim
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+LOSS = {"kind": "iid", "p": 0.1}
+
+
+def briefing(folder, study, **more):
+    scenario = {"slots": 2, "engine": "simpy", "protocol": {"name": "average"}}
+    scenario |= {"network": {"topology": {"kind": "ring", "nodes": 4}}, "study": study | {"replications": 2}}
+    return Page(netsim.report.write(netsim.study.run(scenario, folder, overrides=more))).says("briefing")
+
+
+def test_it_explains_the_algorithm_the_metric_and_only_the_variants_that_ran(tmp_path):
+    sweep = {"protocol.variant": ["paper", "push-sum"], "network.failure.p": [0.8 / 3, 0.8]}
+    text = briefing(tmp_path, {"sweep": sweep})
+    for part in ("seek the average", "push-sum: Passes", "error: How far", "4 nodes and 4 links", "2 slots"):
+        assert part in text
+    assert "link failure probability: 0.267, 0.8" in text and "flow-updating" not in text
+
+
+@pytest.mark.parametrize(
+    ("study", "more", "expected"),
+    [
+        ({}, {}, "they lose and delay nothing"),
+        ({"cases": [{"name": "a", "network.loss": LOSS}]}, {}, "lost with probability 0.1."),
+        (
+            {"cases": [{"name": "a", "network.loss": LOSS}], "sweep": {"network.loss.p": [0.2, 0.3]}},
+            {},
+            "lost with a probability that varies.",
+        ),
+        ({"baseline": {"name": "none", "network.loss": 1}}, {"network.loss": 0.1}, "message loss varies."),
+        ({"sweep": {"network.topology.nodes": [3, 5]}}, {}, "from 3 nodes and 3 links to 5 nodes and 5"),
+        ({"sweep": {"slots": [1, 3]}}, {}, "The length of a run varies."),
+        ({"critical": "links"}, {"network.delay": "5ms"}, "Each link delays by 5ms. Measured"),
+    ],
+)
+def test_a_value_is_given_only_if_every_point_has_it(tmp_path, study, more, expected):
+    assert expected in briefing(tmp_path, study, **more)
