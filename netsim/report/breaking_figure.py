@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from netsim.report.drawing import WIDTH, Plate, spread
+from netsim.report.drawing import WIDTH, Plate, plain_ticks, spread
 from netsim.report.readings import Readings
 from netsim.report.sweep_figures import MAX_SERIES, Across
 from netsim.study.evidence import Row
-from netsim.study.figures.marks import short, stacked
+from netsim.study.figures.marks import scale, short, spans_decades, stacked
 from netsim.study.results import Study
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
@@ -20,6 +20,8 @@ from netsim.study.wording import given, in_digits, measure
 
 # How far the figure reaches to each side of an interval, in widths of that interval.
 _MARGIN = 1.2
+# How far a logarithmic axis reaches to each side of the limit, as a factor.
+_MOST_TIMES = 1000
 
 
 def _stretch(row: Row, probes: list[float]) -> tuple[float, float]:
@@ -28,6 +30,23 @@ def _stretch(row: Row, probes: list[float]) -> tuple[float, float]:
     low = max(np.fmin(row["low"], probes[after - 1]), probes[0])
     high = min(np.fmax(row["high"], probes[after]), probes[-1])
     return low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+
+
+def _zoom(ax: Any, probes: list[float], limit: float) -> None:
+    """Give the crossing room, though the probes or their values span many decades."""
+    if min(probes) > 0 and spans_decades(probes):
+        scale(ax, "x", probes)
+        plain_ticks(ax, "x")
+    else:
+        ax.locator_params(axis="x", nbins=6)
+    ax.set_xlim(ax.get_xlim())
+    if ax.get_yscale() != "linear" and limit > 0:
+        bottom, top = ax.get_ylim()
+        ends = max(bottom, limit / _MOST_TIMES), min(top, limit * _MOST_TIMES)
+        ax.set_yscale("log")
+        scale(ax, "y", ends)
+        ax.set_ylim(ends)
+        plain_ticks(ax, "y")
 
 
 def _in_words(row: Row) -> str:
@@ -76,8 +95,7 @@ def close_up(study: Study, lines: Layout, limit: float) -> Plate | None:
     plot = Across(ax, lines, study.estimates(study.metric, "median"), quantity, near)
     plot.add_limit(limit)
     plot.fit()
-    ax.locator_params(axis="x", nbins=5)
-    ax.set_xlim(ax.get_xlim())
+    _zoom(ax, [position[n] for members in near.values() for n in members], limit)
     top.set_ylim(len(shown) - 0.7, -0.8)
     top.set_axis_off()
     for place, (_, row) in enumerate(shown):

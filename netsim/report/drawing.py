@@ -105,7 +105,8 @@ def tick(value: float, _: Any = None) -> str:
 def colours(count: int, ordered: bool = False) -> list[Any]:
     if count <= len(COLOURS) and not ordered:
         return list(COLOURS[:count])
-    return list(colormaps["viridis"](np.linspace(0, 0.88, count)))
+    # The yellow end is faint on white, and fainter still once dark mode has turned it over.
+    return list(colormaps["viridis"](np.linspace(0, 0.78, count)))
 
 
 def plain_ticks(ax: Any, which: str) -> None:
@@ -136,19 +137,35 @@ def about_marks(ax: Any, readings: Sequence[Readings], are_bars: bool = False) -
     fills = {line.get_fillstyle() for line in ax.lines if not line.get_clip_on()}
     has_intervals = (np.isfinite(lows) | np.isfinite(highs)).any()
     are_narrow = has_intervals and not np.isinf([lows, highs]).any() and _widest(ax, lows, highs) < 0.015
+    is_endless = np.isfinite(centres) & (np.isinf(lows) | np.isinf(highs))
+
+    def is_cut(least: Any, most: Any) -> bool:
+        return bool(((drawable(least) < bottom) | (drawable(most) > top)).any())
+
     remarks = {
         f" {'Bars' if are_bars else 'Bands'} are 95% intervals"
         f"{', here too narrow to see' * bool(are_narrow)}.": has_intervals,
-        " Some go on beyond the axis.": ((drawable(lows) < bottom) | (drawable(highs) > top)).any(),
-        " A filled triangle at the edge is a value off the scale, as when a run that diverged, failed or "
-        "missed its target counts as worst.": "full" in fills,
-        " A hollow triangle is an interval that goes off the scale.": "none" in fills,
+        " Some go on beyond the axis.": is_cut(lows, highs) and not is_cut(centres, centres),
+        " Where an interval has no end, none is drawn.": "none" not in fills and is_endless.any(),
+        " Some values lie beyond the axis.": is_cut(centres, centres),
+        " A filled triangle at the edge is infinite or off the scale, as when a run that diverged, failed "
+        "or missed its target counts as worst.": "full" in fills,
+        " A hollow triangle is an interval with no end, which is not drawn.": "none" in fills,
         " Where there is no value, nothing is drawn.": np.isnan(centres).any(),
-        " The vertical axis is logarithmic.": ax.get_yscale() == "log",
-        " The vertical axis is logarithmic, but for a stretch at 0.": ax.get_yscale() == "symlog",
     }
-    text = "".join(remark for remark, applies in remarks.items() if applies)
+    text = "".join(remark for remark, applies in remarks.items() if applies) + _scales(ax)
     return text + ("" if are_bars else _coinciding(ax, readings))
+
+
+def _scales(ax: Any) -> str:
+    scales = {"horizontal": ax.get_xscale(), "vertical": ax.get_yscale()}
+    if set(scales.values()) == {"log"}:
+        return " Both axes are logarithmic."
+    return "".join(
+        f" The {name} axis is logarithmic{', but for a stretch at 0' * (scale == 'symlog')}."
+        for name, scale in scales.items()
+        if scale != "linear"
+    )
 
 
 def _widest(ax: Any, one: Any, other: Any) -> float:

@@ -93,7 +93,9 @@ def _colour(ax: Any, grid: Any, quantity: str) -> str:
     )
     bar.minorticks_off()
     if isinstance(norm, colors.LogNorm):
-        bar.locator.set_params(numticks=5, subs=(1, 3) if norm.vmax < 500 * norm.vmin else (1,))
+        bar.locator.set_params(
+            numticks=5, subs=(1, 3) if np.nanmax(finite) < 500 * np.nanmin(finite) else (1,)
+        )
     else:
         bar.ax.locator_params(nbins=4)
     bar.set_label(wrapped(quantity, 40))

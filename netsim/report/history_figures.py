@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,12 +80,13 @@ def convergence(
     ax, quantity, remarks = new_axes(), measure(statistic, metric), ""
     drawn = along(ax, histories, styles, x, logarithmic)
     entries = [(name or words(metric), line) for name, line in zip(names, drawn, strict=True)]
-    for line, each in zip(drawn, histories, strict=True):
-        if np.isfinite(each.predicted).any():
-            ax.plot(each.x, drawable(each.predicted), "--", color=line.get_color(), linewidth=0.9)
-    if any(np.isfinite(each.predicted).any() for each in histories):
+    # Theory may know only where the runs start, which makes no line.
+    has_theory = [np.isfinite(each.predicted).sum() > 1 for each in histories]
+    for line, each in compress(zip(drawn, histories, strict=True), has_theory):
+        ax.plot(each.x, drawable(each.predicted), "--", color=line.get_color(), linewidth=0.9)
+    if any(has_theory):
         entries.append(("theory", Line2D([], [], color="0.1", linestyle="--", linewidth=0.9)))
-        remarks += " A dashed line is what theory predicts for the line of its colour."
+        remarks += " A dashed line is what theory predicts for the line of its colour, which may hide it."
     last = max(curve.times.max(initial=0) for curve in curves)
     spans = [
         ax.axvspan(start, last if end is None else end, color="0.5", alpha=0.1, linewidth=0)
@@ -92,7 +94,7 @@ def convergence(
     ]
     if spans:
         entries.append(("fault", spans[0]))
-        remarks += " Grey is while a fault is in force" + ", darker for more of them" * (len(spans) > 1) + "."
+        remarks += " Grey is while a fault is in force" + ", and adds up for several" * (len(spans) > 1) + "."
     entries += _target(study, [ax] * (metric == study.metric))
     fit_histories(ax, histories)
     drawing.plain_ticks(ax, "xy")
@@ -104,10 +106,10 @@ def convergence(
     readings = [_read(ax, name, quantity, x, each, True) for name, each in zip(names, histories, strict=True)]
     caption = f"The {quantity} over time{f', {phrase}' * bool(phrase)}."
     caption += drawing.about_marks(ax, readings) + remarks + some(len(names), total, "points")
-    for each in readings:
+    for read in readings:
         # Away from the legend's title, a number needs its key.
-        if heading and each.series and not speaks_for_itself(each.series):
-            each.series = f"{heading} = {each.series}"
+        if heading and read.series and not speaks_for_itself(read.series):
+            read.series = f"{heading} = {read.series}"
     return Plate(_file_name("convergence", lines, values), caption, ax.figure, readings)
 
 

@@ -68,18 +68,22 @@ def draw_network(
 
     lines = LineCollection(list(places[ends(shown)]), linewidths=width, zorder=2, rasterized=crowded)
     values = None if link_values is None else _edge_means(topology, link_values, shown)
+    widths, marked = np.full(len(shown), width), _thinned(np.fromiter(np.ravel(highlight), dtype=np.int64))
     if values is None or not values.count():
         lines.set(color=_LINK, alpha=0.5 if crowded or node_values is not None else 1.0)
     else:
         sizes = np.abs(values.filled(0))
-        lines.set(array=values, cmap=shades, linewidth=width + 3 * sizes / (sizes.max() or 1))
+        widths += 3 * sizes / (sizes.max() or 1)
+        lines.set(array=values, cmap=shades, linewidth=widths)
         add_scale(lines)
     ax.add_collection(lines)
     is_one_way = topology.reverse[shown] == shown
     if is_one_way.any():
         colours = None if lines.get_array() is None or values is None else values[is_one_way]
-        _draw_arrowheads(ax, places[ends(shown[is_one_way])], width, lines, colours)
-    if len(marked := _thinned(np.fromiter(np.ravel(highlight), dtype=np.int64))):
+        # A head must stand out from its link, however wide that is.
+        heads = 0.8 + 1.6 * width + 1.2 * np.where(np.isin(shown, marked), 3 * width, widths)
+        _draw_arrowheads(ax, places[ends(shown[is_one_way])], heads[is_one_way], lines, colours)
+    if len(marked):
         halo = LineCollection(list(places[ends(marked)]), linewidths=3 * width, zorder=1, rasterized=crowded)
         halo.set_color(_HIGHLIGHT)
         ax.add_collection(halo)
@@ -113,6 +117,8 @@ def draw_network(
         labels = Labels(ax, places, np.sqrt(size) / 2, ends(shown), prominent)
         # Where names compete for room, the nodes that the picture is about go first, then the hubs.
         first = dict.fromkeys(node for _, each in numbered for node in each)
+        if topology.nodes <= _MAX_LABELS:
+            first |= dict.fromkeys([*ends(marked).ravel().tolist(), *squared])
         for node in first:
             labels.add_name(topology.names[node], node)
         for text, each in numbered:
@@ -123,13 +129,13 @@ def draw_network(
     return places
 
 
-def _draw_arrowheads(ax: Axes, ends: Floats, width: float, lines: LineCollection, values: Any) -> None:
+def _draw_arrowheads(ax: Axes, ends: Floats, sizes: Floats, lines: LineCollection, values: Any) -> None:
     """In the colours of `lines`, and past the middle, where the links of a ring or a star would cross."""
     from matplotlib.collections import PolyCollection
 
     starts, steps = ends[:, 0], ends[:, 1] - ends[:, 0]
     turns = np.exp(1j * np.arctan2(steps[:, 1], steps[:, 0]))
-    corners = turns[:, None] * np.array([1, -1 + 0.6j, -1 - 0.6j]) * (0.8 + 2.8 * width) / 72
+    corners = np.outer(turns * sizes / 72, [1, -1 + 0.6j, -1 - 0.6j])
     heads = PolyCollection(
         list(np.stack([corners.real, corners.imag], axis=2)),
         offsets=starts + 0.7 * steps,

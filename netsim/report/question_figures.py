@@ -34,7 +34,7 @@ def _forest(names: list[str], label: str, row_height: float) -> Any:
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel=wrapped(label, 36, 3), ylim=(len(names) - 0.4, -0.6))
     ax.axvline(0, color="0.35", linewidth=0.8)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(ticker.FuncFormatter(tick))
     return ax
 

@@ -12,7 +12,7 @@ import numpy as np
 from netsim.study.evidence import Row
 from netsim.study.figures.marks import OFF_THE_SCALE, short
 from netsim.study.statistics import Estimate
-from netsim.study.wording import digits_to_tell, number, words
+from netsim.study.wording import digits_of_interval, number, words
 
 _DIGITS = 6
 # More marks than this are closer together than a pointer can tell.
@@ -58,7 +58,7 @@ def rows(readings: Sequence[Readings]) -> Iterator[Row]:
 
 
 def _in_words(estimate: Estimate, others: dict[str, float]) -> list[str]:
-    digits = digits_to_tell(estimate.low, estimate.high, _DIGITS, most=9)
+    digits = digits_of_interval(estimate.low, estimate.high, _DIGITS, most=9)
     value, low, high = (number(part, digits=digits) for part in estimate)
     interval = [] if math.isnan(estimate.low) else [low, high]
     more = [f"{words(name)}: {number(x, digits=_DIGITS)}" for name, x in others.items() if not math.isnan(x)]

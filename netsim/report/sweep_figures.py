@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from netsim.core.words import listed
+from netsim.network.topology import Floats
 from netsim.report import drawing
 from netsim.report.drawing import COLOURS, Plate, legend, level, new_axes, some, spread
 from netsim.report.readings import Readings
@@ -18,6 +19,7 @@ from netsim.study.evidence import rounding
 from netsim.study.figures import marks
 from netsim.study.figures.lines import Drawn, across
 from netsim.study.figures.marks import MARKERS, band, stacked
+from netsim.study.outcomes import Outcomes
 from netsim.study.results import Study
 from netsim.study.series import Layout
 from netsim.study.statistics import Estimate
@@ -98,7 +100,7 @@ class Across:
             if covered:
                 self.entries.append((words(kind), [*covered.values()][-1]))
                 whose = f", for {listed([*covered])} only" * (len(covered) < len(self.drawn))
-                self.remarks += f" Black {shapes[is_named]} show {meaning}{whose}."
+                self.remarks += f" The {shapes[is_named]} show {meaning}{whose}."
 
     def add_baseline(self) -> None:
         if (reference := self._lines.reference) is None:
@@ -121,6 +123,15 @@ class Across:
         self._levels.append(limit)
         for each in self.readings:
             each.others["limit"] = np.full(len(each.x), limit)
+
+    def add_lateness(self, lateness: Floats) -> None:
+        """By how much each point's time may be too long."""
+        if (lateness > 0).any():
+            self.remarks += (
+                " Times are read from records, and so may be late. No interval here allows for that."
+            )
+            for drawn, readings in zip(self.drawn, self.readings, strict=False):
+                readings.others["may_be_late_by"] = lateness[drawn.members]
 
     def fit(self) -> None:
         centres, *ends = np.hstack([np.array(each.estimate) for each in self.readings if each.x_name])
@@ -160,18 +171,23 @@ def against_key(study: Study, lines: Layout, metric: str, limit: float | None = 
         caption += " This is the whole range that was searched, with a mark at each value that was tried."
     if metric in study.to_target:
         caption += f" The target for the {words(study.metric)} is {given(study.settings.target or 0)}."
-    if _is_read_from_records(study, metric):
-        plot.remarks += " Each run's value is that of the next record, and so may be late."
+    if metric in (*study.to_target, "recovery_time"):
+        plot.add_lateness(
+            np.array([_lateness(each, metric, study.statistic(metric)) for each in study.outcomes])
+        )
     if 0 < np.nanmax(np.abs([each.value for each in study.estimates(metric)]), initial=0) < rounding(metric):
         plot.remarks += " Values this small are the computer's rounding, and not the network's doing."
     plot.fit()
     return plot.plate(metric, caption, words(metric))
 
 
-def _is_read_from_records(study: Study, metric: str) -> bool:
-    if metric in study.to_target:
-        return any((each.earliest[metric] < each.raw(metric)).any() for each in study.outcomes)
-    return metric == "recovery_time"
+def _lateness(runs: Outcomes, metric: str, statistic: str) -> float:
+    """How much less a statistic of times would be if each run got there just after its record before."""
+    times = runs.by_run(metric)
+    earliest = runs.earliest.get(metric, times - runs.raw("recovery_resolution"))
+    of = statistics.median if statistic == "median" else statistics.mean
+    value, least = (float(of(x[~np.isnan(times)]).value) for x in (times, np.fmin(times, earliest)))
+    return value - least
 
 
 def bad_share(study: Study, lines: Layout) -> Plate | None:

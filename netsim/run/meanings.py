@@ -49,7 +49,7 @@ def texts_in(meanings: Any) -> dict[str, str]:
 
 def meanings_of(protocol: type) -> dict[str, str]:
     """Its `meanings` and its bases', less what those say of the variants of a rule that it has changed."""
-    meanings = {}
+    meanings: dict[str, str] = {}
     for cls in reversed(protocol.__mro__):
         own = texts_in(vars(cls).get("meanings"))
         is_changed = bool(own and changes_to_rule(protocol, cls))

@@ -122,6 +122,9 @@ class Evidence:
         doubt = (each.values(name).max() - earliest.min() if math.isnan(high) else high - low) / 2
         if name == "slots_to_target" and doubt:
             doubt = max(doubt, 1)
+        elif name == "bytes_to_target" and doubt:
+            # They are written with three digits, which must not round the ends inward.
+            doubt = max(doubt, 10 ** (math.floor(math.log10(max(high if high < math.inf else value, 1))) - 2))
 
         def written(x: float) -> str:
             return "never" if x == math.inf else amount(name, x) if name == "bytes_to_target" else given(x)

@@ -108,6 +108,7 @@ def _bad_runs(study: Evidence, status: str) -> list[str]:
     most, where = max(counts), ""
     if counts.count(most) > 1:
         where = f"; {most:,} at each of {counts.count(most):,} points"
+        where += ", and fewer at others" * any(0 < count < most for count in counts)
     elif len(counts) > 1:
         each = study.outcomes[counts.index(most)]
         where = f"; most {study.where(each.point)} ({most:,} of {len(each):,})"

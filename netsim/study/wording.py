@@ -14,6 +14,7 @@ from netsim.study.statistics import Estimate
 
 # Times are rounded to nanoseconds, which would otherwise make every latency ten digits long.
 _MOST_IN_AN_INTERVAL = 6
+_LEAST_WIDTH_SHOWN = 0.8
 _DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\d.])")
 # A setting with more digits than this was computed, and not typed.
 _MOST_TYPED = 6
@@ -52,8 +53,19 @@ def apart(one: float, other: float) -> tuple[str, str]:
     return number(one, "", digits), number(other, "", digits)
 
 
+def digits_of_interval(low: float, high: float, fewest: int = 3, most: int = 12) -> int:
+    """How many digits tell its ends apart, and do not make it look much narrower than it is."""
+    if not 0 < high - low < math.inf:
+        return fewest
+    for digits in range(fewest, most + 1):
+        start, end = (float(number(x, digits=digits).replace(",", "")) for x in (low, high))
+        if end - start >= _LEAST_WIDTH_SHOWN * (high - low):
+            return digits
+    return digits_to_tell(low, high, fewest, most)
+
+
 def in_digits(estimate: Estimate, sign: str = "") -> list[str]:
-    digits = digits_to_tell(estimate.low, estimate.high, most=_MOST_IN_AN_INTERVAL)
+    digits = digits_of_interval(float(estimate.low), float(estimate.high), most=_MOST_IN_AN_INTERVAL)
     return [number(part, sign, digits) for part in estimate]
 
 
@@ -84,7 +96,12 @@ def _text(cell: Any) -> str:
 
 
 def _shortened(cell: Any, digits: int) -> str:
-    return _DECIMAL.sub(lambda found: number(float(found[0]), digits=digits).replace(",", ""), _text(cell))
+    def cut(found: re.Match[str]) -> str:
+        value = float(found[0])
+        # A probability of 0.9999, or a factor of 1.0001, is nothing like 1.
+        return number(value, digits=digits_to_tell(value, 1, digits, most=17)).replace(",", "")
+
+    return _DECIMAL.sub(cut, _text(cell))
 
 
 def setting_words(cells: Iterable[Any]) -> list[str]:

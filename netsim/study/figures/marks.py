@@ -55,7 +55,9 @@ def scale(ax: Any, which: str, values: Any) -> None:
         set_scale = getattr(ax, f"set_{which}scale")
         if (values == 0).any():
             least = max(values[values > 0].min(), np.nanmax(values) * 1e-20)
-            set_scale("symlog", linthresh=10 ** math.floor(math.log10(least)), linscale=0.5)
+            # The stretch at 0 grows with the decades, or its label would run into the next.
+            stretch = max(0.5, math.log10(np.nanmax(values) / least) / 10)
+            set_scale("symlog", linthresh=10 ** math.floor(math.log10(least)), linscale=stretch)
             axis.get_major_locator().set_params(numticks=8)
         else:
             set_scale("log")

@@ -26,6 +26,7 @@ from netsim.study.settings import BreakingPointSettings
 from netsim.study.values import Span
 from netsim.study.wording import (
     Table,
+    digits_of_interval,
     digits_to_tell,
     given,
     intervals,
@@ -187,7 +188,7 @@ class Search:
         after = self._brackets()[0]
         digits = digits_to_tell(self._at[after - 1], self._at[after], fewest=4)
         if math.isfinite(row["high"] - row["low"]):
-            digits = digits_to_tell(row["low"], row["high"])
+            digits = digits_of_interval(row["low"], row["high"])
         value, low, high = (
             f"{number(at, '', digits)} {self.span.unit}".strip()
             if not math.isinf(at)
