@@ -86,7 +86,11 @@ def close_up(study: Study, lines: Layout, limit: float) -> Plate | None:
     if not stretches:
         return None
     start, end = np.min(stretches), np.max(stretches)
-    near = {values: [n for n in members if start <= position[n] <= end] for (values, members), _ in shown}
+    # A series that never crosses has only its two ends, which would stretch the axis.
+    near = {
+        values: [n for n in members if start <= position[n] <= end and not math.isnan(row["value"])]
+        for (values, members), row in shown
+    }
     heights = 0.15 + 0.38 * len(shown), 3.2
     figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
     top, ax = figure.subplots(2, sharex=True, height_ratios=heights)

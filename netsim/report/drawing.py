@@ -98,8 +98,10 @@ def label_height(ax: Any, text: str) -> None:
 
 def tick(value: float, _: Any = None) -> str:
     if 1e4 <= abs(value) < 1e7 and value == round(value):
-        return f"{value / 1e6:.6g}M" if abs(value) >= 1e6 else f"{value / 1e3:.6g}k"
-    return f"{value:.6g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+        return f"{value / 1e6:.7g}M" if abs(value) >= 1e6 else f"{value / 1e3:.7g}k"
+    # Ticks may be close together, but twelve digits would write 1e9 in full.
+    digits = 6 if float(f"{value:.6g}") == value else 12
+    return f"{value:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 def colours(count: int, ordered: bool = False) -> list[Any]:

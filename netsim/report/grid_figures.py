@@ -17,11 +17,12 @@ from netsim.study.figures import marks
 from netsim.study.figures.marks import short, stacked
 from netsim.study.results import Study
 from netsim.study.series import Layout
-from netsim.study.wording import key_words, measure, number
+from netsim.study.wording import digits_to_tell, key_words, measure, number
 
 _MAX_BARS, _MAX_ON_A_SIDE = 36, 50
 _MAX_WRITTEN = 16, 6
 """The rows and columns whose cells have room for a number."""
+_LETTERS_ACROSS = 44
 _DROPPED = {
     "failure": "link was down",
     "loss": "lost on the link",
@@ -99,13 +100,22 @@ def _colour(ax: Any, grid: Any, quantity: str) -> str:
     else:
         bar.ax.locator_params(nbins=4)
     bar.set_label(wrapped(quantity, 40))
-    for (row, column), value in np.ndenumerate(grid) if np.less_equal(grid.shape, _MAX_WRITTEN).all() else ():
-        is_dark = np.isfinite(finite[row, column]) and norm(finite[row, column]) < 0.55
-        is_tight = grid.shape[1] > 4 and np.isfinite(value)
-        text = drawing.tick(float(f"{value:.2g}")) if is_tight else number(value)
-        style = {"ha": "center", "va": "center", "color": "w" if is_dark else "k"}
-        ax.text(column + 0.5, row + 0.5, text, size=8 if is_tight else 9, in_layout=False, **style)
+    if np.less_equal(grid.shape, _MAX_WRITTEN).all():
+        _write_values(ax, grid, np.isfinite(finite) & (norm(np.nan_to_num(finite, nan=norm.vmax)) < 0.55))
     return remark
+
+
+def _write_values(ax: Any, grid: Any, is_dark: Any) -> None:
+    """With the digits that tell the two ends of the colour scale apart, if the cells have room for them."""
+    is_tight, finite = grid.shape[1] > 4, marks.drawable(grid)
+    digits = digits_to_tell(np.nanmin(finite), np.nanmax(finite), 2 if is_tight else 3)
+    if digits > 3 and (digits + 4) * grid.shape[1] > _LETTERS_ACROSS:
+        return
+    for (row, column), value in np.ndenumerate(grid):
+        is_short = is_tight and np.isfinite(value)
+        text = drawing.tick(float(f"{value:.{digits}g}")) if is_short else number(value, digits=digits)
+        style = {"ha": "center", "va": "center", "color": "w" if is_dark[row, column] else "k"}
+        ax.text(column + 0.5, row + 0.5, text, size=8 if is_tight else 9, in_layout=False, **style)
 
 
 def drops(study: Study, members: list[int]) -> Plate | None:

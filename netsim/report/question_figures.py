@@ -13,7 +13,7 @@ from netsim.network.topology import Topology
 from netsim.report.drawing import COLOURS, Plate, legend, new_axes, tick, wrapped
 from netsim.report.network_picture import draw_network
 from netsim.report.readings import Readings
-from netsim.study.evidence import Row
+from netsim.study.evidence import Row, rounding
 from netsim.study.figures.marks import OFF_THE_SCALE, drawable, short
 from netsim.study.outcomes import worst
 from netsim.study.plan import is_within
@@ -64,11 +64,16 @@ def _effects(study: Study, rows: list[Row], ax: Any, places: Any) -> Readings:
     return Readings(series, _change(study), "removed", names, _estimate(rows, _EFFECT), ax, places, where)
 
 
+def _ranked(row: Row) -> str:
+    """A node with a number for a name would make "2. 0"."""
+    return f"{row['rank']}. {'node ' * row['removed'].isdigit()}{row['removed']}"
+
+
 def ranking(study: Study, what: str, splits: bool) -> Plate | None:
     rows = [row for row in study.answer_rows if row["splits"] == splits]
     if not (shown := rows[:_MAX_RANKED]):
         return None
-    ax = _forest([short(f"{row['rank']}. {row['removed']}", 28) for row in shown], _change(study), 0.2)
+    ax = _forest([short(_ranked(row), 28) for row in shown], _change(study), 0.2)
     effects, y = _estimate(shown, _EFFECT), np.arange(len(shown))
     _dots(ax, y, effects, int(splits))
     kind = f"{what} whose loss {'splits' if splits else 'does not split'} the network"
@@ -125,7 +130,7 @@ def _harm_map(study: Study, ax: Any, topology: Topology, lost: str) -> tuple[str
     rows, splitting = parts
     effects, sign = _estimate(rows, _EFFECT).value, np.sign(worst(study.settings, study.metric))
     finite = effects[np.abs(effects) < OFF_THE_SCALE]
-    leaders = [row for row in rows[:_MAX_NUMBERED] if sign * row["effect_mean"] > 0]
+    leaders = [row for row in rows[:_MAX_NUMBERED] if sign * row["effect_mean"] > rounding(study.metric)]
     values = np.full(topology.arcs if lost == "links" else topology.nodes, np.nan)
     if len(finite):
         numbers = [topology.arc(*row["nodes"]) if lost == "links" else row["nodes"][0] for row in rows]
@@ -150,9 +155,7 @@ def _harm_map(study: Study, ax: Any, topology: Topology, lost: str) -> tuple[str
     if len(finite) and (np.abs(effects) >= OFF_THE_SCALE).any():
         caption += " An infinite one has the colour at the end of the scale."
     if leaders:
-        caption += (
-            " The first are numbered: " + ", ".join(f"{x['rank']}. {x['removed']}" for x in leaders) + "."
-        )
+        caption += " The first are numbered: " + ", ".join(map(_ranked, leaders)) + "."
     if splitting:
         caption += (
             f" The loss of an orange {lost[:-1]} splits the network: those are not on the colour scale, "

@@ -98,8 +98,9 @@ def _text(cell: Any) -> str:
 def _shortened(cell: Any, digits: int) -> str:
     def cut(found: re.Match[str]) -> str:
         value = float(found[0])
-        # A probability of 0.9999, or a factor of 1.0001, is nothing like 1.
-        return number(value, digits=digits_to_tell(value, 1, digits, most=17)).replace(",", "")
+        # A probability of 0.9999 or 99.99% is nothing like certainty.
+        whole = 100 if found.string.endswith("%") else 1
+        return number(value, digits=digits_to_tell(value, whole, digits, most=17)).replace(",", "")
 
     return _DECIMAL.sub(cut, _text(cell))
 

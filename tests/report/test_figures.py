@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
-from netsim.report import breaking_figure, history_figures, question_figures, sweep_figures
+from netsim.report import breaking_figure, grid_figures, history_figures, question_figures, sweep_figures
 from netsim.report.drawing import STYLE
 from netsim.report.export import export
 from netsim.report.plates import plates
@@ -122,3 +122,35 @@ def test_the_map_numbers_the_first_links_and_every_arrowhead_is_wider_than_its_l
     assert 72 * widest > 2 * max(links.get_linewidths())
     badges = [text for text in ax.texts if text.arrow_patch]
     assert [int(text.get_text()) for text in badges] == study.answer["rank"][~study.answer.splits].tolist()
+
+
+def test_close_numbers_look_different_on_an_axis_and_in_a_heat_map(tmp_path):
+    sweep = {"protocol.shift": [1.000001, 1.000002], "protocol.other": [0, 0.000002]}
+    study = run(probe(tmp_path, {"replications": 1, "sweep": sweep}, sd=0))
+    ax = sweep_figures.against_key(study, study.layout, "value").figure.axes[0]
+    assert [float(label.get_text()) for label in ax.get_xticklabels()] == pytest.approx(
+        ax.get_xticks(), 1e-10
+    )
+    cells = grid_figures.heat_map(study, study.layout).figure.axes[0].texts
+    assert [cell.get_text() for cell in cells] == ["1.000001", "1.000002", "1.000003", "1.000004"]
+
+
+def test_an_axis_reaches_a_setting_at_which_there_is_no_value():
+    scenario = {"slots": 2, "network": {"topology": {"kind": "path", "nodes": 2}, "delay": "1ms"}}
+    settings = {"replications": 1, "sweep": {"network.loss": [0, 1]}}
+    study = run(scenario | {"protocol": {"name": "average"}, "study": settings})
+    plate = sweep_figures.against_key(study, study.layout, "mean_delay")
+    assert plate.figure.axes[0].get_xlim()[1] > 1 and "no value" in plate.caption
+
+
+def test_a_series_that_never_breaks_does_not_squeeze_one_that_does(tmp_path):
+    asked = {"key": "protocol.shift", "between": [0, 10], "limit": 5, "steps": 1}
+    settings = {"replications": 6, "breaking_point": asked, "sweep": {"protocol.other": [-900, 1]}}
+    study = run(probe(tmp_path, settings, sd=0))
+    plate = breaking_figure.close_up(study, study.question.layout(study), 5)
+    assert np.ptp(plate.figure.axes[1].get_ylim()) < 20
+    assert [text.get_text() for text in plate.figure.axes[0].texts] == [
+        "other = -900: always within the limit",
+        "other = 1: breaks above 4 (0 to 5)",
+    ]
+    assert marks_of(export(plate, "a").inline)[0]["marks"][0][3] == "4"

@@ -49,6 +49,8 @@ def across(
         ax.set_xticks(positions, labels, **slanted)
         ax.set_xlim(-0.6, len(positions) - 0.4)
     else:
+        # A setting at which nothing has a value is on the axis too.
+        ax.update_datalim([(x, 0) for each in drawn for x in each.x], updatey=False)
         scale(ax, "x", positions if lines.is_grid else [])
     ax.set_xlabel(literal(key_words(lines.across, lines.unit), 60))
     return drawn
