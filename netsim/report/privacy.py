@@ -20,6 +20,7 @@ class Shortener:
     def __init__(self, study: Study) -> None:
         self._places = places_in(study.manifest)
         folders = {study.folder.parent, *(Path(written).parent for written in study.manifest["inputs"])}
+        folders.update(map(Path, study.manifest.get("folders", ())))
         # A folder such as /tmp tells nothing, and may be a part of something else.
         telling = [folder for folder in folders if folder.is_absolute() and len(folder.parts) > 2]
         home = os.path.expanduser("~").rstrip(os.sep)

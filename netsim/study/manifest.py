@@ -83,12 +83,13 @@ class Manifest:
         self._code: dict[str, str] = {}
         self._versions, self._origin = provenance.versions(), provenance.origin()
         self._kept: dict[str, str] | None = None
+        self._folders: set[str] = set()
         self._tables_are_of: Any = None
 
     def carry_on(self, old: dict[str, Any], store: Store) -> None:
         """Take over an earlier study, if its scenario is this one."""
         self._inputs, self._code, self._versions = old["inputs"], old["code"], old["versions"]
-        self._origin = old.get("origin")
+        self._origin, self._folders = old.get("origin"), set(old.get("folders", ()))
         before, now = map(provenance.simulated_part, (old["scenario"], self._plan.data))
         self._tables_are_of = old["scenario"]
         if not store.holds_results():
@@ -142,6 +143,8 @@ class Manifest:
             "versions": self._versions,
             "origin": self._origin,
             "places": (places := plan.places.assigned()),
+            # A run's error may name them, and a report must not.
+            "folders": sorted(self._folders | {str(path.parent) for path in plan.places.files.values()}),
             "subjects": plan.subjects.stored(),
             "points": [vars(point) for point in (*plan.points, *plan.trials)],
             "network": network,

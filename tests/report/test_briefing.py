@@ -42,3 +42,25 @@ def test_it_explains_the_algorithm_the_metric_and_only_the_variants_that_ran(tmp
 )
 def test_a_value_is_given_only_if_every_point_has_it(tmp_path, study, more, expected):
     assert expected in briefing(tmp_path, study, **more)
+
+
+OWN = """import netsim
+
+class Idle(netsim.Protocol):
+    'Does <b>nothing</b>.'
+
+    variant: str = "lazy"
+    meanings = {"drift": "How far it moved.", "variant=lazy": "Sleeps.", "variant=keen": "Wakes."}
+
+    def agent(self, node):
+        return netsim.Agent(node)
+
+    def metrics(self, state):
+        return {"drift": 0.0}
+"""
+
+
+def test_an_own_protocol_is_told_of_in_its_authors_words(tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    text = briefing(tmp_path / "out", {}, **{"protocol.name": f"{tmp_path}/own.py:Idle"})
+    assert "Idle: Does <b>nothing</b>. lazy: Sleeps. Network" in text and "drift: How far it moved." in text

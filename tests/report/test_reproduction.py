@@ -199,6 +199,12 @@ def test_the_replay_of_a_failed_run_fails_as_promised(author):
     assert "=too high" in netsim_command(*shlex.split(page.parts["replay"])[1:], status=1)
 
 
+def test_the_reason_for_a_failure_names_no_folder_of_the_authors(author):
+    Path("mine.py").write_text(OWN["work/mine.py"].replace("import late", "open(__file__ + '.dat')"))
+    page = mail(netsim.report.write(run("bp.toml", author.parent / "out")), author)
+    assert "'…/mine.py.dat'" in page.promised["replay-gives"]
+
+
 def test_the_page_names_each_file_that_it_does_not_carry(author, monkeypatch):
     def lacking(*options):
         netsim_command("report", "out", *options)

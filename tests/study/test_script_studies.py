@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import html
 import json
 import math
 import re
@@ -17,6 +16,7 @@ from study_support import in_process  # noqa: F401
 
 import netsim
 from netsim.study import isolation, pools
+from netsim.study.commands import run_again
 from netsim.study.pools import LocalPool
 
 PING = """
@@ -137,11 +137,8 @@ def test_each_run_starts_afresh_on_real_workers_and_replays(story, tmp_path, mon
     assert list(runs.started) == [3, 3, 3, 4, 4, 4] and set(runs.seen) == {1}
     assert set(runs.library) == {1} or not isolation.IS_POSSIBLE
     assert runs.drawn.nunique() == 3 and list(runs.drawn[:3]) == list(runs.drawn[3:])
-    page = html.unescape(netsim.report.write(study).read_text())
-    replay = shlex.split(re.search(r"<pre>(netsim run .*?)</pre>", page)[1])
-    done = subprocess.run(
-        [sys.executable, "-m", *replay[:-1], "2", "--json"], capture_output=True, check=True
-    )
+    replay = shlex.split(run_again(study.manifest, study.points[1].settings, 2))
+    done = subprocess.run([sys.executable, "-m", *replay, "--json"], capture_output=True, check=True)
     assert json.loads(done.stdout)["returned"] == dict(runs.iloc[5][["started", "seen", "library", "drawn"]])
 
 

@@ -128,7 +128,7 @@ def test_a_time_to_target_is_reported_in_the_effort_asked_for(tmp_path):
     assert study.runs.slots_to_target.tolist() == [50, math.inf]
     assert study.runs.fuel_used_to_target.tolist() == [151, math.inf]
     assert "took about 151 fuel used" in study.findings[-1]
-    assert dict(summary(study, 2).columns)["median fuel used to target"] == ["151", "never"]
+    assert dict(summary(study, 2).columns)["median fuel used to target"] == ["about 151", "never"]
     assert "fuel_used_to_target" not in study.recorded
 
 
