@@ -189,10 +189,11 @@ class Tables:
             if not _PLAIN.issuperset(alternatives(hints(maker).get(role, Any))):
                 with self.under(role):
                     built[role] = self.model(role, table[role])
+        known = len(self.mentions)
         checked = self.settings(schema(maker, frozenset(built)), {**table, **built})
-        # A default reaches the maker as itself, but for a path, which is the scenario's to find.
-        given = checked.model_fields_set
-        return maker(**{name: x for name, x in vars(checked).items() if name in given or isinstance(x, Path)})
+        # A default reaches the maker as itself, unless it holds a path, which is the scenario's to find.
+        given = checked.model_fields_set | {each.place[len(self._place)] for each in self.mentions[known:]}
+        return maker(**{name: value for name, value in vars(checked).items() if name in given})
 
     def model(self, role: str, given: Any) -> Any:
         if isinstance(given, LinkModel):

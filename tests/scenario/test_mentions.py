@@ -17,6 +17,9 @@ class Mine(netsim.Protocol):
 class Read(netsim.network.delays.Constant):
     def __init__(self, file: Path = Path("n.txt")):
         super().__init__(float(file.read_text()))
+class ReadAll(netsim.network.delays.Constant):
+    def __init__(self, files: tuple[Path, ...] = (Path("n.txt"),)):
+        super().__init__(sum(float(file.read_text()) for file in files))
 """
 
 
@@ -53,3 +56,10 @@ def test_a_default_path_is_each_scenarios_own(tmp_path):
     second = netsim.load(again, base=fill(tmp_path / "b", 2))
     assert [each.protocol.table.file.read_text() for each in (first, second)] == ["1", "2"]
     assert [each.network.given["delay"].value for each in (first, second)] == [1, 2]
+
+
+def test_paths_inside_a_models_default_are_not_read_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path / "elsewhere", 2))
+    network = {"topology": {"kind": "ring", "nodes": 3}, "delay": {"kind": "mine.py:ReadAll"}}
+    scenario = netsim.load({"network": network}, base=fill(tmp_path / "a", 1))
+    assert scenario.network.given["delay"].value == 1
