@@ -279,6 +279,18 @@ async def test_waiting_up_to_a_deadline_ends(host):
 
 
 @on_both_loops
+async def test_a_datagram_that_is_peeked_at_stays(host):
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.setblocking(False)
+        sock.bind((host, 0))
+        sock.sendto(b"ping", sock.getsockname())
+        asyncio.get_running_loop().add_reader(sock.fileno(), (is_readable := asyncio.Event()).set)
+        await is_readable.wait()
+        asyncio.get_running_loop().remove_reader(sock.fileno())
+        assert (sock.recv(2, socket.MSG_PEEK), sock.recv(9)) == (b"pi", b"ping")
+
+
+@on_both_loops
 async def test_datagram_endpoints(host):
     loop = asyncio.get_running_loop()
     server, at_server = await loop.create_datagram_endpoint(Inbox, local_addr=(host, 0))

@@ -159,6 +159,16 @@ async def test_closing_with_data_unread_or_with_no_linger_resets(host):
 
 
 @on_each_loop
+async def test_closing_with_time_to_linger_delivers_all(host):
+    async with connected(host) as (reader, _, _, far_writer):
+        linger = struct.pack("ii", 1, 5)
+        far_writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        far_writer.write(b"last words")
+        far_writer.close()
+        assert await reader.read() == b"last words"
+
+
+@on_each_loop
 async def test_a_reader_that_stops_holds_back_the_writer(host):
     async with connected(host) as (_, writer, far_reader, _):
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)

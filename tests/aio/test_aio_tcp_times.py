@@ -12,6 +12,7 @@ from tcp_support import DATA, FRAME, HOP, RTT, Drops, connect, counts, line, on,
 
 import netsim
 from netsim.aio import at_node, run
+from netsim.aio.tcp.sender import Sender
 from netsim.aio.tcp.timeout import Timeout
 
 
@@ -84,6 +85,16 @@ def test_what_a_loss_costs(lost, segments, extra):
     seconds, result = transfer(line(loss=Drops(*lost)), segments * DATA)
     assert seconds == approx(RTT + HOP + extra)
     assert result.engine_report["tcp"]["received_twice"] == 0
+
+
+def test_the_window_stays_halved_until_all_that_was_in_flight_is_acknowledged():
+    """RFC 6675: of ten segments, the first and the fifth are lost. Partial acknowledgements earn nothing."""
+    sender = Sender(lambda *segment: None)
+    sender.edge = 10**6
+    sender.write(bytes(40 * DATA))
+    for expected, blocks in ((0, ((1, 4),)), (4, ((5, 9),)), (9, ()), (10, ())):
+        sender.acknowledge(expected, blocks)
+        assert sender.reno.window == 5
 
 
 def test_the_timer_follows_a_long_round_trip():
@@ -196,3 +207,15 @@ async def test_a_small_receive_buffer_is_announced_as_soon_as_it_is_read(sim):
     start = sim.now
     await loop.sock_recv(accepted, 10**6)
     assert sim.now - start == approx(RTT)
+
+
+@on(line())
+async def test_a_reader_that_lags_earns_no_larger_buffer(sim):
+    loop = asyncio.get_running_loop()
+    with socket.create_server((sim.address(1), 80)) as listener:
+        _, writer = await asyncio.open_connection(sim.address(1), 80)
+        accepted, _ = await loop.sock_accept(listener)
+    writer.write(bytes(10**6))
+    for _ in range(3):
+        await asyncio.sleep(1)
+        assert len(await loop.sock_recv(accepted, 10**6)) == approx(128 * 1024, abs=DATA)

@@ -109,7 +109,7 @@ class Medley(netsim.Agent):
         self.x, self.floors, self.chained = np.zeros(2), np.zeros(3), np.zeros(2)
         self.grid, self.row = np.zeros((2, 2)), np.zeros(2)
         self.largest = self.nested = self.tally = self.zero = 0
-        self.log, self.count, self.slots = [], Count(0), {}
+        self.log, self.count, self.slots, self.sieve = [], Count(0), {}, [0]
 
     def tick(self):
         self.ticks += 1
@@ -131,6 +131,9 @@ class Medley(netsim.Agent):
             self.chained = x * 2.0 + (x := x + 1.0)
         self.largest = max((self.tick() for _ in range(2)), default=self.tick())
         self.nested = sum(sum(i * j for j in range(i)) for i in range(net.slot))
+        self.sieve = list(range(20))
+        del self.sieve[1::3]
+        del self.sieve[-2:2:-4]
         for step in range(20):
             self.slots[step * net.slot % 23] = step
             self.slots.pop(step * 5 % 23 if step % 3 else -1, None)

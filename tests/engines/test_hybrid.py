@@ -291,3 +291,13 @@ def test_narrow_integers_do_not_wrap_around(engine):
     result = netsim.Simulation(network, Narrow, engine=engine).run(3)
     assert result.bytes_sent.tolist() == [600] * 20
     assert result.messages.sent == 60
+
+
+def test_a_given_size_is_billed_in_place_of_the_payloads_own():
+    class Sized(netsim.Agent):
+        def on_slot_start(self, net):
+            net.send(1 - net.id, 1.0, size=100)
+            net.broadcast(1.0, size=1000)
+
+    result = netsim.Simulation(lossy_network(nx.path_graph(2)), Sized, engine="hybrid").run(3)
+    assert result.bytes_sent.tolist() == [3300, 3300]

@@ -8,6 +8,7 @@ import random
 import networkx as nx
 import pytest
 from hunt_support import hunt, on
+from support import Probe, assert_identical
 
 import netsim
 from netsim.hunt.drawing import Range
@@ -163,3 +164,23 @@ def test_the_ways_in_which_a_script_can_wait_are_told_apart(how, error):
     assert (finding.kind, len(finding.faults), finding.is_verified) == (how, 1, True)
     with pytest.raises(error):
         finding.scenario.run()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        DrawnFault("crash", 0.25, 0.75, nodes=(1,)),
+        DrawnFault("crash", 0.25, 0.75, nodes=(1,), memory="keep"),
+        DrawnFault("pause", 0.25, 0.75, nodes=(1, 2)),
+        DrawnFault("cut", 0.25, 0.75, links=((0, 1),)),
+        *(DrawnFault(kind, 0.25, 0.75, nodes=(0, 1)) for kind in ("partition", "one-way")),
+        *(DrawnFault(kind, 0.25, 0.75, links=((0, 1),), amount=0.7) for kind in ("loss", "duplicate")),
+        DrawnFault("delay", 0.25, 0.75, amount=0.3, least_delay=0.12),
+    ],
+    ids=lambda fault: fault.kind,
+)
+def test_a_fault_as_written_does_what_the_drawn_one_did(fault):
+    ring = nx.cycle_graph(4)
+    written = {"protocol": Probe, "network": {"topology": ring}, "fault": [fault.table()]}
+    drawn = netsim.Simulation(ring, Probe, faults=[fault.fault()], engine="simpy")
+    assert_identical(netsim.load(written | {"slots": 12, "engine": "simpy"}).run(), drawn.run(12))

@@ -144,6 +144,13 @@ def test_admm_takes_a_duplicate_once():
     assert_ends_at(ADMM(problem=problem()), run(ADMM(problem=problem())).estimates, twice)
 
 
+def test_admm_reaches_the_optimum_though_every_message_is_late():
+    late = netsim.Network(GRAPH, delay=netsim.Constant(0.15))
+    optimum = np.linalg.solve(FEATURES.T @ FEATURES / 40 + RIDGE * np.eye(DIMENSION), FEATURES.T @ SIGNS / 40)
+    result = run(ADMM(problem=problem("least-squares")), late, 400)
+    np.testing.assert_allclose(result.estimates, [optimum] * NODES, atol=1e-8)
+
+
 def test_a_trimmed_mean_is_its_matrix_form_and_outlasts_liars():
     graph, liars = nx.complete_graph(7), {"nodes": [6], "lie": "constant", "size": 1000}
     x = ZEROS

@@ -142,6 +142,13 @@ def test_a_users_plant_needs_no_setting_whatever_its_units_or_its_margin():
     np.testing.assert_allclose(rescaled.estimates, 2**10 * plain.estimates, rtol=1e-9)
 
 
+def test_trials_are_stable_at_twice_the_radius_where_the_cost_gives_no_warning():
+    """The first agent's state costs next to nothing, and its gain has 0.01 of room."""
+    protocol = scalars(np.array([0.99, 0.5]), price=np.array([1e-6, 1])[:, None, None])
+    settings = simulation(protocol, nx.path_graph(2)).run(1).details["settings"]
+    assert 0.01 / 4 < settings["radius"] * (settings["radius_scales"] or [1])[0] < 0.01 / 2
+
+
 @pytest.mark.parametrize("weak", [1e-2, 1e-6])
 def test_agents_whose_inputs_have_unlike_units_all_learn(weak):
     protocol = scalars(0.8, gain=np.array([1, weak]))

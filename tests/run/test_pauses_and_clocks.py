@@ -63,6 +63,14 @@ def test_a_crash_loses_what_waits_and_a_restart_waits_too(engine):
     assert diary(engine, pause, netsim.Crash([1], "keep", at=0.27, until=0.38)) == [(0.38, "start"), *end]
 
 
+def test_timers_that_a_crash_lost_do_not_stand_in_the_way_of_later_ones():
+    pauses = netsim.Pause([1], at=0.15, until=0.35), netsim.Pause([1], at=0.55, until=0.65)
+    sim = netsim.Simulation(PAIR, Diarist, faults=[*pauses, netsim.Crash([1], at=0.27, until=0.28)])
+    sim.run(7, engine="simpy")
+    timers = [entry for entry in sim.storage(1)["diary"] if entry[1] in ("kept", "cancelled")]
+    assert timers == [(0.65, "kept"), (0.65, "cancelled")]
+
+
 def test_verbs_files_and_engines_agree_on_a_pause():
     links = {"loss": {"kind": "iid", "p": 0}, "delay": {"kind": "exponential", "mean": "80ms"}}
     network = {"topology": {"kind": "ring", "nodes": 5}, **links}
