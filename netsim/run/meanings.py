@@ -22,8 +22,8 @@ OF_RUNS = {
     "late": "How many messages arrived after the slot in which they were sent.",
     "bytes_sent": "How many bytes all the nodes sent together.",
     "mean_delay": "The mean time from sending a message to its arrival, in seconds.",
-    "recovery_time": "The seconds from the end of a fault until the run has recovered for good. Of several "
-    "faults, the longest.",
+    "recovery_time": "The seconds from the end of a fault until the error, or else the disagreement, is down "
+    "to recovered_below and stays there up to the next fault or the end. Of several faults, the longest.",
 }
 _OF_SAMPLES = {
     "mean": "The mean",

@@ -37,7 +37,7 @@ def _sampling(theory: Theory) -> Iterator[str]:
         )
     elif law is None:
         yield (
-            f"Samples follow a trajectory, so they are not i.i.d., as {_THEOREM} assumes. Every pair of a "
+            f"Samples follow a trajectory, whereas {_THEOREM} assumes i.i.d. ones. Every pair of a "
             "state and an action is still visited, so the limit is the same, but a rarely visited pair is "
             "learnt slowly. Theory uses the long-run shares."
         )
@@ -123,8 +123,8 @@ def _beta(theory: ConsensusTheory) -> Iterator[str]:
     bound = 0.5 - 1 / theory.tail
     if steps.tau2 >= steps.tau1:
         yield (
-            "The consensus steps fall as fast as the learning steps (tau2 is not below tau1), so consensus "
-            "never outweighs an agent's own cost: they disagree."
+            "The consensus steps fall at least as fast as the learning steps (tau2 is not below tau1), so "
+            "consensus never outweighs an agent's own cost: they disagree."
         )
     elif theory.tail > 2 and not 0 < steps.tau2 < bound:
         yield (

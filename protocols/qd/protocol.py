@@ -33,7 +33,8 @@ _MAX_OPTIMAL_PAIRS = 1_000
 
 class QDLearning(netsim.Protocol):
     """QD-learning (Kar, Moura and Poor). Agents watch one Markov decision process, and each sees only its
-    own cost. Together they learn Q*: the long-run cost, averaged over them all, of each action in each state.
+    own cost. Together they learn Q*: the discounted long-run cost, averaged over them all, of each action in
+    each state.
 
     The weights of a pair's visit k are α = a/(k + offset)^tau1 and β = b/(k + 1)^tau2. By default a is
     2/(1 − γ), and offset and b make every update a convex combination. `tracking` has no β.

@@ -49,7 +49,7 @@ class ZODPO(OnPlant):
         "cost": "The exact long-run cost of the agents' controller. It is infinite if that is unstable.",
         "optimum": "The cost of the best controller of this structure that was found from the model.",
         "gradient_squared": "The squared length of the cost's exact gradient, which is 0 at an optimum.",
-        "mean_gradient_squared": "The mean of the squared gradient over all the steps so far.",
+        "mean_gradient_squared": "The mean of the squared gradient over the steps so far, from a sample.",
         "centralised_cost": "The cost that one learner reaches with exact averaging and no network.",
         "measured_cost": "The mean cost that the last trial really had.",
         "unstable_episodes": "In how many trials the controller was unstable.",
