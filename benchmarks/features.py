@@ -52,7 +52,7 @@ def moving(scale: int) -> tuple[str, Settings]:
 
 FEATURES = {
     "`average`, the baseline": job({}),
-    "`hybrid`: a class with strings": job({"protocol.name": f"{DRAFTS}:Epidemic"}),
+    "`hybrid`: a class with strings": job({"protocol.name": f"{DRAFTS}:Epidemic"}, "exponential"),
     "`qd`, `tracking`": job({"protocol": {"name": "qd", "variant": "tracking"}}),
     "`zodpo`, `baseline`": lambda scale: (
         "zodpo-hvac",

@@ -46,6 +46,7 @@ def main(nodes: int) -> None:
     }
     faults = {
         "faults that never fire": [netsim.Cut(links[:1], at=2 * span), netsim.Crash([0], at=2 * span)],
+        "one brief crash, and so followed in every slot": [netsim.Crash([0], until=SLOT)],
         "a partition and a crash throughout": [netsim.Partition([[0, 1, 2]]), netsim.Crash([5])],
         "a change of delay for half the run": [netsim.Change(delay=netsim.Uniform(0, 0.05), at=span / 2)],
         "100 cuts": [
