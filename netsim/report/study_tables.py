@@ -69,9 +69,13 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
         columns[first] = [name or cell for name, cell in zip(names, columns[first], strict=True)]
     labels = [*columns.items(), *_choices([each.point for each in shown])]
     columns = {"runs": [f"{len(each):,}" for each in shown]} | dict(_bad_runs(shown, study.outcomes))
-    if not brief and len(columns) == 1 and len(set(map(len, study.outcomes))) == 1:
+    if not brief and study.counts and len(columns) == 1 and len(set(map(len, study.outcomes))) == 1:
         # The page opens with this number, and a phone has no room for it in every row.
         columns = {}
+    more = len(study.points) - len(shown)
+    if not study.counts:
+        # No run got as far as to measure anything.
+        return Table("Every point", labels, list(columns.items()), "summary.csv", more)
     estimates = study.estimates(metric)
     columns[f"{study.statistic(metric)} {words(metric)} (95% interval)"] = [
         with_interval(estimates[n]) for n in numbers
@@ -90,7 +94,7 @@ def summary(study: Study, most: int, brief: bool = False) -> Table:
         if not brief and any(math.inf in each for each in slots):
             columns["reached target"] = [f"{(each < math.inf).sum():,} of {len(each):,}" for each in slots]
         columns |= _times(study, numbers, brief)
-    return Table("Every point", labels, list(columns.items()), "summary.csv", len(study.points) - len(shown))
+    return Table("Every point", labels, list(columns.items()), "summary.csv", more)
 
 
 def comparisons(study: Study, most: int) -> list[Table]:

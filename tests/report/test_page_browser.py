@@ -39,6 +39,11 @@ def test_a_mailed_page_gives_its_numbers_on_a_desk_on_a_phone_and_on_paper(brows
     page.locator(".plot:visible").first.press("End")
     reading = re.search(r"value: (\S+)\s+95% interval: (\S+) to (\S+)", page.inner_text(".reading"))
     assert list(map(float, reading.groups())) == pytest.approx(expected, rel=1e-3, abs=0)
+    mark, text = page.locator(".ring").bounding_box(), page.inner_text(".reading")
+    page.keyboard.press("Escape")
+    assert not page.locator(".reading").count()
+    page.mouse.move(mark["x"] + mark["width"] / 2, mark["y"] + mark["height"] / 2)
+    assert page.inner_text(".reading") == text
 
     rows = page.locator("tbody tr:visible")
     for width in 1280, 390:

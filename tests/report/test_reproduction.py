@@ -203,6 +203,7 @@ def test_the_reason_for_a_failure_names_no_folder_of_the_authors(author):
     Path("mine.py").write_text(OWN["work/mine.py"].replace("import late", "open(__file__ + '.dat')"))
     page = mail(netsim.report.write(run("bp.toml", author.parent / "out")), author)
     assert "'…/mine.py.dat'" in page.promised["replay-gives"]
+    assert "failed" in page.parts["rows-1"] and "∞" not in page.parts["rows-1"]
 
 
 def test_the_page_names_each_file_that_it_does_not_carry(author, monkeypatch):
@@ -275,6 +276,13 @@ def test_a_large_table_is_zipped_and_one_too_large_is_said_to_be_left_out(author
     largest = max(whole.keys() - {"bp.zip"}, key=lambda name: len(whole[name]))
     assert whole.keys() - page.downloads.keys() == {largest}
     assert "Left out" in page.parts[largest.removesuffix(".zip")]
+
+
+def test_a_table_that_is_cut_says_so_and_names_the_files_with_the_rest(author, monkeypatch):
+    monkeypatch.setattr("netsim.report.page._MAX_ROWS", 1)
+    text = " ".join(Page(netsim.report.write(run("bp.toml", "out"))).text.split())
+    assert "first 1 of 2 rows. Every row and digit is in summary.csv" in text
+    assert "the paired differences are in differences.csv" in text
 
 
 @pytest.mark.parametrize(
