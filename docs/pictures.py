@@ -18,7 +18,7 @@ PICTURES = {
     "docs/findings.md": {"link-failure.png": "results/figures/error.png"},
     "docs/guides/link-failure.md": {
         "failure-sweep.png": "sweep/figures/error.png",
-        "critical-links.png": "critical/figures/network.png",
+        "critical-links.png": "critical/figures/critical-links.png",
     },
     "docs/guides/latency.md": {"latency.png": "delay/figures/error.png"},
     "docs/guides/script.md": {"script.png": "story.png"},
