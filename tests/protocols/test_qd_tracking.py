@@ -143,7 +143,7 @@ def test_a_link_that_never_delivers_back_misleads_unless_there_is_a_way_round(gr
         ({"b": 9, "tau2": 0}, ["no effect"], 0.5),
         ({"b": None, "tau2": 0.05}, [], 0.5),
         ({"a": 1}, ["a(1−γ) is 0.3"], 0.3),
-        ({"tau1": 0.8}, ["tau1 is 0.8"], 0.4),
+        ({"tau1": 0.8}, ["tau1 = 0.8"], 0.4),
         ({"offset": 1}, ["α is up to 6.67"], 0.5),
         ({"noise": {"kind": "pareto", "tail": 1.5}}, ["no variance"], 1 / 3),
         ({"net": network(nx.path_graph(30), failure=0.99)}, ["leaves out the covariance J"], 0.5),
