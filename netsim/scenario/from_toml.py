@@ -26,6 +26,7 @@ from netsim.network.model import LinkModel
 from netsim.network.network import Network, as_topology, union_of
 from netsim.network.queues import Bandwidth
 from netsim.network.topology import Topology
+from netsim.scenario.defaults import Default
 from netsim.scenario.mentions import Mention, Place
 from netsim.scenario.objects import with_arrays_listed
 from netsim.scenario.overrides import SHORTHANDS, TOPOLOGY_SOURCES
@@ -121,6 +122,8 @@ class Tables:
         self.base, self.files = base, files
         self.inputs: dict[str, Path] = {}
         self.mentions: list[Mention] = []
+        self.defaults: list[Default] = []
+        """Those that hold paths, each before the ones inside it."""
         self._place: Place = ()
 
     @contextmanager
@@ -170,8 +173,12 @@ class Tables:
         if isinstance(value, BaseModel):
             fields, known = {}, len(self.mentions)
             for name, field in type(value).model_fields.items():
+                part, place, before = getattr(value, name), (*inside, field.alias or name), len(self.mentions)
                 with under(name):
-                    fields[name] = self.with_paths(getattr(value, name), (*inside, field.alias or name))
+                    fields[name] = self.with_paths(part, place)
+                holds_paths = len(self.mentions) > before and not isinstance(part, Path)
+                if holds_paths and name not in value.model_fields_set:
+                    self.defaults.insert(0, Default(self._place + place, field, part))
             if len(self.mentions) > known:
                 # A copy, because a default is shared with the scenarios of other folders.
                 value = copy.copy(value)

@@ -126,7 +126,7 @@ class Scenario:
         is_watched = paths or has_objects or self.packages - SHIPPED.keys()
         shared = self.protocol, self.network, self.faults, self.code.modules, self.script
         self._snapshot = Snapshot(shared, is_own) if is_watched else None
-        self._mentions = tables.mentions
+        self._mentions, self._defaults = tables.mentions, tables.defaults
         known = set(tables.inputs.values())
         return tables.inputs | {str(file): file for file in self.code.sources if file not in known}
 
@@ -168,9 +168,12 @@ class Scenario:
     def data_with_inputs(self, moved: Mapping[str, str | Path]) -> dict[str, Any]:
         """`data` with another path for each of the `inputs` in `moved`. Text that only looks alike stays."""
         data = self.data
-        for place, written in self._mentions:
-            if written in moved:
-                data = repointed(data, place, written, str(moved[written]))
+        mentions = [each for each in self._mentions if each.written in moved]
+        for default in self._defaults:
+            if any(place[: len(default.place)] == default.place for place, _ in mentions):
+                data = default.written_in(data)
+        for place, written in mentions:
+            data = repointed(data, place, written, str(moved[written]))
         return data
 
     def duration(self) -> float:
