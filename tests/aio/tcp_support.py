@@ -3,6 +3,7 @@ import socket
 from contextlib import contextmanager
 
 import networkx as nx
+import pytest
 
 import netsim
 from netsim.aio import at_node
@@ -10,6 +11,7 @@ from netsim.run.redirect import redirect_attribute
 
 HOP, DATA, FRAME = 0.01, 1448, 1500
 RTT = 2 * HOP
+LOSSY = netsim.Network(nx.path_graph(2), delay=netsim.Constant(0.001), loss=netsim.IID(0.02))
 
 
 def line(nodes=2, delay=HOP, **models):
@@ -27,6 +29,28 @@ def on(network, **options):
         return lambda: netsim.aio.run(main, netsim.Simulation(network, **options))
 
     return decorate
+
+
+def on_each_loop(test):
+    """The test's clients are on node 0, and its servers on `host`."""
+
+    async def within_reason(host):
+        async with asyncio.timeout(100):
+            await test(host)
+
+    async def simulated(host):
+        with at_node(0):
+            await within_reason(host)
+
+    def run(where):
+        if where == "stock":
+            asyncio.run(within_reason("127.0.0.1"))
+        else:
+            sim = netsim.Simulation(LOSSY)
+            netsim.aio.run(simulated("127.0.0.1" if where == "one node" else sim.address(1)), sim)
+            assert not [note for note in sim.result().notes if "nothing to catch" in note]
+
+    return pytest.mark.parametrize("where", ["stock", "one node", "lossy link"])(run)
 
 
 async def connect(sim, node=1, port=80):

@@ -12,36 +12,11 @@ import socket
 import ssl
 import struct
 
-import networkx as nx
 import pytest
 import trustme
-
-import netsim
+from tcp_support import on_each_loop
 
 BLOB = random.Random(0).randbytes(300_000)
-LOSSY = netsim.Network(nx.path_graph(2), delay=netsim.Constant(0.001), loss=netsim.IID(0.02))
-
-
-def on_each_loop(test):
-    """The test's clients are on node 0, and its servers on `host`."""
-
-    async def within_reason(host):
-        async with asyncio.timeout(100):
-            await test(host)
-
-    async def simulated(host):
-        with netsim.aio.at_node(0):
-            await within_reason(host)
-
-    def run(where):
-        if where == "stock":
-            asyncio.run(within_reason("127.0.0.1"))
-        else:
-            sim = netsim.Simulation(LOSSY)
-            netsim.aio.run(simulated("127.0.0.1" if where == "one node" else sim.address(1)), sim)
-            assert not [note for note in sim.result().notes if "nothing to catch" in note]
-
-    return pytest.mark.parametrize("where", ["stock", "one node", "lossy link"])(run)
 
 
 @pytest.fixture(scope="module", autouse=True)

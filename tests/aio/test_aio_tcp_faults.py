@@ -23,6 +23,7 @@ async def test_a_closed_port_answers_after_a_round_trip(sim):
     with pytest.raises(ConnectionRefusedError):
         await asyncio.open_connection(sim.address(1), 80)
     assert sim.now == RTT
+    assert [counts(sim)[name] for name in ("segments", "resets", "connections")] == [2, 1, 0]
 
 
 @on(line())
@@ -74,6 +75,8 @@ def set_options(writer, **options):
         ({"SO_KEEPALIVE": 1}, False, 7200 + 9 * 75),
         ({"SO_KEEPALIVE": 1, "TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}, False, 30 + 3 * 5),
         ({"TCP_USER_TIMEOUT": 2500}, True, 2.5),
+        # As on Linux, this takes the place of the count of probes.
+        ({"SO_KEEPALIVE": 1, "TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_USER_TIMEOUT": 50_000}, False, 50),
     ],
 )
 def test_options_that_find_a_dead_peer_sooner(options, writes, seconds):
@@ -181,8 +184,8 @@ async def test_a_server_calls_from_its_own_node_and_a_client_must_have_one(sim):
     await asyncio.start_server(relay, sim.address(1), 81)
     reader, writer = await asyncio.open_connection(sim.address(1), 81)
     assert await reader.read(99) == b"10.0.0.2"
-    set_options(writer, TCP_MAXSEG=500)
-    assert "TCP_MAXSEG" in sim.result().notes[-1]
+    set_options(writer, TCP_MAXSEG=500, TCP_NODELAY=0)
+    assert "TCP_MAXSEG, TCP_NODELAY = 0" in sim.result().notes[-1]
     with pytest.raises(netsim.InputError, match="at_node"):
         run(asyncio.open_connection("10.0.0.2", 80))
 

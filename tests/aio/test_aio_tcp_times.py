@@ -72,13 +72,17 @@ def test_throughput_under_loss_follows_the_square_root_law():
     [
         ([0], 1, 1),  # the SYN
         ([0, 1, 2], 1, 1 + 2 + 4),
+        ([0], 10, 1),  # RFC 6928 keeps the initial window after one lost SYN
+        ([0, 1], 3, 1 + 2 + RTT),  # but not after two
         ([1], 1, 0.2),  # the only segment
         ([1, 2, 3], 1, 0.2 + 0.4 + 0.8),
         ([1], 4, RTT),  # three later ones show the loss
         ([1], 3, 0.2),  # two do not
         ([1, 3, 5], 10, RTT),  # all holes are filled in one round trip
+        ([1, 9], 10, RTT),  # even one that too few have overtaken, once there is nothing else to send
         ([1, 11], 10, 0.2),  # the repeat is lost too
         (range(1, 11), 10, 0.2 + 3 * RTT),  # a timeout starts again from one segment: 1 + 2 + 4 + 3
+        (range(1, 12), 12, 0.2 + 0.4 + 3 * RTT),  # a second leaves the threshold at 5: 1 + 2 + 4 + 5
     ],
 )
 def test_what_a_loss_costs(lost, segments, extra):

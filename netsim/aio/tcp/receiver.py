@@ -9,7 +9,7 @@ _BLOCKS_IN_A_HEADER = 3
 
 class Receiver:
     __slots__ = (
-        "_arrived_at", "_early", "_early_blocks", "_fillers", "_received", "blocks", "buffer", "edge",
+        "_early", "_early_blocks", "_fillers", "_received", "_unread_since", "blocks", "buffer", "edge",
         "expected", "has_ended", "is_fixed", "unread",
     )  # fmt: skip
 
@@ -25,7 +25,7 @@ class Receiver:
         self._early_blocks = Blocks()
         self._received = 0
         self._fillers: tuple[tuple[int, int], ...] = ()
-        self._arrived_at = -1
+        self._unread_since = -1
 
     def fix_buffer(self, size: int) -> None:
         """With 0, it goes on sizing itself."""
@@ -42,7 +42,8 @@ class Receiver:
             self._early_blocks.add(number, number + 1)
             self._report(number)
             return is_new
-        self._arrived_at = now
+        if not self.unread:
+            self._unread_since = now
         self._append(data)
         if self._early:
             while self.expected in self._early:
@@ -79,10 +80,10 @@ class Receiver:
         if most < len(unread):
             data = bytes(unread[:most])
             del unread[:most]
-            return data
-        data = bytes(unread)
-        unread.clear()
-        if now == self._arrived_at and self.buffer < LARGEST_BUFFER:
+        else:
+            data = bytes(unread)
+            unread.clear()
+        if now == self._unread_since and self.buffer < LARGEST_BUFFER:
             self._earn(len(data))
         return data
 
