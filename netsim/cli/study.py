@@ -118,4 +118,5 @@ def _show_files(folder: Path, study: Study, with_files: bool) -> None:
     if carried := list(carried_files(study) if with_files else ()):
         more = f" and {len(carried) - _MAX_NAMED:,} more" * (len(carried) > _MAX_NAMED)
         names = ", ".join(carried[:_MAX_NAMED]) + more
-        print(f"So that others can run it, the page carries {names}. --no-files leaves them out.")
+        which = "that file" if len(carried) == 1 else "them"
+        print(f"So that others can run it, the page carries {names}. --no-files leaves {which} out.")

@@ -65,13 +65,11 @@ def _draw_answer(top: Any, plot: Across, place: int, row: Row, limit: float) -> 
     colour, ends = line.get_color(), plot.ax.get_xlim()
     text = _in_words(row)
     text = f"{short(name, max(12, 54 - len(text)))}: {text}" if name else text
-    backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-    top.annotate(text, (0, place - 0.25), xycoords=top.get_yaxis_transform(), size=9, bbox=backing)
+    top.annotate(text, (0, place - 0.25), xycoords=top.get_yaxis_transform(), size=9)
     if math.isnan(row["value"]):
         return
     top.hlines(place, *np.clip([row["low"], row["high"]], *ends), color=colour, linewidth=2.5)
     top.plot(row["value"], place, "D", color=colour, markersize=6)
-    top.plot([row["value"]] * 2, [place, top.get_ylim()[0]], ":", color=colour)
     plot.ax.plot([row["value"]] * 2, [limit, plot.ax.get_ylim()[1]], ":", color=colour, scaley=False)
 
 
@@ -107,8 +105,8 @@ def close_up(study: Study, lines: Layout, limit: float) -> Plate | None:
     caption = (
         f"The breaking point: the {lines.key} at which the {quantity} crosses the limit of {given(limit)}. "
         "At the top, a diamond is that value and its bar the 95% interval, if there are enough runs for one. "
-        "A dotted line leads down to the crossing. Below is a close-up of the search, with a mark at each "
-        "value that was tried and a level line at the limit."
+        "Below is a close-up of the search, with a mark at each value that was tried, a level line at the "
+        "limit, and a dotted line from under the diamond to the crossing."
     )
     if any("not surely" in row["outcome"] for _, row in shown):
         caption += " A question mark is an outcome that may be chance."

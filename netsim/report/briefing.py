@@ -14,6 +14,7 @@ from netsim.run.meanings import OF_ESTIMATES, OF_RUNS, meaning_of_metric
 from netsim.scenario.overrides import apply, stands_for_object
 from netsim.scenario.plain import toml
 from netsim.scenario.registry import protocol_class, protocol_names
+from netsim.scenario.top_level import TopLevel
 from netsim.study.plan import is_within
 from netsim.study.results import Study
 from netsim.study.settings import fixed_by
@@ -105,6 +106,10 @@ class Briefing:
         if metric in study.to_target and study.settings.target is not None:
             spent = _UNTIL_TARGET.get(study.to_target[metric]) or words(study.to_target[metric])
             return f"The {spent} that a run needed until its {words(study.metric)} met the target for good."
+        if metric == "recovery_time":
+            level = self._scenario.get("recovered_below", TopLevel.model_fields["recovered_below"].default)
+            if isinstance(level, int | float) and not any(metric in each["meanings"] for each in self._code):
+                return OF_RUNS[metric].replace("recovered_below", given(level))
         name = metric.removeprefix("metric_")
         texts = {meaning_of_metric(name, each["meanings"]) for each in self._code} - {""}
         if texts:
@@ -145,7 +150,8 @@ class Briefing:
             values = [study.setting(key, cell) for cell in cells if cell is not None]
             entries.append(Entry(key_words(key), _some(values)))
         named = {"cases": settings.cases, "conditions": settings.conditions}
-        named["baseline"] = [{"name": "baseline"} | settings.baseline] if "name" in settings.baseline else []
+        if "name" in settings.baseline or any(point.facts.get("reference") for point in study.points):
+            named["baseline"] = [{"name": "baseline"} | settings.baseline]
         entries += [Entry(noun, _some(list(map(_named, each)), "; ")) for noun, each in named.items() if each]
         if settings.tuned_keys:
             keys = ", ".join(sorted(map(key_words, settings.tuned_keys)))
@@ -157,7 +163,7 @@ class Briefing:
         fewest, most = (pick(map(len, study.outcomes)) for pick in (min, max))
         runs = f"{fewest:,} to " * (fewest < most) + counted(most, "simulated run")
         where = f" at each of {len(study.points):,} points (combinations of settings)"
-        chance = ", differing by chance," * (most > 1)
+        chance = ", each with its own random numbers," * (most > 1)
         extent = (runs + chance + where * (len(study.points) > 1)).rstrip(",")
         return f"{extent}. {network_words.length(study, self._scenario)}"
 

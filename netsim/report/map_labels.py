@@ -16,6 +16,9 @@ _MAX_LINKS = 1_000
 # Upwards first, since ties go to the earliest.
 _DIRECTIONS = np.array([(0, 1), (1, 0), (-1, 0), (0, -1), (0.8, 0.8), (-0.8, 0.8), (0.8, -0.8), (-0.8, -0.8)])
 _HIDES_TOO_MUCH = 1_000
+# The gaps between a name and its node.
+_NEAR, _FAR = (1, 5), (12, 20, 30, 45)
+_LINE = {"arrowstyle": "-", "shrinkA": 0}
 
 
 def _along(ends: Floats) -> Floats:
@@ -53,20 +56,23 @@ class Labels:
         label = self._ax.annotate(text, place, offset, textcoords="offset points", size=FONT_SIZE, **style)
         label.set_in_layout(False)
 
-    def add_name(self, name: str, node: int) -> None:
-        """It is left out if there is no room."""
+    def add_name(self, name: str, node: int, is_needed: bool = False) -> None:
+        """It is left out if there is no room by its node. One that is needed then goes further, on a line."""
         name = short(name, 24)
         half = FONT_SIZE * np.array([sum(0.37 if x.isupper() else 0.31 for x in name), 0.48])
-        offsets = _DIRECTIONS * (half + self._radius + 1)
-        centres = self._points[node] + offsets
-        # A name that is as near to another node would be taken for that one's.
-        gaps = np.maximum(np.abs(centres[:, None] - self._points) - half, 0)
-        is_ambiguous = (np.linalg.norm(gaps, axis=2) < self._radius + 4).sum(axis=1) > 1
-        costs = self._costs(centres, half) + 8 * is_ambiguous
-        if costs[best := costs.argmin()] < _HIDES_TOO_MUCH:
-            self._boxes = np.vstack([self._boxes, [*centres[best], *half]])
-            backing = {"boxstyle": "square,pad=0", "facecolor": "white", "linewidth": 0, "alpha": 0.7}
-            self._write(name, self._places[node], offsets[best], bbox=backing)
+        for gap in (*_NEAR, *_FAR * is_needed):
+            centres = self._points[node] + _DIRECTIONS * (half + self._radius + gap)
+            centres = np.clip(centres, self._frame[0] + half + 1, self._frame[1] - half - 1)
+            offsets = centres - self._points[node]
+            # A name that is as near to another node would be taken for that one's.
+            gaps = np.maximum(np.abs(centres[:, None] - self._points) - half, 0)
+            is_near = np.linalg.norm(gaps, axis=2) < self._radius + gap + 3
+            costs = self._costs(centres, half) + 8 * (is_near.sum(axis=1) > 1)
+            if costs[best := costs.argmin()] < _HIDES_TOO_MUCH:
+                self._boxes = np.vstack([self._boxes, [*centres[best], *half]])
+                backing = {"boxstyle": "square,pad=0", "facecolor": "white", "linewidth": 0, "alpha": 0.7}
+                line = _LINE | {"linewidth": 0.5, "shrinkB": self._radius} if gap in _FAR else None
+                return self._write(name, self._places[node], offsets[best], bbox=backing, arrowprops=line)
 
     def add_badge(self, text: str, nodes: Sequence[int]) -> None:
         """It points at a node, or at the middle of the link between two."""
@@ -81,12 +87,7 @@ class Labels:
         best = costs.argmin()
         self._boxes = np.vstack([self._boxes, [*(target + offsets[best]), *half]])
         self._kept_clear = np.vstack([self._kept_clear, stems[best]])
-        line = {
-            "arrowstyle": "-",
-            "linewidth": 0.8,
-            "shrinkA": 0,
-            "shrinkB": self._radius * (len(nodes) == 1),
-        }
+        line = _LINE | {"linewidth": 0.8, "shrinkB": self._radius * (len(nodes) == 1)}
         circle = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "linewidth": 0.9}
         place = self._places[list(nodes)].mean(axis=0)
         self._write(text, place, offsets[best], bbox=circle, arrowprops=line, weight="bold")

@@ -120,7 +120,7 @@ def draw_network(
         if topology.nodes <= _MAX_LABELS:
             first |= dict.fromkeys([*ends(marked).ravel().tolist(), *squared])
         for node in first:
-            labels.add_name(topology.names[node], node)
+            labels.add_name(topology.names[node], node, any(node in each for _, each in numbered))
         for text, each in numbered:
             labels.add_badge(text, each)
         for node in np.argsort(-topology.degrees, kind="stable") if topology.nodes <= _MAX_LABELS else ():

@@ -52,10 +52,12 @@ _KINDS = {
 }
 _DEFAULT_KINDS = dict.fromkeys(_BY_CHANCE, "iid") | {"bandwidth": "fifo", "crashes": "markov"}
 _SOURCES = {
-    "name": "The graph {} from TopoHub",
-    "file": "The graph in {}",
-    "matrix": "The latency matrix in {}",
+    "name": "graph {} from TopoHub",
+    "file": "graph in {}",
+    "matrix": "latency matrix in {}",
+    "edges": "graph",
 }
+_CHANGING = ("sequence", "contacts", "random-waypoint", "tracks")
 
 
 def common_scenario(study: Study) -> dict[str, Any]:
@@ -106,7 +108,17 @@ def _graph(given: Any) -> str:
         return "The graph varies"
     if source == "kind":
         return f"A graph of the kind “{given['kind']}”{_settings(given, 'kind', 'nodes')}"
-    return _SOURCES[source].format(given[source])
+    return f"The {'directed ' * (given.get('directed') is True)}{_SOURCES[source].format(given[source])}"
+
+
+def _topology(study: Study, network: Mapping[str, Any]) -> str:
+    failures = each if isinstance(each := network.get("failure"), list) else [each]
+    if "topology" not in network and any(
+        isinstance(x, Mapping) and x.get("kind") in _CHANGING for x in failures
+    ):
+        return f"A graph that changes{_size(study)} that can be up."
+    cut = ", cut down to its largest component" * (network.get("largest_component") is True)
+    return f"{_graph(network.get('topology'))}{cut}{_size(study)}."
 
 
 def _size(study: Study) -> str:
@@ -154,8 +166,8 @@ def _faults(faults: Any) -> Iterator[str]:
     def told(fault: Any) -> str:
         if not isinstance(fault, Mapping) or stands_for_object(fault):
             return "one that varies" if fault == _VARIED else _object(fault)
-        times = {key: fault[key] for key in ("at", "until") if key in fault}
-        return f"{'one that varies' if fault['kind'] == _VARIED else fault['kind']}{_settings(times)}"
+        shown = {key: fault[key] for key in (*_ROLES, "at", "until") if key in fault}
+        return f"{'one that varies' if fault['kind'] == _VARIED else fault['kind']}{_settings(shown)}"
 
     if faults == _VARIED:
         yield "The scripted faults vary."
@@ -166,18 +178,22 @@ def _faults(faults: Any) -> Iterator[str]:
 
 def network(study: Study, scenario: dict[str, Any]) -> str:
     """`scenario` is the common one."""
-    given, models = scenario.get("network") or {}, study.manifest.get("subjects", {}).get("models")
+    given, subjects = scenario.get("network") or {}, study.manifest.get("subjects", {})
+    models, faults = subjects.get("models"), list(_faults(scenario.get("fault")))
     if given == _VARIED or stands_for_object(given):
         name = "The network varies" if given == _VARIED else f"The network {_object(given)}"
         sentences, given = [f"{name}{_size(study)}."], {}
     else:
-        sentences = [f"{_graph(given.get('topology'))}{_size(study)}."]
+        sentences = [_topology(study, given)]
     links = [text for role in _ROLES if given.get(role) is not None for text in _model(role, given[role])]
     # These come from an object, from the graph's file, or from settings for single links.
     if others := [words for role, words in _ROLES.items() if role in (models or ()) and role not in given]:
         links.append(f"There are {'also ' * bool(links)}{', '.join(others)}.")
+    if subjects.get("uneven") or given.get("link") not in (None, [], _VARIED):
+        links.append("Some links differ, for they have settings of their own.")
+    elif given.get("link") == _VARIED:
+        links.append("The settings of single links vary.")
     extras = {
-        "link": "Some links have settings of their own.",
         "in_order": "Links keep messages in order.",
         "clocks": "Each node has a clock of its own, which may be wrong.",
     }
@@ -187,9 +203,11 @@ def network(study: Study, scenario: dict[str, Any]) -> str:
         if given.get(key)
     ]
     if not links and models == {}:
-        links = ["The links are ideal: they lose and delay nothing."]
+        links = [
+            f"{'But for the faults, the' if faults else 'The'} links are ideal: they lose and delay nothing."
+        ]
     changes = ["The script may change this as it runs."] * (scenario.get("script") is not None)
-    return " ".join([*sentences, *links, *_faults(scenario.get("fault")), *changes])
+    return " ".join([*sentences, *links, *faults, *changes])
 
 
 def length(study: Study, scenario: dict[str, Any]) -> str:

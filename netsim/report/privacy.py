@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from netsim.study.places import places_in, with_place
+from netsim.study.places import places_in, with_place, with_texts
 from netsim.study.results import Study
 
 CUT = "…"
@@ -18,7 +18,8 @@ class Shortener:
     """Gives each input file its place, and cuts the folders that are known to be local off any other path."""
 
     def __init__(self, study: Study) -> None:
-        self._places = places_in(study.manifest)
+        places, typed = places_in(study.manifest), study.manifest.get("typed", {})
+        self._places = places | {typed[path]: places[path] for path in typed if path in places}
         folders = {study.folder.parent, *(Path(written).parent for written in study.manifest["inputs"])}
         folders.update(map(Path, study.manifest.get("folders", ())))
         # A folder such as /tmp tells nothing, and may be a part of something else.
@@ -41,11 +42,7 @@ class Shortener:
         return self._marks.setdefault(path, f"{CUT}{len(self._marks) + 1 if self._marks else ''}{os.sep}")
 
     def value(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.value(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return list(map(self.value, value))
-        return self.text(with_place(value, self._places)) if isinstance(value, str) else value
+        return with_texts(value, lambda text: self.text(with_place(text, self._places)))
 
     def study(self, study: Study) -> Study:
         """As if it had been run in a folder that held its input files at their places."""

@@ -171,7 +171,9 @@ def network(study: Study, lost: str = "") -> Plate | None:
         return None
     caption = f"{counted(topology.nodes, 'node')} and {counted(topology.links, 'link')}."
     if lost and study.answer_rows:
-        remarks, readings = _harm_map(study, ax := new_axes(5.6), topology, lost)
+        remarks, readings = _harm_map(
+            study, ax := new_axes(5.6 if topology.nodes > 20 else 4.6), topology, lost
+        )
     else:
         splitting, readings = bridges(topology), []
         remarks = " The loss of an orange link would split the network." * bool(len(splitting))

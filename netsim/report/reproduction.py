@@ -25,6 +25,7 @@ from netsim.study.results import Study
 from netsim.study.tables import Tables
 
 CHECKOUT = "/path/to/netsim"
+_MOST_LOOKED_AT = 10
 
 
 @dataclass
@@ -69,6 +70,8 @@ class Reproduction:
         self.objects = _objects_of(study)
         """The names of the Python objects that no file can hold."""
         self.hashes = {place: manifest["inputs"].get(x, "") for x, place in places_in(manifest).items()}
+        # The other entries may name the files of cases that have since been dropped.
+        self.code = {name: digest for name, digest in manifest["code"].items() if name.isidentifier()}
         self.carried = carried_files(study) if with_files else {}
         self.lacking = [place for place in self.hashes if place not in self.carried]
         # TOML has no None, which removes a key or is a script's value.
@@ -81,6 +84,11 @@ class Reproduction:
         ):
             stem += "-study"
         self.scenario_file, self.archive_file = stem + suffix, f"{stem}.zip"
+        taken = {place.partition("/")[0].lower() for place in self.hashes}
+        self.out = "results"
+        """The folder of the new study."""
+        while self.out in taken:
+            self.out += "-again"
         self.scenario = (
             json.dumps(study.scenario, indent=2, ensure_ascii=False) + "\n"
             if self._is_json
@@ -95,6 +103,12 @@ class Reproduction:
         """What the page offers to download."""
         scenario = {self.scenario_file: self.scenario.encode(errors="backslashreplace")}
         return scenario | ({self.archive_file: zipped(scenario | self.carried)} if self.carried else {})
+
+    def moved_defaults(self) -> list[str]:
+        """The data files that have a new place, of which the code that names them cannot be told."""
+        named, places = json.dumps(self._study.scenario), places_in(self._study.manifest)
+        moved = [place for written, place in places.items() if written != place and place in self.carried]
+        return [place for place in moved if not place.endswith(".py") and json.dumps(place) not in named]
 
     @property
     def origin(self) -> str | None:
@@ -137,9 +151,9 @@ class Reproduction:
     def whole_study(self) -> Promise:
         study = self._study
         if self._is_json:
-            line = _python(f'netsim.report.write(netsim.study.run({self._loaded}, "results"))')
+            line = _python(f'netsim.report.write(netsim.study.run({self._loaded}, "{self.out}"))')
         else:
-            line = command(self._as_asked, "study", {}, "--out", "results")
+            line = command(self._as_asked, "study", {}, "--out", self.out)
         if self.carried:
             line = f"python -m zipfile -e {self.archive_file} .\n{line}"
         if not (study.is_complete and study.counts and self.is_repeatable):
@@ -164,8 +178,7 @@ class Reproduction:
         if not outcomes:
             return None
         bad = next((each for each in outcomes if each.bad.any()), None)
-        chosen = bad or max(reversed(outcomes), key=lambda x: _telling(x.raw(self._printed(x))[0]))
-        row = int(chosen.bad.argmax())
+        chosen, row = (bad, int(bad.bad.argmax())) if bad else self._most_telling(outcomes)
         line, title = self._replay(chosen, chosen.replications[row]), study.title(chosen.point)
         where = f"replication {chosen.replications[row]:,}" + f" ({title})" * bool(title)
         if not self.is_repeatable:
@@ -178,6 +191,14 @@ class Reproduction:
         return Promise(
             line, where, name.removeprefix("metric_"), f"{value:,.0f}" if name == "sent" else f"{value:.4g}"
         )
+
+    def _most_telling(self, outcomes: list[Outcomes]) -> tuple[Outcomes, int]:
+        runs = (
+            (_telling(value), each, row)
+            for each in reversed(outcomes)
+            for row, value in enumerate(each.raw(self._printed(each))[:_MOST_LOOKED_AT])
+        )
+        return max(runs, key=lambda run: run[0])[1:]
 
     def _printed(self, outcomes: Outcomes) -> str:
         """A metric that `netsim run` shows. It does not show those that a study derives."""

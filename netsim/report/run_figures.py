@@ -40,10 +40,22 @@ def convergence(result: Result) -> Figure:
     for ax, names in zip(axes, panels, strict=True):
         # Matplotlib cannot place ticks for values near the largest float.
         values = history[names].where(history[names].abs() < 1e100)
-        for name in names:
-            (line,) = ax.plot(history["slot"], values[name], label=name.replace("_", " "))
+        for depth, name in enumerate(names):
+            # Lines often coincide, so each is wider than those above it.
+            style: Any = {"linewidth": 1.5 + 2 * min(depth, 3), "alpha": 0.55 if depth else 1}
+            layer = 2 - depth / len(names) / 2
+            (line,) = ax.plot(
+                history["slot"], values[name], label=name.replace("_", " "), zorder=layer, **style
+            )
             if np.isfinite(predicted.get(name, np.nan)).any():
-                ax.plot(history["slot"], predicted[name], "--", color=line.get_color(), label="… by theory")
+                ax.plot(
+                    history["slot"],
+                    predicted[name],
+                    "--",
+                    color=line.get_color(),
+                    label="… by theory",
+                    zorder=layer,
+                )
         positive = values[values > 0]
         if positive.max().max() > 30 * positive.min().min() and not (values < 0).any().any():
             ax.set_yscale("log", nonpositive="mask")

@@ -143,6 +143,7 @@ class Manifest:
             "versions": self._versions,
             "origin": self._origin,
             "places": (places := plan.places.assigned()),
+            "typed": plan.places.typed,
             # A run's error may name them, and a report must not.
             "folders": sorted(self._folders | {str(path.parent) for path in plan.places.files.values()}),
             "subjects": plan.subjects.stored(),

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
-from collections.abc import Mapping
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
 from netsim.scenario import Scenario
-from netsim.scenario.user_code import is_users
+from netsim.scenario.overrides import from_working_folder
+from netsim.study.unused_code import module_roots, unused_sources
 
 
 def _is_inside(written: str) -> bool:
@@ -18,47 +18,54 @@ def _is_inside(written: str) -> bool:
     return not (path.anchor or ".." in path.parts or written.startswith("~"))
 
 
-def _words_of_imports(source: bytes) -> set[str] | None:
-    """Every part of every name that it imports. None if it may import by a name that it works out."""
-    if b"import_module" in source or b"__import__" in source:
-        return None
-    names = []
-    with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names += [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
-    return {word for name in names for word in name.split(".")}
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of some plain values, in which each text has been through `change`."""
+    if isinstance(value, dict):
+        return {key: with_texts(part, change) for key, part in value.items()}
+    if isinstance(value, list):
+        return [with_texts(part, change) for part in value]
+    return change(value) if isinstance(value, str) else value
 
 
-def _unused_sources(scenario: Scenario) -> set[Path]:
-    """A study hashes the whole of a package, of which nothing may ever import some members."""
-    sources = scenario.code.sources
-    unused = {file for file in sources if str(file) not in scenario.code.modules}
-    found = sources.keys() - unused
-    while found and unused:
-        imports = [_words_of_imports(sources[file]) for file in found]
-        if None in imports:
-            return set()
-        words = set[str]().union(*filter(None, imports))
-        found = {file for file in unused if (file.parent if file.stem == "__init__" else file).stem in words}
-        unused -= found
-    return unused
+def _file_in(text: str) -> str:
+    return text.rpartition(":")[0] if ".py:" in text else text
 
 
-def _module_roots(scenario: Scenario) -> set[Path]:
-    """The folders from which the user's modules were imported."""
-    roots: set[Path] = set()
-    for origin, module in scenario.code.modules.items():
-        if isinstance(origin, str) and is_users(module.__name__):
-            depth = module.__name__.count(".") + (Path(origin).stem == "__init__")
-            roots.update(Path(origin).parents[depth : depth + 1])
-    return roots
+def _changed_texts(before: Any, after: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(before, dict):
+        before, after = list(before.values()), list(after.values())
+    if isinstance(before, list):
+        for pair in zip(before, after, strict=True):
+            yield from _changed_texts(*pair)
+    elif isinstance(before, str) and before != after:
+        yield before, after
+
+
+def typed_paths(overrides: Mapping[str, Any], base: Path) -> dict[str, str]:
+    """Each path that loading made absolute, as an override gave it, unless that is another file in `base`."""
+    typed = {}
+    for key, value in overrides.items():
+        for before, after in _changed_texts(value, from_working_folder(key, value)):
+            given, path = PurePath(_file_in(before)), Path(_file_in(after))
+            if not given.anchor and (not (base / given).exists() or (base / given).resolve() == path):
+                typed[str(path)] = given.as_posix()
+    return typed
+
+
+def as_typed(value: Any, manifest: Mapping[str, Any]) -> Any:
+    """A part of a manifest, with the paths that the user gave in the place of absolute ones."""
+    if not (typed := manifest.get("typed")):
+        return value
+    paths = re.compile(rf"({'|'.join(map(re.escape, typed))})(?![^:\"])")
+    return with_texts(value, lambda text: paths.sub(lambda found: typed[found[1]], text))
 
 
 class Places:
     """A path inside the scenario's folder stays as it is written. Any other loses the folders above it."""
 
-    def __init__(self) -> None:
+    def __init__(self, typed: dict[str, str]) -> None:
+        self.typed = typed
+        """What `typed_paths` gives. These count as written so."""
         self.files: dict[str, Path] = {}
         """The inputs that runs use, by the path as it is written."""
         self._seen: set[tuple[str, ...]] = set()
@@ -68,14 +75,15 @@ class Places:
     def add(self, scenario: Scenario) -> None:
         if (inputs := (*scenario.inputs, *scenario.python_files)) not in self._seen:
             self._seen.add(inputs)
-            unused = _unused_sources(scenario)
+            unused = unused_sources(scenario)
             self.files |= {written: path for written, path in scenario.inputs.items() if path not in unused}
-            self._roots |= _module_roots(scenario)
+            self._roots |= module_roots(scenario)
             self._named_code.update(scenario.python_files)
 
     def assigned(self) -> dict[str, str]:
         """The place of each of the `files`."""
-        places = {written: PurePath(written) for written in self.files if _is_inside(written)}
+        given = {written: self.typed.get(written, written) for written in self.files}
+        places = {written: PurePath(path) for written, path in given.items() if _is_inside(path)}
         named = sorted(self._named_code & self.files.keys(), key=lambda x: (len(self.files[x].parts), x))
         # Code finds its modules and its data from its own folder, so what lies in that keeps its layout.
         homes = {self.files[written].parent: places[written].parent for written in named if written in places}
@@ -109,9 +117,9 @@ def _free_folder(taken: Mapping[PurePath, Path], homes: list[PurePath], stem: st
 
 def with_place(text: str, places: Mapping[str, str]) -> str:
     """A value of a scenario. If it names an input file that has another place, it names that instead."""
-    file, colon, name = text.rpartition(":") if ".py:" in text else (text, "", "")
+    file = _file_in(text)
     place = None if _is_inside(file) else places.get(str(PurePath(file)))
-    return text if place is None else place + colon + name
+    return text if place is None else place + text.removeprefix(file)
 
 
 def places_in(manifest: Mapping[str, Any]) -> dict[str, str]:

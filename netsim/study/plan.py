@@ -16,7 +16,7 @@ from netsim.scenario.overrides import apply, setting_of
 from netsim.scenario.plain import plain
 from netsim.study import provenance
 from netsim.study.objects.catalogue import Catalogue
-from netsim.study.places import Places
+from netsim.study.places import Places, typed_paths
 from netsim.study.settings import StudySettings
 from netsim.study.subjects import Subjects
 from netsim.study.values import Span, label, readable
@@ -93,10 +93,12 @@ class Plan:
         self.inputs: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self.code: dict[str, str] = {}
-        self.places, self.subjects = Places(), Subjects()
         self.topology: Topology | None = None
         """That of the first point."""
         self._overridden = dict(overridden or {})
+        self.places, self.subjects = Places(typed_paths(self._overridden, scenario.base)), Subjects()
+        # Every point may replace a file, and the scenario still does not load without it.
+        self._note_inputs(scenario)
 
     @property
     def running(self) -> list[Point]:
@@ -182,6 +184,14 @@ class Plan:
         source = self.scenario
         return Scenario(data, source.base, source.name, source.files, source.objects)
 
+    def _note_inputs(self, scenario: Scenario) -> None:
+        for written, path in scenario.inputs.items():
+            if written not in self.inputs:
+                content = self.contents.setdefault(path, path.read_bytes())
+                self._digests[written] = provenance.digest(content)
+                self.inputs[written] = provenance.of_input(path, content)
+        self.places.add(scenario)
+
     def _checked(self, key: str, data: dict[str, Any]) -> Task:
         source, scenario = self.scenario, self._scenario(data)
         if "protocol" not in data and scenario.script is None:
@@ -192,12 +202,7 @@ class Plan:
         if scenario.script is None:
             # Refuses a scenario that gives no length.
             scenario.duration()
-        for written, path in scenario.inputs.items():
-            if written not in self.inputs:
-                content = self.contents.setdefault(path, path.read_bytes())
-                self._digests[written] = provenance.digest(content)
-                self.inputs[written] = provenance.of_input(path, content)
-        self.places.add(scenario)
+        self._note_inputs(scenario)
         self.subjects.add(scenario)
         code = provenance.installed_code(scenario, self.catalogue.libraries)
         self.code |= code

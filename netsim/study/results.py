@@ -18,6 +18,7 @@ from netsim.study.curves import Curve, curve_of
 from netsim.study.evidence import Evidence, Row
 from netsim.study.findings import findings
 from netsim.study.outcomes import outcomes_of
+from netsim.study.places import as_typed
 from netsim.study.plan import Point
 from netsim.study.questions import question_of
 from netsim.study.questions.sweep import Sweep
@@ -55,10 +56,10 @@ class Study(Evidence):
         try:
             self.name: str = self.manifest["name"]
             self.scenario: dict[str, Any] = self.manifest["scenario"]
-            points = [Point(**point) for point in self.manifest["points"]]
+            points = [Point(**point) for point in as_typed(self.manifest["points"], self.manifest)]
         except (KeyError, TypeError):
             raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or use a new folder") from None
-        settings = StudySettings.model_validate(self.scenario.get("study", {}))
+        settings = StudySettings.model_validate(as_typed(self.scenario.get("study", {}), self.manifest))
         self.question = question_of(settings)
         with Store.open(folder) as store:
             self._is_of_first_release = store.is_of_first_release()

@@ -45,6 +45,7 @@ class Subjects:
         self._code: dict[tuple[str, str, str], dict[str, Any]] = {}
         self._sizes: set[tuple[int, int]] = set()
         self._models: dict[str, dict[str, None]] = {}
+        self._is_uneven = False
         self._slots: set[float] = set()
         self._imports: set[str] = set()
 
@@ -60,6 +61,7 @@ class Subjects:
         for role, _, model in [*network.assignments, ("crashes", None, network.crashes)]:
             if model is not None:
                 self._models.setdefault(role, {})[type(model).__name__] = None
+        self._is_uneven |= any(len(arcs) < network.topology.arcs for _, arcs, _ in network.assignments)
         self._slots.add(scenario.slot)
         own = {part for file in scenario.code.sources for part in (file.stem, file.parent.name)}
         self._imports |= scenario.code.names_imported() - own - sys.stdlib_module_names - SHIPPED.keys()
@@ -69,6 +71,7 @@ class Subjects:
             "code": list(self._code.values()),
             "sizes": [min(self._sizes), max(self._sizes)] if self._sizes else [],
             "models": {role: list(names) for role, names in self._models.items()},
+            "uneven": self._is_uneven,
             "slots": sorted(self._slots)[:2],
             "libraries": provenance.libraries_behind(self._imports),
         }

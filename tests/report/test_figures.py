@@ -13,9 +13,19 @@ import pytest
 from scipy import stats
 from study_support import in_process, probe  # noqa: F401
 
-from netsim.report import breaking_figure, grid_figures, history_figures, question_figures, sweep_figures
-from netsim.report.drawing import STYLE
+import netsim
+from netsim.network.topology import Topology
+from netsim.report import (
+    breaking_figure,
+    grid_figures,
+    history_figures,
+    question_figures,
+    run_figures,
+    sweep_figures,
+)
+from netsim.report.drawing import STYLE, new_axes
 from netsim.report.export import export
+from netsim.report.network_picture import draw_network
 from netsim.report.plates import plates
 from netsim.report.readings import rows
 from netsim.study import run
@@ -124,6 +134,29 @@ def test_the_map_numbers_the_first_links_and_every_arrowhead_is_wider_than_its_l
     assert [int(text.get_text()) for text in badges] == study.answer["rank"][~study.answer.splits].tolist()
 
 
+@pytest.mark.parametrize("suffix", ["", " Main Station"])
+def test_the_map_names_the_ends_of_each_numbered_link_though_they_are_hemmed_in(suffix):
+    names = [
+        x + suffix
+        for x in ["Lisbon", "Madrid", "Paris", "Milan", "London", "Frankfurt", "Amsterdam", "Vienna"]
+    ]
+    edges = [(0, 1), (1, 2), (2, 4), (1, 3), (2, 5), (5, 7), (4, 6), (6, 5), (3, 7), (3, 2)]
+    numbered = [(str(rank), edges[rank]) for rank in range(1, 6)]
+    with matplotlib.rc_context(STYLE):
+        draw_network(ax := new_axes(4.6), Topology(8, edges, names=names), highlight=[0], numbered=numbered)
+    assert {names[node] for _, ends in numbered for node in ends} <= {text.get_text() for text in ax.texts}
+
+
+def test_lines_of_a_run_that_coincide_can_all_be_seen():
+    scenario = {"slots": 3, "engine": "simpy", "network": {"topology": {"kind": "path", "nodes": 3}}}
+    result = netsim.load(scenario | {"protocol": {"name": "average"}}).run()
+    lines = {line.get_label(): line for line in run_figures.convergence(result).axes[0].lines}
+    upper = lines.pop("error")
+    assert all(line.zorder <= upper.zorder for line in lines.values())
+    assert lines["disagreement"].zorder < upper.zorder
+    assert lines["disagreement"].get_linewidth() > 2 * upper.get_linewidth()
+
+
 def test_close_numbers_look_different_on_an_axis_and_in_a_heat_map(tmp_path):
     sweep = {"protocol.shift": [1.000001, 1.000002], "protocol.other": [0, 0.000002]}
     study = run(probe(tmp_path, {"replications": 1, "sweep": sweep}, sd=0))
@@ -149,6 +182,8 @@ def test_a_series_that_never_breaks_does_not_squeeze_one_that_does(tmp_path):
     study = run(probe(tmp_path, settings, sd=0))
     plate = breaking_figure.close_up(study, study.question.layout(study), 5)
     assert np.ptp(plate.figure.axes[1].get_ylim()) < 20
+    # No line may run down through the labels.
+    assert all(np.ptp(line.get_ydata()) == 0 for line in plate.figure.axes[0].lines)
     assert [text.get_text() for text in plate.figure.axes[0].texts] == [
         "other = -900: always within the limit",
         "other = 1: breaks above 4 (0 to 5)",

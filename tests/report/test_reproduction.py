@@ -14,6 +14,7 @@ import zipfile
 from pathlib import Path
 
 import networkx as nx
+import pandas as pd
 import pytest
 from report_support import Page, netsim_command, no_figures  # noqa: F401
 from study_support import in_process, probe  # noqa: F401
@@ -21,7 +22,7 @@ from study_support import in_process, probe  # noqa: F401
 import netsim
 from netsim.report import downloads
 from netsim.study import kept_files, provenance, run
-from netsim.study.places import places_in
+from netsim.study.places import Places, places_in
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 STORED = Path(__file__).parents[1] / "stored"
@@ -138,9 +139,10 @@ def mail(path, author):
 def check_promises(page, execute=in_this_process):
     execute(page.parts["study"])
     row, column = re.search(r"row (\d+) .* should have (\S+) =", page.says("study-gives")).groups()
-    rows = list(csv.DictReader(Path("results/summary.csv").read_text("utf-8").splitlines()))
+    summary = Path(re.search(r"In (\S+summary.csv)", page.says("study-gives"))[1])
+    rows = list(csv.DictReader(summary.read_text("utf-8").splitlines()))
     assert float(rows[int(row) - 1][column]) == pytest.approx(float(page.promised["study-gives"]), rel=1e-5)
-    assert Path("results/runs.csv").read_bytes() == page.downloads["runs.csv"]
+    assert summary.with_name("runs.csv").read_bytes() == page.downloads["runs.csv"]
     name, value = re.search(r"show (\S+) as", page.says("replay-gives"))[1], page.promised["replay-gives"]
     assert re.search(rf"\b{name}[ =]+{re.escape(value)}(?![\d.])", execute(page.parts["replay"]))
 
@@ -169,6 +171,52 @@ def test_a_dict_with_absolute_paths_namesakes_and_a_module_on_pythons_path(autho
     scenario["study"] = {"replications": 2, "metric": "first", "sweep": {"network.topology.file": graphs}}
     path = netsim.report.write(run(scenario, author / "out"))
     check_promises(mail(path, author))
+
+
+@pytest.mark.parametrize(
+    ("code", "carried"),
+    [
+        ("import secrets  # no import_module\nfrom tools.scale import FACTOR as passwords", []),
+        ("def f():\n    from tools import passwords", ["passwords"]),
+        ("def f():\n    import tools.old.scale", ["old/scale", "secrets"]),
+        ("def f():\n    import starry", ["passwords"]),
+        ("from importlib import import_module", ["old/scale", "passwords", "secrets"]),
+    ],
+)
+def test_a_member_of_a_package_is_carried_only_if_it_is_the_one_imported(author, code, carried):
+    Path("tools/old").mkdir()
+    Path("tools/old/scale.py").write_text("from .. import secrets\n")
+    Path("tools/secrets.py").write_text("")
+    Path("tools/__init__.py").write_text("__all__ = ['passwords']\n")
+    Path("starry.py").write_text("from tools import *\n")
+    Path("mine.py").write_text(f"{OWN['work/mine.py']}\n{code}\n")
+    (places := Places({})).add(netsim.load("bp.toml"))
+    members = {x.removeprefix("tools/")[:-3] for x in places.assigned().values() if x.startswith("tools/")}
+    assert members == {"__init__", "scale", *carried}
+
+
+def test_paths_in_overrides_are_shown_as_they_were_typed(author):
+    Path("results").mkdir()
+    Path("results/runs.csv").write_text("source,target\na,b\nb,c\n")
+    shutil.copytree(author / "data", author / "hunter2")
+    graphs = ["results/runs.csv", "../hunter2/net.csv"]
+    sweep = {"protocol.name": ["mine.py:Mine"], "network.topology.file": graphs}
+    study = run("bp.toml", "out", overrides={"study.sweep": sweep})
+    assert study.summary["network.topology.file"].tolist() == graphs
+    assert "alice" not in " ".join([*study.findings, Path("out/runs.csv").read_text()])
+    check_promises(mail(netsim.report.write(study), author))
+
+
+def test_a_dropped_case_leaves_no_trace_and_the_run_to_replay_is_not_all_rounding(author):
+    Path("hunter2.py").write_text(OWN["work/mine.py"])
+    network = {"failure": {"kind": "random-waypoint", "nodes": 5, "radio_range": 0.5, "speed": 0.1}}
+    scenario = {"slots": 12, "engine": "simpy", "network": network, "protocol": {"name": "average"}}
+    cases = [{"name": "kept"}, {"name": "dropped", "protocol.name": "hunter2.py:Mine"}]
+    for each in cases, cases[:1]:
+        study = run(scenario | {"study": {"replications": 3, "cases": each}}, "out")
+    page = mail(netsim.report.write(study), author)
+    assert study.runs.error[0] < 1e-9 < float(page.promised["replay-gives"])
+    check_promises(page)
 
 
 @pytest.mark.parametrize("waits", [[1, 2], [1, None]])
@@ -238,6 +286,17 @@ def test_paths_that_are_no_input_files_are_cut_short_kept_apart_and_asked_for(au
     assert ", ".join(cut) in page.says("cut-paths")
 
 
+def test_a_moved_file_that_only_a_default_names_is_pointed_out(author):
+    Path("../data/gain.txt").write_text("2")
+    default = "from pathlib import Path\nclass Mine(Mine):\n    gain: Path = Path('../data/gain.txt')\n"
+    Path("mine.py").write_text(OWN["work/mine.py"] + default)
+    page = mail(netsim.report.write(run("bp.toml", "out")), author)
+    assert "own path to gain.txt. If" in page.says("moved-defaults")
+    zipfile.main(["-e", "bp.zip", "."])
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("../data/gain.txt", "gain.txt"))
+    assert page.promised["replay-gives"] in in_this_process(page.parts["replay"])
+
+
 def test_namesakes_in_an_older_folder_stay_apart():
     inputs = dict.fromkeys(["/a/net.csv", "net.csv", "../net.csv"], "")
     places = places_in({"inputs": inputs})
@@ -261,6 +320,22 @@ def test_an_older_folder_says_what_it_lacks_and_gains_it_with_no_new_run(tmp_pat
     page = mail(Path("results/report.html"), author)
     in_this_process(page.parts["study"].splitlines()[0])
     assert page.promised["replay-gives"] in in_this_process(page.parts["replay"])
+
+
+def test_a_stored_folder_with_copies_opens_whole_and_its_page_carries_them(tmp_path):
+    """Never regenerate this folder. made_by.py says how it was made."""
+    out = shutil.copytree(STORED / "study-format-2-inputs" / "results", tmp_path / "results")
+    stored = {path.name: pd.read_csv(path) for path in out.glob("*.csv")}
+    page = Page(netsim.report.write(out))
+    assert len(stored) == 4
+    for name, table in stored.items():
+        pd.testing.assert_frame_equal(pd.read_csv(out / name)[table.columns], table)
+    copies = unzipped((out / kept_files.KEPT_FILES).read_bytes())
+    assert sorted(copies) == ["mine.py", "net.csv", "steps.py"]
+    assert unzipped(page.downloads["scenario.zip"]) == copies | {
+        "scenario.toml": page.downloads["scenario.toml"]
+    }
+    assert "Mine: Moves towards each value" in page.says("briefing") and "not enough" not in page.text
 
 
 def test_a_large_table_is_zipped_and_one_too_large_is_said_to_be_left_out(author, monkeypatch):
