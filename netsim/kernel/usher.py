@@ -138,7 +138,8 @@ class Usher:
     @property
     def is_idle(self) -> bool:
         """Whether the kernel could call the agents itself, until the next pause."""
-        slot = self._post.clock.slot
+        # The kernel's own clock stands still while machine code holds the state.
+        slot = (self._notebook.clock.now - 1) // self._post.clock.slot_length
         return not (
             self.invariant
             or any(self.paused)

@@ -198,6 +198,14 @@ def test_auto_compiles_what_lies_between_pauses(eager, seed):
     assert "hybrid" in engines and engines[-1] == "compiled"
 
 
+def test_auto_compiles_again_within_the_run_in_which_a_pause_ends_in_mid_slot(eager, monkeypatch):
+    monkeypatch.setattr("netsim.run.choice._ADVICE_EVERY", 0.0)
+    faults = [netsim.Pause([1], at=0.05, until=0.25)]
+    found = netsim.Simulation(RING, Average(), faults=faults).run(20)
+    assert_identical(netsim.Simulation(RING, Average(), faults=faults, engine="simpy").run(20), found)
+    assert found.engine == "compiled"
+
+
 class Stepper(netsim.Agent):
     gain = 1.0
 
