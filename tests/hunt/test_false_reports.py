@@ -9,6 +9,8 @@ import pytest
 from hunt_support import hunt, no_workers, on
 
 import netsim
+from netsim.hunt.judge import Judge, Rules
+from netsim.hunt.trial import DrawnFault, Trial
 from netsim.hunt.verdicts import of_error
 from netsim.scenario.module_search import SHIPPED
 from netsim.scenario.plain import as_toml
@@ -166,3 +168,14 @@ def test_a_study_explains_a_refused_connection():
     with no_workers():
         study = netsim.study.run({"script": calling, "study": {"replications": 2}})
     assert study.failed == 2 and study.failure.error_type == "ConnectionRefusedError"
+
+
+@pytest.mark.parametrize(("until", "kind"), [(0.9, "wrong answer"), (1.1, "unjudged")])
+def test_a_script_that_ends_during_a_fault_is_not_judged(until, kind):
+    async def wrong(sim):
+        await asyncio.sleep(1)
+        return {"miss": 1.0}
+
+    scenario = netsim.load({"script": wrong, "network": {"topology": {"kind": "path", "nodes": 2}}})
+    trial = Trial(0, None, (DrawnFault("pause", 0.5, until, (1,)),))
+    assert Judge(lambda _: trial, Rules(0.01, "miss"))(scenario, 0).about["outcome"].kind == kind

@@ -11,7 +11,7 @@ from hunt_support import hunt, on
 from support import Probe, assert_identical
 
 import netsim
-from netsim.hunt.drawing import Range
+from netsim.hunt.drawing import Range, Swarm
 from netsim.hunt.settings import HuntSettings
 from netsim.hunt.shrinking import Shrinker
 from netsim.hunt.trial import DrawnFault, Outcome, Trial
@@ -184,3 +184,29 @@ def test_a_fault_as_written_does_what_the_drawn_one_did(fault):
     written = {"protocol": Probe, "network": {"topology": ring}, "fault": [fault.table()]}
     drawn = netsim.Simulation(ring, Probe, faults=[fault.fault()], engine="simpy")
     assert_identical(netsim.load(written | {"slots": 12, "engine": "simpy"}).run(), drawn.run(12))
+
+
+def test_a_drawn_one_way_fault_stops_only_what_its_nodes_send():
+    fault = DrawnFault("one-way", 0, 1, nodes=(0,)).fault()
+    result = netsim.Simulation(nx.complete_graph(3), Probe, faults=[fault], engine="simpy").run(1)
+    assert result.estimates.ravel().tolist() == [2, 1, 1]
+
+
+def test_drawn_faults_keep_to_the_nodes_and_the_memory_that_were_asked_for():
+    settings = HuntSettings(faults=["crash", "pause", "clocks"], nodes=[1, 3], memory="keep")
+    swarm = Swarm(Range(settings, netsim.Network(nx.path_graph(5)), Outcome("passed", 10)), 0, 10, False)
+    faults = [fault for number in range(30) for fault in swarm(number).faults]
+    assert {node for fault in faults for node in fault.nodes} == {1, 3}
+    assert {fault.fault().memory for fault in faults if fault.kind == "crash"} == {"keep"}
+
+
+def test_rounder_numbers_stay_between_the_times_that_were_asked_for():
+    def find_like(trials, count, outcome):
+        return next(((each, outcome) for each in map(trials, range(count)) if each.faults), None)
+
+    settings = HuntSettings(faults=["crash"], between=[1.23, 1.87])
+    allowed = Range(settings, netsim.Network(nx.path_graph(3)), Outcome("passed", 10))
+    trial = Trial(0, 10, (DrawnFault("crash", 1.2345, 1.8678, (0,)),))
+    (shrinker := Shrinker(allowed, trial, Outcome("error", 5), find_like)).shrink()
+    (fault,) = shrinker.trial.faults
+    assert 1.23 <= fault.at < fault.until <= 1.87 and fault != trial.faults[0]

@@ -222,3 +222,8 @@ def test_a_broken_table_names_its_line(tmp_path, text, cause):
 def test_a_bad_problem_names_its_cause(problem, cause):
     with pytest.raises(netsim.InputError, match=cause):
         bound(**problem)
+
+
+def test_generated_rows_have_the_given_condition_and_a_mean_square_length_of_one():
+    variances = bound(samples=2000, dimension=3, condition=16).objective.a.var(axis=0)
+    assert variances == pytest.approx(np.array([16, 4, 1]) / 21, rel=4 * (2 / 8000) ** 0.5)

@@ -268,3 +268,20 @@ def test_push_diging_waits_out_an_agent_that_hears_nothing():
 def test_the_others_refuse_a_directed_graph(cls):
     with pytest.raises(netsim.InputError, match="needs two-way links"):
         run(cls(), ARCS)
+
+
+def test_default_steps_are_those_of_the_manual():
+    # The Laplacian of a ring of 6 has λ₂ = 1 and λₙ = 4, and Metropolis' W is I less a third of it.
+    rows = [FEATURES[agent == OWNERS] for agent in range(NODES)]
+    largest = max(NODES / 40 * np.linalg.norm(a, 2) ** 2 for a in rows) + RIDGE
+    least = np.linalg.norm(FEATURES, -2) ** 2 / 40 + RIDGE
+    expected = {
+        DGD: (2 / 3) / (2 * largest),
+        GradientTracking: (2 / 3) ** 2 / (4 * largest),
+        ADMM: math.sqrt(least * largest / 4),
+        PushDIGing: 1 / (2 * largest),
+        CHOCO: (1 / DIMENSION) / (2 * largest),
+    }
+    for cls, step in expected.items():
+        result = run(cls(problem=problem("least-squares")), nx.cycle_graph(NODES), 1)
+        assert result.theory["step"] == pytest.approx(step, rel=2e-3), cls

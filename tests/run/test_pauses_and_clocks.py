@@ -216,3 +216,24 @@ def test_a_timer_on_a_drifting_clock_is_never_early(engine):
 
     network = netsim.Network(nx.path_graph(20), clocks=netsim.Clocks(drift=0.01))
     assert netsim.Simulation(network, Punctual, engine=engine).run(50).metrics["late_max"] < 1.1e-9
+
+
+def test_drift_is_a_share_of_the_given_rate():
+    rates = netsim.Clocks(rate=4, drift=0.1).start(netsim.Network(nx.path_graph(500)).topology, 0).rates
+    assert (min(rates), max(rates)) == pytest.approx((3.6, 4.4), abs=0.02)
+
+
+def test_auto_does_not_end_a_slot_whose_start_a_finished_pause_has_hidden(eager):
+    class Ender(netsim.Agent):
+        def __init__(self, node):
+            self.ends = 0
+
+        def on_slot_end(self, net):
+            self.ends += 1
+
+        def estimate(self):
+            return self.ends
+
+    sim = netsim.Simulation(PAIR, Ender, faults=[netsim.Pause([1], at=0.05, until=0.12)], engine="simpy")
+    sim.run(duration=0.15)
+    assert sim.run(duration=0.05, engine="auto").estimates.ravel().tolist() == [2, 0]
