@@ -16,6 +16,9 @@ from protocols.array_types import Floats, Ints
 from protocols.optimisation.agent import Descender
 from protocols.optimisation.mixing import Descent
 
+# Compiled code calls into NumPy for `argpartition`, which costs as much as scanning this many numbers.
+_MOST_SCANNED = 2_000
+
 
 class Sparse(NamedTuple):
     places: Ints
@@ -40,7 +43,14 @@ class Sparsifier:
         self.size = 8 * k + (k < dimension) * math.ceil(k * (dimension - 1).bit_length() / 8)
 
     def compress(self, net: netsim.Context, vector: Floats) -> Sparse:
-        places = np.argpartition(-np.abs(vector), self.k - 1)[: self.k]
+        sizes = np.abs(vector)
+        if self.k * len(vector) > _MOST_SCANNED:
+            places = np.argpartition(-sizes, self.k - 1)[: self.k]
+        else:
+            places = np.zeros(self.k, dtype=np.int64)
+            for rank in range(self.k):
+                places[rank] = sizes.argmax()
+                sizes[places[rank]] = -1.0
         return Sparse(places, vector[places])
 
 

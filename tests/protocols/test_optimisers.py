@@ -11,6 +11,7 @@ from support import assert_identical
 
 import netsim
 from protocols.optimisation import ADMM, CHOCO, DGD, DGDAgent, GradientTracking, PushDIGing
+from protocols.optimisation.choco import Sparsifier
 
 GRAPH = nx.Graph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0), (0, 3), (0, 2)])
 ARCS = nx.DiGraph([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0), (0, 3), (4, 1), (2, 0), (0, 4), (3, 5)])
@@ -111,6 +112,15 @@ def test_choco_is_its_matrix_form_and_bills_values_and_indices():
     )
     assert_ends_at(protocol, x)
     assert run(protocol).history["bytes_sent"].iloc[-1] == ROUNDS * 16 * (3 * 8 + 1)
+
+
+@pytest.mark.parametrize(("k", "dimension"), [(1, 10), (10, 10), (10, 200), (11, 200)])
+def test_top_k_keeps_the_largest_in_size_and_leaves_the_vector_alone(k, dimension):
+    vector = np.random.default_rng(k).normal(size=dimension)
+    given = vector.copy()
+    kept = Sparsifier(k, dimension).compress(None, given)
+    assert sorted(kept.values, key=abs) == sorted(vector, key=abs)[-k:]
+    assert kept.values.tolist() == vector[kept.places].tolist() and given.tolist() == vector.tolist()
 
 
 def test_a_quantised_message_fits_its_bits_and_keeps_its_promised_share():
