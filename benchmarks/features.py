@@ -92,7 +92,9 @@ def main(parts: list[str]) -> None:
     rows = []
     for name, sized in FEATURES.items():
         if not parts or any(part in name for part in parts):
-            pairs = zip(through_each(*sized(1)), through_each(*sized(10)), strict=True)
+            # The larger goes first, since `auto` may not find the smaller worth compiling for.
+            larger = through_each(*sized(10))
+            pairs = zip(through_each(*sized(1)), larger, strict=True)
             rows.append([name, *(f"{small:.2f} / {large:.2f}" for small, large in pairs)])
             print(*rows[-1], sep="   ", file=sys.stderr)
     print_table(

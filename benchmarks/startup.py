@@ -7,7 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from job import print_table
 
@@ -33,14 +35,22 @@ def seconds_to_stop(after: float) -> float:
     return time.perf_counter() - started
 
 
+def with_a_cold_cache(measure: Callable[..., float], *arguments: Any) -> float:
+    shutil.rmtree(os.environ["NETSIM_CACHE"])
+    os.mkdir(os.environ["NETSIM_CACHE"])
+    return measure(*arguments)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as os.environ["NETSIM_CACHE"]:
         times = {
             "`netsim --help`": seconds(["--help"]),
             "`netsim list`": seconds(["list"]),
             "`netsim inspect topozoo/Geant2012`": seconds(["inspect", "topozoo/Geant2012"]),
-            "Ctrl-C while compiling, worst of three": max(map(seconds_to_stop, (1.5, 2.5, 3.5))),
-            "a short compiled run, cold cache": seconds(SHORT_RUN, repeats=1),
+            "Ctrl-C while compiling, worst of three": max(
+                with_a_cold_cache(seconds_to_stop, after) for after in (1.5, 2, 2.5)
+            ),
+            "a short compiled run, cold cache": with_a_cold_cache(seconds, SHORT_RUN, 1),
             "a short compiled run, warm cache": seconds(SHORT_RUN),
             "`netsim run qd-geant`": seconds(["run", "qd-geant"]),
             "Ctrl-C while running": seconds_to_stop(3),
