@@ -33,9 +33,7 @@ def unused_sources(scenario: Scenario) -> set[Path]:
     roots = module_roots(scenario) | {x for x in folders if packages.isdisjoint((x, *x.parents))}
     found = sources.keys() - unused
     while found and unused:
-        nodes = [(file, node) for file in found for node in _nodes(sources[file])]
-        if any(_imports_by_name(node) for _, node in nodes):
-            return set()
+        nodes = [(file, _as_statement(node)) for file in found for node in _nodes(sources[file])]
         named = {path for file, node in nodes for path in _paths_named(node, file, roots, sources)}
         found = {x for x in unused if (x.parent if x.stem == "__init__" else x.with_suffix("")) in named}
         unused -= found
@@ -49,8 +47,14 @@ def _nodes(source: bytes) -> list[ast.AST]:
         return []
 
 
-def _imports_by_name(node: ast.AST) -> bool:
-    return not _BY_NAME.isdisjoint(getattr(node, field, None) for field in ("id", "attr", "name"))
+def _as_statement(node: ast.AST) -> ast.AST:
+    """A call that imports a name which it spells out. A computed name could be any member, so names none."""
+    match node:
+        case ast.Call(ast.Name(function) | ast.Attribute(attr=function), [ast.Constant(str(name)), *_]):
+            if function in _BY_NAME:
+                below = name.lstrip(".")
+                return ast.ImportFrom(None, [ast.alias(below)], len(name) - len(below))
+    return node
 
 
 def _paths_named(

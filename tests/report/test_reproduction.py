@@ -180,12 +180,17 @@ def test_a_dict_with_absolute_paths_namesakes_and_a_module_on_pythons_path(autho
         ("def f():\n    from tools import passwords", ["passwords"]),
         ("def f():\n    import tools.old.scale", ["old/scale", "secrets"]),
         ("def f():\n    import starry", ["passwords"]),
-        ("from importlib import import_module", ["old/scale", "passwords", "secrets"]),
+        ("import importlib\nnp = importlib.import_module('numpy')", []),
+        ("def f(name):\n    return __import__(f'tools.{name}')", []),
+        ("def f():\n    return importlib.import_module('tools.passwords')", ["passwords"]),
+        ("from importlib import import_module\nimport_module('tools.' + 'passwords')", ["passwords"]),
+        ("def f():\n    import tools.old.by_name", ["old/by_name", "secrets"]),
     ],
 )
 def test_a_member_of_a_package_is_carried_only_if_it_is_the_one_imported(author, code, carried):
     Path("tools/old").mkdir()
     Path("tools/old/scale.py").write_text("from .. import secrets\n")
+    Path("tools/old/by_name.py").write_text("import_module('..secrets', __package__)\n")
     Path("tools/secrets.py").write_text("")
     Path("tools/__init__.py").write_text("__all__ = ['passwords']\n")
     Path("starry.py").write_text("from tools import *\n")
