@@ -68,6 +68,8 @@ class Places:
         """What `typed_paths` gives. These count as written so."""
         self.files: dict[str, Path] = {}
         """The inputs that runs use, by the path as it is written."""
+        self.unused: dict[str, Path] = {}
+        """Modules that count among those only once a run has imported them by name."""
         self._seen: set[tuple[str, ...]] = set()
         self._named_code: set[str] = set()
         self._roots: set[Path] = set()
@@ -76,9 +78,16 @@ class Places:
         if (inputs := (*scenario.inputs, *scenario.python_files)) not in self._seen:
             self._seen.add(inputs)
             unused = unused_sources(scenario)
-            self.files |= {written: path for written, path in scenario.inputs.items() if path not in unused}
+            for written, path in scenario.inputs.items():
+                (self.unused if path in unused else self.files)[written] = path
             self._roots |= module_roots(scenario)
             self._named_code.update(scenario.python_files)
+
+    def use(self, modules: set[str]) -> bool:
+        """Count some of the `unused` among the `files`. True if any was not yet."""
+        new = modules - self.files.keys()
+        self.files |= {written: self.unused[written] for written in new}
+        return bool(new)
 
     def assigned(self) -> dict[str, str]:
         """The place of each of the `files`."""

@@ -208,7 +208,8 @@ class Plan:
         self.code |= code
         files = {written: (path, self._digests[written]) for written, path in scenario.inputs.items()}
         watch = () if self.settings.target is None else (self.settings.metric,)
-        return Task(key, data, source.base, source.name, files, code, watch, self.catalogue.key)
+        unused = tuple(written for written in files if written in self.places.unused)
+        return Task(key, data, source.base, source.name, files, code, watch, self.catalogue.key, unused)
 
     def span(self, key: str, ends: list[Any], others: Mapping[str, Any]) -> Span:
         """The range of a key. It is in whole numbers if its ends are, and the key takes no fraction."""

@@ -160,6 +160,7 @@ class _Session:
                 self._tried[point.key], task = point.replications, self._plan.tasks[point.key]
                 finished = self._store.finished(point.key, task.watch)
                 self._names.learn(point.key, self._store.runs(point.key, point.replications))
+                self._plan.places.use(task.imported_by(self._store.runs(point.key, point.replications)))
                 if wanted := [k for k in range(start, point.replications) if k not in finished]:
                     batches.append(Batch(task, wanted))
         return batches
@@ -174,6 +175,8 @@ class _Session:
 
     def _save(self, task: Task, runs: list[Run]) -> None:
         self._store.add(task.key, runs)
+        if self._plan.places.use(task.imported_by(runs)):
+            self._manifest.save(finished=False)
         self._done += len(runs)
         self._progress(self._done, self._needed)
         self._names.learn(task.key, runs)

@@ -10,8 +10,6 @@ from pathlib import Path
 from netsim.scenario import Scenario
 from netsim.scenario.user_code import is_users
 
-_BY_NAME = {"import_module", "__import__"}
-
 
 def module_roots(scenario: Scenario) -> set[Path]:
     """The folders from which the user's modules were imported."""
@@ -24,7 +22,7 @@ def module_roots(scenario: Scenario) -> set[Path]:
 
 
 def unused_sources(scenario: Scenario) -> set[Path]:
-    """A study hashes the whole of a package, of which nothing may ever import some members."""
+    """A study hashes the whole of a package. These members are not loaded, and no statement imports them."""
     sources = scenario.code.sources
     unused = {file for file in sources if str(file) not in scenario.code.modules}
     packages = {file.parent for file in sources if file.stem == "__init__"}
@@ -33,7 +31,7 @@ def unused_sources(scenario: Scenario) -> set[Path]:
     roots = module_roots(scenario) | {x for x in folders if packages.isdisjoint((x, *x.parents))}
     found = sources.keys() - unused
     while found and unused:
-        nodes = [(file, _as_statement(node)) for file in found for node in _nodes(sources[file])]
+        nodes = [(file, node) for file in found for node in _nodes(sources[file])]
         named = {path for file, node in nodes for path in _paths_named(node, file, roots, sources)}
         found = {x for x in unused if (x.parent if x.stem == "__init__" else x.with_suffix("")) in named}
         unused -= found
@@ -45,16 +43,6 @@ def _nodes(source: bytes) -> list[ast.AST]:
         return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []
-
-
-def _as_statement(node: ast.AST) -> ast.AST:
-    """A call that imports a name which it spells out. A computed name could be any member, so names none."""
-    match node:
-        case ast.Call(ast.Name(function) | ast.Attribute(attr=function), [ast.Constant(str(name)), *_]):
-            if function in _BY_NAME:
-                below = name.lstrip(".")
-                return ast.ImportFrom(None, [ast.alias(below)], len(name) - len(below))
-    return node
 
 
 def _paths_named(

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -63,11 +63,23 @@ class Task:
     """The metrics to follow between records. None is the first."""
     parcel: str = ""
     """The hash of the parcel of the study's objects, if it has any."""
+    unused: tuple[str, ...] = ()
+    """Those of the `files` that no import statement leads to. A run tells if it imports one all the same."""
     first: int = 0
     """The replication that the study's number 0 stands for."""
     job: Job | None = None
     """What to do for each number, in place of measuring that replication."""
     versions: dict[str, str] = field(default_factory=provenance.decisive_versions)
+
+    def tag_of(self, written: str) -> str:
+        """What a stored run calls a file. It still holds when the user has moved their project."""
+        path, digest = self.files[written]
+        return f"{path.parent.name}/{path.name} {digest[:16]}"
+
+    def imported_by(self, runs: Iterable[Run]) -> set[str]:
+        """Those of the `unused` that these runs imported."""
+        tags = {tag for run in runs for tag in (run.about or {}).get("imported", ())} if self.unused else ()
+        return {written for written in self.unused if self.tag_of(written) in tags}
 
 
 def run_batch(
@@ -246,6 +258,10 @@ def _run_of_known_files(scenario: Scenario, replication: int, task: Task, place:
             f"a run imported {file}, which the study could not know of as it began, and so has not "
             "hashed. Name it in an import statement, or import it at the top of your file"
         )
+    if task.unused and not task.job:
+        modules = scenario.code.modules
+        if imported := [file for file in task.unused if str(scenario.files[file].resolve()) in modules]:
+            run.about = (run.about or {"notes": []}) | {"imported": list(map(task.tag_of, imported))}
     return run
 
 

@@ -181,16 +181,12 @@ def test_a_dict_with_absolute_paths_namesakes_and_a_module_on_pythons_path(autho
         ("def f():\n    import tools.old.scale", ["old/scale", "secrets"]),
         ("def f():\n    import starry", ["passwords"]),
         ("import importlib\nnp = importlib.import_module('numpy')", []),
-        ("def f(name):\n    return __import__(f'tools.{name}')", []),
-        ("def f():\n    return importlib.import_module('tools.passwords')", ["passwords"]),
         ("from importlib import import_module\nimport_module('tools.' + 'passwords')", ["passwords"]),
-        ("def f():\n    import tools.old.by_name", ["old/by_name", "secrets"]),
     ],
 )
 def test_a_member_of_a_package_is_carried_only_if_it_is_the_one_imported(author, code, carried):
     Path("tools/old").mkdir()
     Path("tools/old/scale.py").write_text("from .. import secrets\n")
-    Path("tools/old/by_name.py").write_text("import_module('..secrets', __package__)\n")
     Path("tools/secrets.py").write_text("")
     Path("tools/__init__.py").write_text("__all__ = ['passwords']\n")
     Path("starry.py").write_text("from tools import *\n")
@@ -198,6 +194,49 @@ def test_a_member_of_a_package_is_carried_only_if_it_is_the_one_imported(author,
     (places := Places({})).add(netsim.load("bp.toml"))
     members = {x.removeprefix("tools/")[:-3] for x in places.assigned().values() if x.startswith("tools/")}
     assert members == {"__init__", "scale", *carried}
+
+
+PLUGINS = """import importlib, tools
+
+async def main(sim, rule="a"):
+    try:
+        return {"value": 1 / importlib.import_module(f"tools.{rule}").X}
+    except ImportError:
+        return {"value": 0}
+"""
+
+
+@pytest.mark.parametrize("history", ["at once", "moved and resumed", "from copies", "interrupted"])
+def test_the_page_carries_the_modules_that_runs_imported_by_name(author, monkeypatch, history):
+    Path("plugins.py").write_text(PLUGINS)
+    for rule, value in {"a": 2, "b": 4, "raises": 0, "never": 8}.items():
+        Path(f"tools/{rule}.py").write_text(f"X = {value}\n")
+    Path("plugins.toml").write_text("""
+        network.topology = { kind = "ring", nodes = 3 }
+        script.main = "plugins.py:main"
+        study = { replications = 2, sweep = { "script.rule" = ["a", "b", "raises"] } }
+    """)
+    folder = author / "out"
+
+    def edit(done, needed):
+        Path("tools/passwords.py").write_text("KEY = 'hunter3'\n")
+
+    def interrupt(done, needed):
+        if done == needed:
+            raise KeyboardInterrupt
+
+    with contextlib.suppress(KeyboardInterrupt):
+        run("plugins.toml", folder, progress={"from copies": edit, "interrupted": interrupt}.get(history))
+    if history == "moved and resumed":
+        monkeypatch.chdir((author / "work").rename(author / "moved"))
+        run("plugins.toml", folder)
+    page = mail(netsim.report.write(folder), author)
+    carried = unzipped(page.downloads["plugins.zip"])
+    assert {x for x in carried if "/" in x} == {f"tools/{x}.py" for x in ("__init__", "a", "b", "raises")}
+    in_this_process(page.parts["study"].splitlines()[0])
+    again = run("plugins.toml").runs
+    assert again.value[:4].tolist() == [0.5, 0.5, 0.25, 0.25]
+    assert again.status[4:].tolist() == ["failed"] * 2
 
 
 def test_paths_in_overrides_are_shown_as_they_were_typed(author):
