@@ -72,6 +72,8 @@ class UserCode:
         self.imported: list[bytes] = []
         """The sources that were known once the files had run. A name that is worked out later adds none."""
         self.modules: dict[Any, ModuleType] = {}
+        self.begun: set[str | None] = set()
+        """The origins of the `modules`, and of those that raised as they were imported."""
         self.is_taken = False
         """Whether it belongs to one run, and so can serve no other."""
         self.patches = Patches(is_users)
@@ -166,6 +168,7 @@ class UserCode:
         module = self.modules[key] = module_from_spec(spec)
         module.__name__ = _PREFIX + spec.name
         sys.modules[module.__name__] = module
+        self.begun.add(spec.origin)
         try:
             if not spec.origin:
                 # The rest of a namespace package, such as `protocols`, may be installed.

@@ -24,7 +24,7 @@ def module_roots(scenario: Scenario) -> set[Path]:
 def unused_sources(scenario: Scenario) -> set[Path]:
     """A study hashes the whole of a package. These members are not loaded, and no statement imports them."""
     sources = scenario.code.sources
-    unused = {file for file in sources if str(file) not in scenario.code.modules}
+    unused = {file for file in sources if str(file) not in scenario.code.begun}
     packages = {file.parent for file in sources if file.stem == "__init__"}
     # A module that only a function imports may come from any folder that is in no package.
     folders = {folder for file in unused for folder in file.parents}

@@ -74,7 +74,7 @@ class Task:
     def tag_of(self, written: str) -> str:
         """What a stored run calls a file. It still holds when the user has moved their project."""
         path, digest = self.files[written]
-        return f"{path.parent.name}/{path.name} {digest[:16]}"
+        return f"{(path.parent if path.stem == '__init__' else path).name} {digest[:16]}"
 
     def imported_by(self, runs: Iterable[Run]) -> set[str]:
         """Those of the `unused` that these runs imported."""
@@ -218,7 +218,7 @@ def _locate(task: Task, contents: Contents | None) -> dict[str, Path] | None:
     if all(_holds(*file) for file in task.files.values()):
         return {written: path for written, (path, _) in task.files.items()}
     copies = {}
-    root = Path(_scratch().name) / provenance.digest(repr(task.files).encode())[:16]
+    root = Path(_scratch().name).resolve() / provenance.digest(repr(task.files).encode())[:16]
     for written, (path, digest) in task.files.items():
         copies[written] = copy = root.joinpath(*path.parts[1:])
         if not _holds(copy, digest):
@@ -258,10 +258,14 @@ def _run_of_known_files(scenario: Scenario, replication: int, task: Task, place:
             f"a run imported {file}, which the study could not know of as it began, and so has not "
             "hashed. Name it in an import statement, or import it at the top of your file"
         )
-    if task.unused and not task.job:
-        modules = scenario.code.modules
-        if imported := [file for file in task.unused if str(scenario.files[file].resolve()) in modules]:
-            run.about = (run.about or {"notes": []}) | {"imported": list(map(task.tag_of, imported))}
+    return run
+
+
+def _with_imports(run: Run, scenario: Scenario, task: Task) -> Run:
+    if tags := [
+        task.tag_of(file) for file in task.unused if str(scenario.files[file]) in scenario.code.begun
+    ]:
+        run.about = (run.about or {"notes": []}) | {"imported": tags}
     return run
 
 
@@ -283,7 +287,8 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        return Run(replication, "lost" if _is_the_machines(error) else "failed", reason_for(error, scenario))
+        run = Run(replication, "lost" if _is_the_machines(error) else "failed", reason_for(error, scenario))
+        return _with_imports(run, scenario, task)
     # Theory can take longer than a run, so it is worked out only if no earlier run here has told it.
     if replication <= _first_told.get((place, run.status), replication):
         run.about = theory_of(result, scenario)
@@ -292,6 +297,8 @@ def _run(scenario: Scenario, replication: int, task: Task, place: str) -> Run:
     run.about = (run.about or {}) | {"notes": notes_of(result, scenario)}
     if unrecorded := without_history(run, result, scenario):
         run.about["unrecorded"] = unrecorded
+    # The second opinion loads the user's code afresh.
+    run = _with_imports(run, scenario, task)
     if not result.programs <= _checked_programs and second_opinion.check(scenario, drawn_as):
         _checked_programs.update(result.programs)
     return run

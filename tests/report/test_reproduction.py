@@ -21,7 +21,7 @@ from study_support import in_process, probe  # noqa: F401
 
 import netsim
 from netsim.report import downloads
-from netsim.study import kept_files, provenance, run
+from netsim.study import kept_files, provenance, run, worker
 from netsim.study.places import Places, places_in
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -206,16 +206,19 @@ async def main(sim, rule="a"):
 """
 
 
-@pytest.mark.parametrize("history", ["at once", "moved and resumed", "from copies", "interrupted"])
+@pytest.mark.parametrize("history", ["at once", "moved and resumed", "from copies", "interrupted", "linked"])
 def test_the_page_carries_the_modules_that_runs_imported_by_name(author, monkeypatch, history):
     Path("plugins.py").write_text(PLUGINS)
-    for rule, value in {"a": 2, "b": 4, "raises": 0, "never": 8}.items():
+    for rule, value in {"a": 2, "b": 4, "raises": "1 / 0", "never": 8}.items():
         Path(f"tools/{rule}.py").write_text(f"X = {value}\n")
     Path("plugins.toml").write_text("""
         network.topology = { kind = "ring", nodes = 3 }
         script.main = "plugins.py:main"
         study = { replications = 2, sweep = { "script.rule" = ["a", "b", "raises"] } }
     """)
+    if history == "linked":
+        Path("tools").symlink_to(Path("tools").rename(author / "elsewhere"))
+        Path("tools/hunter2.py").symlink_to("a.py")
     folder = author / "out"
 
     def edit(done, needed):
@@ -237,6 +240,21 @@ def test_the_page_carries_the_modules_that_runs_imported_by_name(author, monkeyp
     again = run("plugins.toml").runs
     assert again.value[:4].tolist() == [0.5, 0.5, 0.25, 0.25]
     assert again.status[4:].tolist() == ["failed"] * 2
+
+
+def test_a_second_opinion_does_not_erase_what_a_run_imported(author):
+    Path("tools/theory.py").write_text("")
+    Path("mine.py").write_text("""import importlib, tools
+from protocols.averaging import Average
+
+class Mine(Average):
+    def theory(self, *given, **named):
+        importlib.import_module("tools.theory")
+        return super().theory(*given, **named)
+""")
+    worker._checked_programs.clear()
+    study = run("bp.toml", "out", overrides={"engine": "compiled", "study": {"replications": 1}})
+    assert "tools/theory.py" in places_in(study.manifest).values()
 
 
 def test_paths_in_overrides_are_shown_as_they_were_typed(author):
